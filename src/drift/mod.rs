@@ -1,0 +1,1 @@
+//! What Flux will do about a field that someone else wrote. No I/O.

@@ -1,0 +1,181 @@
+//! What rules produce and reports show.
+
+mod drift;
+
+use std::sync::Arc;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+pub use drift::{Drift, Outcome};
+
+use crate::inventory::{FileId, Location, ObjectRef};
+use crate::yaml::{Operation, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Info => "info",
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Applicability {
+    /// `fix` makes it, and what gets deployed stays the same.
+    Safe,
+    /// `fix --unsafe` makes it.
+    Unsafe,
+    Manual,
+}
+
+/// One change to a scanned file.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub file: FileId,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// `document` indexes `SourceFile::documents`.
+    Node { document: usize, operation: Operation },
+    /// For text that is no YAML node: comments, scripts, template actions.
+    Text { span: Span, replacement: String },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Remedy {
+    pub applicability: Applicability,
+    pub description: String,
+    /// Shell commands, quoted and ready to paste.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    /// Replacement YAML to paste.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yaml: Option<String>,
+    /// Why `fix` leaves it, or needs `--unsafe`, when the cause lies in another part of the same fix.
+    #[serde(rename = "heldBack", skip_serializing_if = "Option::is_none")]
+    pub held_back: Option<String>,
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
+}
+
+impl Remedy {
+    pub fn manual(description: impl Into<String>) -> Self {
+        Self::with_edits(Applicability::Manual, description, Vec::new())
+    }
+
+    pub fn with_edits(applicability: Applicability, description: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self {
+            applicability,
+            description: description.into(),
+            commands: Vec::new(),
+            yaml: None,
+            held_back: None,
+            edits,
+        }
+    }
+
+    pub fn command(mut self, command: impl Into<String>) -> Self {
+        self.commands.push(command.into());
+        self
+    }
+
+    pub fn yaml(mut self, yaml: impl Into<String>) -> Self {
+        self.yaml = Some(yaml.into());
+        self
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    /// Has a page, `rules/pages/<rule>.md`.
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// What is wrong and what will happen. Findings with equal messages are shown as one group.
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<ObjectRef>,
+    #[serde(flatten)]
+    pub location: Option<Location>,
+    /// The cluster that the finding is about, when it is about exactly one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// The clusters for which a finding in a shared file holds, when there are several.
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    pub clusters: Arc<[String]>,
+    /// The later Flux release in which this starts to break. A plan deals with it before crossing that release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breaks_in: Option<Version>,
+    /// The id of the entry in `rules/` that this finding comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Box<Drift>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Remedy>,
+    /// The line around the location holds secret data, so a report may quote only the offending token.
+    #[serde(skip)]
+    pub confidential: bool,
+    /// Findings with the same unit are fixed together or not at all.
+    #[serde(skip)]
+    pub unit: Option<usize>,
+}
+
+impl Finding {
+    pub fn new(rule: &'static str, severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity,
+            message: message.into(),
+            object: None,
+            location: None,
+            cluster: None,
+            clusters: Arc::default(),
+            breaks_in: None,
+            change: None,
+            drift: None,
+            fix: None,
+            confidential: false,
+            unit: None,
+        }
+    }
+
+    pub fn about(mut self, object: ObjectRef) -> Self {
+        self.object = Some(object);
+        self
+    }
+
+    pub fn at(mut self, location: Location) -> Self {
+        self.location = Some(location);
+        self
+    }
+
+    pub fn in_cluster(mut self, cluster: &str) -> Self {
+        self.cluster = Some(cluster.to_owned());
+        self
+    }
+
+    pub fn breaking_in(mut self, release: &Version) -> Self {
+        self.breaks_in = Some(release.clone());
+        self
+    }
+
+    pub fn remedy(mut self, remedy: Remedy) -> Self {
+        self.fix = Some(remedy);
+        self
+    }
+}

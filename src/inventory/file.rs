@@ -1,0 +1,109 @@
+//! A scanned file: its text, its documents, and positions in it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+
+use crate::yaml::{self, Document, Encoding, Node, Span};
+
+/// An index into the scanned files, which are sorted by path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(pub u32);
+
+/// A place in a scanned file. Lines and columns start at 1; columns count characters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Location {
+    /// Relative to the working directory.
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+    #[serde(skip)]
+    pub id: FileId,
+    #[serde(skip)]
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    /// YAML or JSON, perhaps a template.
+    Manifest,
+    /// Scripts, Terraform and the like, which are searched as text.
+    Text,
+}
+
+#[derive(Debug)]
+pub struct SourceFile {
+    pub id: FileId,
+    /// Absolute, with links resolved.
+    pub path: PathBuf,
+    /// As reports show it.
+    pub name: Arc<str>,
+    pub kind: FileKind,
+    /// Decoded, without a byte order mark.
+    pub text: String,
+    pub encoding: Encoding,
+    /// False for the rest of the Git repository, which is read only to know what reaches what.
+    pub in_scope: bool,
+    documents: OnceLock<Vec<Document>>,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+impl SourceFile {
+    pub fn new(path: PathBuf, name: &str, kind: FileKind, text: String, encoding: Encoding) -> Self {
+        let (documents, line_starts) = (OnceLock::new(), OnceLock::new());
+        Self {
+            id: FileId::default(),
+            path,
+            name: name.into(),
+            kind,
+            text,
+            encoding,
+            in_scope: true,
+            documents,
+            line_starts,
+        }
+    }
+
+    /// Parsed on first use. Test [`Self::mentions`] first where most files cannot matter.
+    pub fn documents(&self) -> &[Document] {
+        self.documents.get_or_init(|| match self.kind {
+            FileKind::Manifest => yaml::parse_manifests(&self.text),
+            FileKind::Text => Vec::new(),
+        })
+    }
+
+    /// The roots of the documents that parse, each with its index in [`Self::documents`].
+    pub fn roots(&self) -> impl Iterator<Item = (usize, &Node)> {
+        self.documents().iter().enumerate().filter_map(|(index, document)| Some((index, document.root.as_ref().ok()?)))
+    }
+
+    pub fn mentions(&self, word: &str) -> bool {
+        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        let start = self.text.floor_char_boundary(span.start as usize);
+        let line = self.line_starts().partition_point(|line_start| *line_start as usize <= start);
+        let column = self.text[self.line_starts()[line - 1] as usize..start].chars().count() + 1;
+        Location { file: self.name.clone(), line: line as u32, column: column as u32, id: self.id, span }
+    }
+
+    /// The span of a line, without its line end.
+    pub fn line(&self, number: u32) -> Option<Span> {
+        let start = *self.line_starts().get((number as usize).checked_sub(1)?)? as usize;
+        let end = self.line_starts().get(number as usize).map_or(self.text.len(), |next| *next as usize);
+        Some(Span::new(start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len()))
+    }
+
+    fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let after_newlines = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
+            std::iter::once(0).chain(after_newlines).collect()
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! Walking, rendering and writing files.
+
+pub mod render;

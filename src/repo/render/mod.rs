@@ -1,0 +1,1 @@
+//! Builds a Kustomization's desired state with the real kustomize.

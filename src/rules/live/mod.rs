@@ -1,0 +1,1 @@
+//! Rules on what only a cluster shows.

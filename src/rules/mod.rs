@@ -1,0 +1,4 @@
+//! Pure functions from inventory and catalog to findings.
+
+mod drift;
+mod live;

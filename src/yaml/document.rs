@@ -1,0 +1,231 @@
+//! Splits a text into documents and parses each on its own, so that a broken one spoils no other.
+
+use std::ops::Range;
+
+use super::builder::{self, Chunk, ParseError};
+use super::node::{Embedded, Node, Span, Style, Value};
+use super::template;
+
+/// Patches nest in patches, but not without end.
+const MAX_EMBEDDING: usize = 4;
+
+#[derive(Debug)]
+pub struct Document {
+    /// From its `---`, if it has one, to the next.
+    pub span: Span,
+    pub root: Result<Node, ParseError>,
+    /// It parsed only with its template actions masked, or not even then.
+    pub templated: bool,
+}
+
+/// Every document of `text` that holds more than comments. Strings that hold YAML stay strings.
+pub fn parse(text: &str) -> Vec<Document> {
+    parse_at(text, 0, MAX_EMBEDDING)
+}
+
+/// As [`parse`], and also reads inline patches and manifests that are embedded in strings.
+pub fn parse_manifests(text: &str) -> Vec<Document> {
+    parse_at(text, 0, 0)
+}
+
+fn parse_at(text: &str, offset: usize, level: usize) -> Vec<Document> {
+    let mut documents: Vec<Document> = Vec::new();
+    for range in split(text) {
+        let source = &text[range.clone()];
+        let chunk = Chunk { text: source, offset: offset + range.start, unmasked: None };
+        let mut root = builder::build(chunk);
+        let masked = if root.is_err() || has_action_line(source) { template::mask(source) } else { None };
+        let mut templated = false;
+        if let Some(masked) = &masked {
+            let from_masked = builder::build(Chunk { text: masked, unmasked: Some(source), ..chunk });
+            // Actions inside a block scalar are plain text to a document that parses without masking.
+            templated = !root.as_ref().is_ok_and(|root| root.is_mapping() || root.is_sequence());
+            if templated {
+                root = from_masked;
+            }
+        }
+        if let Ok(root) = &mut root
+            && level < MAX_EMBEDDING
+        {
+            embed(root, false, chunk, level);
+        }
+        if !root.as_ref().is_ok_and(Node::is_null) {
+            documents.push(Document { span: Span::new(chunk.offset..offset + range.end), root, templated });
+        }
+    }
+    documents
+}
+
+/// Jinja and ResourceSet actions can parse as plain scalars, which would hide the manifest after them.
+fn has_action_line(text: &str) -> bool {
+    text.trim_start().starts_with("<< ")
+}
+
+/// A marker in the first column ends a document wherever it stands, even inside a block scalar.
+fn split(text: &str) -> Vec<Range<usize>> {
+    let bytes = text.as_bytes();
+    let is_marker = |at: usize| bytes.get(at + 3).is_none_or(u8::is_ascii_whitespace);
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    let mut start: usize = 0;
+    for newline in memchr::memmem::find_iter(bytes, b"\n---") {
+        let marker = newline + 1;
+        if is_marker(marker) && !is_directives(&text[start..marker]) {
+            ranges.push(start..marker);
+            start = marker;
+        }
+    }
+    ranges.push(start..text.len());
+    ranges
+}
+
+/// `%YAML` belongs to the document that follows it.
+fn is_directives(text: &str) -> bool {
+    text.lines()
+        .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+        .is_some_and(|line| line.starts_with('%'))
+}
+
+fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize) {
+    match &mut node.value {
+        Value::Mapping(entries) => {
+            for entry in entries {
+                let is_patch = matches!(entry.key.as_str(), "patch" | "patchesStrategicMerge");
+                embed(&mut entry.value, is_patch, chunk, level);
+            }
+        }
+        Value::Sequence(items) => items.iter_mut().for_each(|item| embed(item, is_patch, chunk, level)),
+        Value::String(text)
+            if is_patch || (text.contains("fluxcd.io") && (text.contains("kind") || text.contains("group"))) =>
+        {
+            let text = text.clone();
+            if let Some(roots) = embedded_roots(node, &text, chunk, level) {
+                node.value = Value::Embedded(Box::new(Embedded { text, roots }));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Where the content of a string stands in the source as it is, or only indented.
+pub fn verbatim_content(node: &Node, source: &str, offset: usize) -> Option<Range<usize>> {
+    let range = node.span.range();
+    let written = source.get(range.start.checked_sub(offset)?..range.end - offset)?;
+    let text = node.as_str()?;
+    let content = match node.style {
+        Style::Literal => range.start + written.find('\n')? + 1..range.end,
+        // Folding moves only line breaks, which flow style does not mind.
+        Style::Folded if text.trim_start().starts_with(['[', '{']) => range.start + written.find('\n')? + 1..range.end,
+        _ => return None,
+    };
+    // Indented, `---` would no longer separate documents.
+    (!text.starts_with("---") && !text.contains("\n---")).then_some(content)
+}
+
+fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize) -> Option<Vec<Node>> {
+    let content = verbatim_content(node, chunk.text, chunk.offset);
+    let documents = match &content {
+        Some(range) => {
+            parse_at(&chunk.text[range.start - chunk.offset..range.end - chunk.offset], range.start, level + 1)
+        }
+        None => parse_at(text, 0, level + 1),
+    };
+    let mut roots: Vec<Node> = documents.into_iter().map(|document| document.root.ok()).collect::<Option<_>>()?;
+    if roots.is_empty() || !roots.iter().all(|root| root.is_mapping() || root.is_sequence()) {
+        return None;
+    }
+    if content.is_none() {
+        let relocate = Relocation::new(node, text, chunk);
+        roots.iter_mut().for_each(|root| relocate.apply(root));
+    }
+    Some(roots)
+}
+
+/// Maps offsets in a string's value back to the file: line by line for `|`, else to the whole string.
+struct Relocation {
+    whole: Span,
+    /// For each line: where it ends in the value, and where it ends in the file.
+    line_ends: Vec<(u32, u32)>,
+}
+
+impl Relocation {
+    fn new(node: &Node, text: &str, chunk: Chunk<'_>) -> Self {
+        let ends = |text: &str, start: usize| -> Vec<u32> {
+            let lines = text.lines().map(|line| line.as_ptr() as usize - text.as_ptr() as usize + line.len());
+            lines.map(|end| (start + end) as u32).collect()
+        };
+        let range = node.span.range();
+        let written = chunk.text.get(range.start.wrapping_sub(chunk.offset)..range.end.wrapping_sub(chunk.offset));
+        let line_ends = match written.filter(|written| node.style == Style::Literal && *written != text) {
+            Some(written) => ends(text, 0).into_iter().zip(ends(written, range.start).into_iter().skip(1)).collect(),
+            None => Vec::new(),
+        };
+        Self { whole: node.span, line_ends }
+    }
+
+    fn span(&self, span: Span) -> Span {
+        let offset = |at: u32| {
+            let line = self.line_ends.partition_point(|(end, _)| *end < at);
+            self.line_ends.get(line).and_then(|(in_value, in_file)| in_file.checked_sub(in_value - at))
+        };
+        offset(span.start).zip(offset(span.end)).map_or(self.whole, |(start, end)| Span { start, end })
+    }
+
+    fn apply(&self, node: &mut Node) {
+        node.span = self.span(node.span);
+        match &mut node.value {
+            Value::Mapping(entries) => entries.iter_mut().for_each(|entry| {
+                entry.key_span = self.span(entry.key_span);
+                self.apply(&mut entry.value);
+            }),
+            Value::Sequence(items) => items.iter_mut().for_each(|item| self.apply(item)),
+            Value::Embedded(embedded) => embedded.roots.iter_mut().for_each(|root| self.apply(root)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn json(text: &str) -> Vec<String> {
+        let describe = |document: Document| match document.root {
+            Ok(root) => serde_json::to_string(&root).unwrap(),
+            Err(error) => format!("error at {}: {error}", error.offset),
+        };
+        parse_manifests(text).into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn a_broken_document_spoils_no_other() {
+        let documents = json("a: 1\n---\nb: [\n---\n# nothing\n---\nc: 2");
+        assert_eq!((documents[0].as_str(), documents[2].as_str()), (r#"{"a":1}"#, r#"{"c":2}"#));
+        assert!(documents[1].starts_with("error"));
+        assert_eq!(documents.len(), 3);
+    }
+
+    #[test]
+    fn merge_keys_yield_to_own_keys() {
+        assert_eq!(json("a: &a {x: 1, y: 2}\nb:\n  <<: *a\n  y: 3\n"), [r#"{"a":{"x":1,"y":2},"b":{"y":3,"x":1}}"#]);
+    }
+
+    #[test]
+    fn duplicate_keys_are_an_error_outside_templates() {
+        assert_eq!(json("a: 1\na: 2\n"), ["error at 5: the key `a` appears twice"]);
+        assert_eq!(json("{{ if .x }}\na: 1\n{{ else }}\na: {{ .y }}\n{{ end }}\n"), [r#"{"a":1,"a":"{{ .y }}"}"#]);
+    }
+
+    #[test]
+    fn directives_stay_with_their_document() {
+        assert_eq!(json("%YAML 1.1\n---\na: 1\n"), [r#"{"a":1}"#]);
+    }
+
+    #[test]
+    fn nodes_of_an_inline_patch_point_into_the_file() {
+        for text in ["patch: |\n  kind: Old\n", "patch: |-\r\n  ---\r\n  a: é\r\n  kind: Old\r\n"] {
+            let documents = parse_manifests(text);
+            let kind = documents[0].root.as_ref().unwrap().at("patch").embedded()[0].at("kind");
+            assert_eq!(&text[kind.span.range()], "Old");
+        }
+    }
+}

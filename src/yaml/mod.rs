@@ -1,0 +1,20 @@
+//! Text to a node tree with byte spans, and edits back to text.
+
+mod builder;
+mod data;
+mod document;
+mod edit;
+mod encoding;
+mod json;
+mod node;
+mod path;
+mod scalar;
+pub mod template;
+
+pub use builder::{ParseError, comments};
+pub use data::from_data_file;
+pub use document::{Document, parse, parse_manifests};
+pub use edit::Operation;
+pub use encoding::Encoding;
+pub use node::{Entry, Node, Span, Style, Value, is_unknown_text};
+pub use path::{Path, Step};

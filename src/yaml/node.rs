@@ -1,0 +1,251 @@
+//! The one tree type for manifests in files and objects in a cluster.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use serde_json::Number;
+
+use super::path::{Path, Step};
+
+/// A byte range in the decoded text of a file. Empty for nodes that came from no file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The limit on file size keeps every offset within `u32`.
+    pub fn new(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn contains(self, other: Span) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// How a node is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Style {
+    #[default]
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    /// `|`. The span covers the header and the content.
+    Literal,
+    /// `>`. The span covers the header and the content.
+    Folded,
+    Block,
+    Flow,
+    /// `*name`. The span is the alias; children keep the spans of the anchor's definition.
+    Alias,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(Number),
+    String(CompactString),
+    /// A string that holds YAML itself, such as an inline patch.
+    Embedded(Box<Embedded>),
+    Sequence(Vec<Node>),
+    Mapping(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Embedded {
+    pub text: CompactString,
+    pub roots: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: CompactString,
+    pub key_span: Span,
+    pub value: Node,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub value: Value,
+    pub span: Span,
+    pub style: Style,
+}
+
+static NULL: Node = Node { value: Value::Null, span: Span { start: 0, end: 0 }, style: Style::Plain };
+
+impl Node {
+    pub fn new(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+
+    pub fn string(text: &str) -> Self {
+        Self::new(Value::String(text.into()))
+    }
+
+    pub fn mapping<'k>(entries: impl IntoIterator<Item = (&'k str, Node)>) -> Self {
+        let entries = entries.into_iter().map(|(key, value)| Entry::new(key, value));
+        Self::new(Value::Mapping(entries.collect()))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub fn is_mapping(&self) -> bool {
+        matches!(self.value, Value::Mapping(_))
+    }
+
+    pub fn is_sequence(&self) -> bool {
+        matches!(self.value, Value::Sequence(_))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.value {
+            Value::String(text) => Some(text),
+            Value::Embedded(embedded) => Some(&embedded.text),
+            _ => None,
+        }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        match self.value {
+            Value::Bool(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_i64(&self) -> Option<i64> {
+        match &self.value {
+            Value::Number(number) => number.as_i64(),
+            _ => None,
+        }
+    }
+
+    /// The entries of a mapping; none for anything else.
+    pub fn entries(&self) -> &[Entry] {
+        match &self.value {
+            Value::Mapping(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The items of a sequence; none for anything else.
+    pub fn items(&self) -> &[Node] {
+        match &self.value {
+            Value::Sequence(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// The documents inside a string that holds YAML; none for anything else.
+    pub fn embedded(&self) -> &[Node] {
+        match &self.value {
+            Value::Embedded(embedded) => &embedded.roots,
+            _ => &[],
+        }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// The node at a dotted path such as `spec.chart.spec`, or null when it is absent.
+    pub fn at(&self, dotted: &str) -> &Node {
+        dotted.split('.').try_fold(self, Node::get).unwrap_or(&NULL)
+    }
+
+    pub fn str_at(&self, dotted: &str) -> Option<&str> {
+        self.at(dotted).as_str()
+    }
+
+    pub fn child(&self, step: &Step) -> Option<&Node> {
+        match step {
+            Step::Key(key) => self.get(key),
+            Step::Index(index) => self.items().get(*index),
+            Step::Embedded(index) => self.embedded().get(*index),
+        }
+    }
+
+    pub fn find(&self, steps: &[Step]) -> Option<&Node> {
+        steps.iter().try_fold(self, Node::child)
+    }
+
+    /// Every child with the step that leads to it.
+    pub fn children(&self) -> impl Iterator<Item = (Step, &Node)> {
+        let entries = self.entries().iter().map(|entry| (Step::Key(entry.key.clone()), &entry.value));
+        let items = self.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let embedded = self.embedded().iter().enumerate();
+        entries.chain(items).chain(embedded.map(|(index, root)| (Step::Embedded(index), root)))
+    }
+
+    /// The nodes that a pattern such as `spec.postRenderers[].kustomize` names.
+    pub fn select(&self, pattern: &str) -> Vec<(Path, &Node)> {
+        let mut found: Vec<(Path, &Node)> = vec![(Path::default(), self)];
+        for part in pattern.split('.').filter(|part| !part.is_empty()) {
+            let key = part.trim_end_matches("[]");
+            let mut next: Vec<(Path, &Node)> = Vec::new();
+            for (path, node) in found {
+                let Some(child) = node.get(key) else { continue };
+                let path = path.key(key);
+                if key.len() == part.len() {
+                    next.push((path, child));
+                } else {
+                    next.extend(child.items().iter().enumerate().map(|(index, item)| (path.index(index), item)));
+                }
+            }
+            found = next;
+        }
+        found
+    }
+
+    /// Whether the value is decided later: by a template, a Flux variable or SOPS.
+    pub fn is_unknown(&self) -> bool {
+        self.as_str().is_some_and(is_unknown_text)
+    }
+
+    /// Whether both hold the same data, whatever the style and the order of keys.
+    pub fn same_data(&self, other: &Node) -> bool {
+        let same_nodes = |left: &[Node], right: &[Node]| {
+            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| a.same_data(b))
+        };
+        match (&self.value, &other.value) {
+            (Value::Null, Value::Null) => true,
+            (Value::Bool(left), Value::Bool(right)) => left == right,
+            (Value::Number(left), Value::Number(right)) => left == right || left.as_f64() == right.as_f64(),
+            (Value::Embedded(left), Value::Embedded(right)) => same_nodes(&left.roots, &right.roots),
+            (Value::Sequence(left), Value::Sequence(right)) => same_nodes(left, right),
+            (Value::Mapping(left), Value::Mapping(right)) => {
+                let agree = |a: &Entry, b: &Entry| a.key == b.key && a.value.same_data(&b.value);
+                // Trying the same position first keeps large mappings linear.
+                left.len() == right.len()
+                    && left
+                        .iter()
+                        .zip(right)
+                        .all(|(a, b)| agree(a, b) || right.iter().any(|c| !std::ptr::eq(b, c) && agree(a, c)))
+            }
+            _ => self.as_str().is_some_and(|text| Some(text) == other.as_str()),
+        }
+    }
+}
+
+impl Entry {
+    pub fn new(key: &str, value: Node) -> Self {
+        Self { key: key.into(), key_span: Span::default(), value }
+    }
+}
+
+pub fn is_unknown_text(text: &str) -> bool {
+    text.starts_with("ENC[") || ["{{", "${", "<<", "{%"].iter().any(|marker| text.contains(marker))
+}

@@ -1,0 +1,6 @@
+//! What the tests share.
+
+pub mod server;
+mod workspace;
+
+pub use workspace::{Run, Workspace, project_path};
