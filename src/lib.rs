@@ -5,6 +5,8 @@
 // A module imports only those above it.
 mod yaml;
 
+mod catalog;
+
 mod inventory;
 
 mod finding;

@@ -1,11 +1,15 @@
 //! Arguments, one file for each command, and exit codes.
 
+mod catalog;
+mod catalog_update;
 mod cluster_args;
 mod snapshot;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,15 +31,33 @@ struct Cli {
 enum Command {
     /// Record a cluster, secrets left out, to audit elsewhere with --snapshot
     Snapshot(snapshot::Args),
+    /// What fluxaudit knows of Flux releases
+    #[command(subcommand)]
+    Catalog(catalog::Command),
 }
 
 /// Runs the command line in `arguments`, the program's name first, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let result = match Cli::parse_from(arguments).command {
         Command::Snapshot(args) => snapshot::run(&args),
+        Command::Catalog(command) => catalog::run(&command),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        warn(&format!("error: {error:#}"));
         Exit::CouldNotRun
     }) as u8)
+}
+
+/// Writes to stdout. A reader that has left is no error.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Writes a line to stderr, where a failure has nowhere left to be reported.
+fn warn(line: &str) {
+    _ = writeln!(io::stderr(), "{line}");
 }
