@@ -1,0 +1,83 @@
+//! What Flux applies, and what the cluster holds of it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::key::ObjectKey;
+use crate::inventory::identity::ObjectRef;
+use crate::yaml::Node;
+
+/// An object kept as JSON text, about a tenth of the size of its tree. Unpack one at a time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Packed(Box<RawValue>);
+
+impl Packed {
+    pub fn new(object: &Node) -> Self {
+        Self(serde_json::value::to_raw_value(object).unwrap_or_default())
+    }
+
+    pub fn unpack(&self) -> Node {
+        serde_json::from_str(self.json()).unwrap_or_default()
+    }
+
+    /// For a quick search before unpacking.
+    pub fn json(&self) -> &str {
+        self.0.get()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Live {
+    /// Read at the version that its owner applied, if that is still served. It has no `status`.
+    Present(Packed),
+    Missing,
+    /// A gap says why.
+    Unread,
+}
+
+/// A Kustomization or a HelmRelease.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Owner {
+    pub key: ObjectKey,
+    /// An index into `Cluster::flux_objects`.
+    pub definition: usize,
+    /// A Kustomization's inventory. For a HelmRelease, its stored manifest, or its inventory if that was not read.
+    pub objects: Vec<ObjectKey>,
+    /// An index into `Cluster::releases`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Child {
+    pub parent: ObjectKey,
+    pub object: Packed,
+}
+
+/// One revision in Helm's storage, without its chart and values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredRelease {
+    pub name: String,
+    /// Where its objects go.
+    pub namespace: String,
+    pub storage_namespace: String,
+    pub revision: u64,
+    /// Such as `deployed` or `failed`.
+    pub status: String,
+    pub server_side: bool,
+    /// The Flux objects in the manifest, at the versions that it names.
+    pub flux_apis: Vec<ObjectRef>,
+    /// Empty unless an owner stands for this revision. Each object has the namespace that Helm gives it.
+    pub manifest: Vec<Packed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OldFields {
+    /// At the version through which the fields show.
+    pub object: ObjectRef,
+    /// Such as `spec.postRenderers[].kustomize.patchesJson6902`.
+    pub paths: Vec<String>,
+}

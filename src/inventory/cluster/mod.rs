@@ -1,0 +1,101 @@
+//! What was read from one cluster. Secret values are withheld before they get here, so a snapshot is this, saved.
+
+mod key;
+mod live;
+mod variables;
+mod withheld;
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+pub use key::{ObjectKey, is_flux_group};
+pub use live::{Child, Live, OldFields, Owner, Packed, StoredRelease};
+pub use variables::{Sensitive, VariableSource, Variables};
+pub use withheld::{Concealer, WITHHELD, is_opaque};
+
+use super::gap::Gap;
+use crate::yaml::Node;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cluster {
+    /// The kubeconfig context, or the name recorded in a snapshot.
+    pub name: String,
+    /// The API server's `gitVersion`.
+    pub kubernetes: Option<String>,
+    /// The one namespace whose Flux objects were read, if the read was limited.
+    pub namespace: Option<String>,
+    /// The CRDs of Flux, the Flux Operator and Flux v1, without their schemas.
+    pub crds: Vec<Node>,
+    /// Deployments that run a Flux controller or belong to a Flux installation, in any namespace.
+    pub controllers: Vec<Node>,
+    /// Objects of those CRDs, read at the storage version, each with `apiVersion` and `kind`.
+    pub flux_objects: Vec<Node>,
+    /// Fields of Flux objects that are still stored, but show only through an old version.
+    pub old_fields: Vec<OldFields>,
+    /// Flux's kinds, and those that an owner applies. A kind that the server lacks is absent.
+    pub kinds: Vec<ApiKind>,
+    /// Each Kustomization and HelmRelease that applies to this cluster.
+    pub owners: Vec<Owner>,
+    /// Every object that an owner lists.
+    pub objects: BTreeMap<ObjectKey, Live>,
+    /// Workloads in no inventory whose controller is one of `objects`.
+    pub children: Vec<Child>,
+    /// HorizontalPodAutoscalers and KEDA ScaledObjects in the namespaces of `objects`, in Git or not.
+    pub autoscalers: Vec<Node>,
+    /// Helm revisions that are not superseded, and that an owner stands for or that hold Flux objects.
+    pub releases: Vec<StoredRelease>,
+    /// Where the Kustomizations' `postBuild` variables come from.
+    pub variable_sources: Vec<VariableSource>,
+    pub gaps: Vec<Gap>,
+    /// What withheld the variables' values from the objects. A snapshot has none.
+    #[serde(skip)]
+    pub concealer: Option<Concealer>,
+}
+
+/// A kind that the API server serves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApiKind {
+    pub group: CompactString,
+    pub kind: CompactString,
+    pub plural: CompactString,
+    pub namespaced: bool,
+    /// The preferred version first.
+    pub served: Vec<CompactString>,
+    /// The versions in its CRD, served or not. Read only when a managedFields entry names one that is not served.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defined: Option<Vec<CompactString>>,
+}
+
+impl ApiKind {
+    /// As kubectl and RBAC errors name it, such as `deployments.apps`. Also the name of its CRD.
+    pub fn resource(&self) -> String {
+        if self.group.is_empty() { self.plural.to_string() } else { format!("{}.{}", self.plural, self.group) }
+    }
+}
+
+impl Cluster {
+    pub fn kind(&self, group: &str, kind: &str) -> Option<&ApiKind> {
+        self.kinds.iter().find(|known| known.group == group && known.kind == kind)
+    }
+
+    /// The Kustomization or HelmRelease itself.
+    pub fn definition(&self, owner: &Owner) -> &Node {
+        &self.flux_objects[owner.definition]
+    }
+
+    /// The newest stored revision of a HelmRelease.
+    pub fn release(&self, owner: &Owner) -> Option<&StoredRelease> {
+        self.releases.get(owner.release?)
+    }
+
+    /// Withholds from a rendered object what was withheld from the live ones, so that it is safe to show.
+    ///
+    /// Returns whether numbered placeholders now mean the same on both sides, which is not so for a snapshot.
+    pub fn conceal(&self, rendered: &mut Node) -> bool {
+        self.concealer.as_ref().unwrap_or(&Concealer::default()).conceal(rendered);
+        self.concealer.is_some()
+    }
+}

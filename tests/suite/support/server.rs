@@ -1,1 +1,0 @@
-//! A real etcd and kube-apiserver on loopback.
