@@ -43,7 +43,7 @@ impl ObjectKey {
 }
 
 /// Whether an API group belongs to Flux, the Flux Operator or Flux v1.
-pub fn is_flux_group(group: &str) -> bool {
+pub fn is_flux_family(group: &str) -> bool {
     group.ends_with(".fluxcd.io") || group == "fluxcd.controlplane.io" || group.ends_with("flux.weave.works")
 }
 

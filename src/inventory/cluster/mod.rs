@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-pub use key::{ObjectKey, is_flux_group};
+pub use key::{ObjectKey, is_flux_family};
 pub use live::{Child, Live, OldFields, Owner, Packed, StoredRelease};
 pub use variables::{Sensitive, VariableSource, Variables};
 pub use withheld::{Concealer, WITHHELD, is_opaque};

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::key::{ObjectKey, is_flux_group};
+use super::key::{ObjectKey, is_flux_family};
 use crate::yaml::{self, Node, Value};
 
 pub const WITHHELD: &str = "<<withheld>>";
@@ -100,7 +100,7 @@ impl Concealer {
     pub fn conceal(&self, object: &mut Node) {
         let key = ObjectKey::of(object);
         withhold_by_place(&key, object);
-        self.walk(object, is_flux_group(&key.group));
+        self.walk(object, is_flux_family(&key.group));
     }
 
     pub fn conceal_text<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -191,7 +191,7 @@ fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
     }
     let places: &[&[&str]] = match key.kind.as_str() {
         "Secret" => &[&["data"], &["stringData"]],
-        _ if !is_flux_group(&key.group) => &[],
+        _ if !is_flux_family(&key.group) => &[],
         "HelmRelease" => &[&["spec", "values"], &["spec", "postRenderers", "*", "kustomize", "patches", "*", "patch"]],
         "Kustomization" => &[&["spec", "postBuild", "substitute"]],
         // A webhook's address is its password.
@@ -202,7 +202,7 @@ fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
         _ => &[],
     };
     places.iter().for_each(|place| visit(object, place, &mut withhold_leaves));
-    if is_flux_group(&key.group) {
+    if is_flux_family(&key.group) {
         // Controllers quote values in their errors.
         visit(object, &["status", "conditions", "*", "message"], &mut withhold_leaves);
         for patches in [&["spec", "patches", "*", "patch"][..], &["spec", "kustomize", "patches", "*", "patch"]] {

@@ -1,5 +1,6 @@
 //! What Flux leaves in a cluster, without running its controllers.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Api, Reply, eventually};
-use crate::support::Workspace;
+use crate::support::{Workspace, project_path};
 
 impl Api {
     /// The CRDs of a release: upstream's if `FLUX_CRDS` names their folder, else those of our catalog.
@@ -71,6 +72,41 @@ impl Api {
             found == wanted
                 && wanted.iter().all(|it| self.get(&format!("/apis/{group}/{it}/{plural}?limit=1")).code != 404)
         });
+    }
+
+    /// The Deployments of a release's controllers in `flux-system`, each with the arguments given for its name.
+    pub fn flux_controllers(version: &str, arguments: &[(&str, &str)]) -> Vec<Value> {
+        let mut tags: BTreeMap<String, Value> = BTreeMap::new();
+        for line in fs::read_to_string(project_path("rules/catalog/releases.jsonl")).unwrap().lines() {
+            let release: Value = serde_json::from_str(line).unwrap();
+            tags.extend(release["controllers"].as_object().cloned().unwrap_or_default());
+            if release["version"] == version {
+                break;
+            }
+        }
+        let deployment = |(name, tag): (&String, &Value)| {
+            let image = format!("ghcr.io/fluxcd/{name}:v{}", tag.as_str()?);
+            let args: Vec<&str> = arguments.iter().filter(|(owner, _)| owner == name).map(|(_, flag)| *flag).collect();
+            let labels =
+                json!({"app.kubernetes.io/part-of": "flux", "app.kubernetes.io/version": format!("v{version}")});
+            Some(json!({
+                "apiVersion": "apps/v1", "kind": "Deployment",
+                "metadata": {"name": name, "namespace": "flux-system", "labels": labels},
+                "spec": {"selector": {"matchLabels": {"app": name}}, "template": {
+                    "metadata": {"labels": {"app": name}},
+                    "spec": {"containers": [{"name": "manager", "image": image, "args": args}]},
+                }},
+            }))
+        };
+        tags.iter().filter_map(deployment).collect()
+    }
+
+    /// Applies [`Self::flux_controllers`]. No pod ever runs.
+    pub fn install_controllers(&self, version: &str, arguments: &[(&str, &str)]) {
+        self.create_namespace("flux-system");
+        for deployment in Self::flux_controllers(version, arguments) {
+            self.apply("flux", &deployment).unwrap();
+        }
     }
 
     /// Records `objects` as what a Kustomization applied.

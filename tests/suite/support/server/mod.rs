@@ -60,12 +60,13 @@ impl Server {
     }
 
     /// One server for all tests that keep to a namespace of their own and leave Flux's CRDs alone.
-    /// It has Flux 2.9.4's CRDs and the controller manager.
+    /// It has Flux 2.9.4's CRDs and Deployments, and the controller manager.
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<Server> = OnceLock::new();
         SHARED.get_or_init(|| {
             let server = Self::with(Options { controllers: true, ..Options::default() });
             server.install_flux("2.9.4");
+            server.install_controllers("2.9.4", &[]);
             server
         })
     }
