@@ -1,18 +1,31 @@
 //! What each Flux release serves, stores, needs and changes, loaded from `rules/`.
 
 mod amendment;
+mod behaviour;
+mod condition;
+mod controller;
 mod export;
 pub mod import;
+mod installer;
 mod lifecycle;
+mod migration;
 mod pages;
 mod release;
 mod schema;
 mod version;
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail};
 use semver::Version;
+use serde::de::DeserializeOwned;
 
+pub use behaviour::{Affected, Behaviour, Behaviours, Effect};
+pub use condition::Condition;
+pub use controller::{CONTROLLERS, Flag, Gate, Switches};
+pub use installer::Installers;
 pub use lifecycle::{Kind, Lifecycle};
+pub use migration::{Deprecation, FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
 pub use pages::{RulePage, nearest, rule_page, rule_pages};
 pub use release::{ApiVersion, ByName, Coverage, Crd, Release};
 pub use schema::{Schema, Schemas};
@@ -24,6 +37,7 @@ pub struct Catalog {
     releases: Vec<Release>,
     kinds: ByName<Kind>,
     pub schemas: Schemas,
+    pub migrations: Migrations,
     /// A stored update added to the built-in releases.
     pub updated: bool,
 }
@@ -33,15 +47,43 @@ pub fn is_flux_group(group: &str) -> bool {
     group == "toolkit.fluxcd.io" || group.ends_with(".toolkit.fluxcd.io") || group.ends_with(".extensions.fluxcd.io")
 }
 
+/// A test loads every embedded file, so a failure here cannot reach a user.
+fn embedded<T: DeserializeOwned>(text: &str) -> T {
+    crate::yaml::from_data_file("rules/", text).expect("the embedded rules are valid")
+}
+
 impl Catalog {
+    pub fn behaviours(&self) -> &'static Behaviours {
+        static LOADED: LazyLock<Behaviours> = LazyLock::new(|| embedded(include_str!("../../rules/behaviours.yaml")));
+        &LOADED
+    }
+
+    pub fn switches(&self) -> &'static Switches {
+        static LOADED: LazyLock<Switches> = LazyLock::new(|| embedded(include_str!("../../rules/controllers.yaml")));
+        &LOADED
+    }
+
+    pub fn installers(&self) -> &'static Installers {
+        static LOADED: LazyLock<Installers> = LazyLock::new(|| embedded(include_str!("../../rules/installers.yaml")));
+        &LOADED
+    }
+
     pub fn built_in() -> Result<Self> {
         let releases = release::from_lines(include_str!("../../rules/catalog/releases.jsonl"))?;
         let schemas = Schemas::from_lines(include_str!("../../rules/catalog/schemas.jsonl").lines().map(Into::into))?;
-        Ok(Self::new(releases, schemas))
+        let mut catalog = Self::new(releases, schemas);
+        catalog.migrations.load("rules/migrations.yaml", include_str!("../../rules/migrations.yaml"))?;
+        Ok(catalog)
     }
 
     fn new(releases: Vec<Release>, schemas: Schemas) -> Self {
-        Self { kinds: lifecycle::derive(&releases), releases, schemas, updated: false }
+        Self {
+            kinds: lifecycle::derive(&releases),
+            releases,
+            schemas,
+            migrations: Migrations::default(),
+            updated: false,
+        }
     }
 
     pub fn releases(&self) -> &[Release] {
@@ -104,5 +146,63 @@ impl Catalog {
     pub fn has_borrowed_schemas(&self, release: &Release) -> bool {
         let same_minor = |other: &&Release| minor_of(&other.version) == minor_of(&release.version);
         self.releases.iter().filter(same_minor).all(|other| other.coverage == Coverage::Partial)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether any version of `kind` in any release declares the field.
+    fn ever_declared(catalog: &Catalog, kind: &str, field: &str) -> bool {
+        let versions =
+            catalog.releases().iter().filter_map(|release| release.crds.get(kind)).flat_map(|crd| &crd.versions);
+        let mut schemas = versions.map(|api| &api.schema);
+        field == "spec" || schemas.any(|schema| catalog.schemas.at(schema, field.trim_start_matches("spec.")).is_some())
+    }
+
+    #[test]
+    fn every_field_that_the_rules_name_exists_in_some_schema() {
+        let catalog = Catalog::built_in().unwrap();
+        let mut named: Vec<(&str, String)> = Vec::new();
+        for row in &catalog.migrations.fields {
+            named.extend(row.destinations().chain([row.field.clone()]).map(|field| (row.kind.as_str(), field)));
+        }
+        named.extend(catalog.migrations.hints.iter().map(|hint| (hint.kind.as_str(), hint.r#use.clone())));
+        for rule in &catalog.migrations.constraints {
+            named.extend(
+                rule.kinds.iter().flat_map(|kind| rule.when.iter().map(|test| (kind.as_str(), test.field.clone()))),
+            );
+        }
+        for affected in catalog.behaviours().behaviours.iter().flat_map(|behaviour| &behaviour.affects) {
+            named.extend(affected.when.iter().map(|test| (affected.kind.as_str(), test.field.clone())));
+        }
+        named.retain(|(kind, field)| !ever_declared(&catalog, kind, field));
+        assert_eq!(named, []);
+    }
+
+    #[test]
+    fn a_rewrite_is_possible_from_the_release_that_its_row_names() {
+        let catalog = Catalog::built_in().unwrap();
+        for row in catalog.migrations.fields.iter().filter(|row| !row.rewrite.is_empty()) {
+            let first = catalog.releases().iter().find(|release| {
+                let stored = release.storage(&row.kind).and_then(|version| release.api(&row.kind, version));
+                stored.is_some_and(|api| {
+                    row.destinations().all(|field| catalog.schemas.at(&api.schema, &field[5..]).is_some())
+                })
+            });
+            assert_eq!(first.map(|release| &release.version), row.possible_from.as_ref(), "{}", row.id);
+        }
+    }
+
+    #[test]
+    fn embedded_tables_name_known_releases_and_controllers() {
+        let catalog = Catalog::built_in().unwrap();
+        for behaviour in &catalog.behaviours().behaviours {
+            catalog.resolve(&behaviour.release.to_string()).unwrap();
+        }
+        assert!(catalog.switches().gates.keys().all(|name| CONTROLLERS.contains(&name.as_str())));
+        assert_eq!(catalog.installers().flux_in_chart(&Version::new(2, 14, 1)), Some(&Version::new(2, 4, 0)));
+        assert_eq!(catalog.installers().flux_in_chart(&Version::new(2, 99, 0)), None);
     }
 }

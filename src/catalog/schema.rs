@@ -96,7 +96,7 @@ impl Schemas {
     pub fn at(&self, root: &str, pattern: &str) -> Option<&Schema> {
         pattern.split('.').try_fold(self.get(root), |schema, part| {
             let key = part.trim_end_matches("[]");
-            let child = self.get(schema.properties.get(key)?);
+            let child = self.get(schema.properties.get(key).or(schema.additional_properties.as_ref())?);
             if key == part { Some(child) } else { child.items.as_deref().map(|id| self.get(id)) }
         })
     }

@@ -5,7 +5,7 @@ mod file;
 mod gap;
 mod identity;
 
-pub use cluster::Cluster;
+pub use cluster::*;
 pub use file::{FileId, FileKind, Location, SourceFile};
 pub use gap::Gap;
 pub use identity::{ObjectRef, split_api_version};

@@ -1,0 +1,68 @@
+# Flags and feature gates, by Flux release. A controller exits at start on one that it does not know.
+version: 1
+
+flags:
+  - {name: log-json, removed: 0.12.0, replacement: --log-encoding=json}
+  - {name: aws-autologin-for-ecr, controllers: &reflector [image-reflector-controller], removed: 2.7.0, provider: aws}
+  - {name: gcp-autologin-for-gcr, controllers: *reflector, removed: 2.7.0, provider: gcp}
+  - {name: azure-autologin-for-acr, controllers: *reflector, removed: 2.7.0, provider: azure}
+  - {name: override-manager, controllers: [kustomize-controller], since: 2.2.0}
+  - {name: override-manager, controllers: [helm-controller], since: 2.8.0}
+
+# `ignored`: still accepted, but without effect.
+gates:
+  helm-controller:
+    AdditiveCELDependencyCheck: {since: 2.7.0}
+    AdoptLegacyReleases: {since: 2.2.0, ignored: 2.8.0}
+    AllowDNSLookups: {since: 0.41.0}
+    CacheSecretsAndConfigMaps: {since: 0.38.0}
+    CancelHealthCheckOnNewRevision: {since: 2.8.0}
+    CorrectDrift: {since: 0.41.2, ignored: 2.2.0, keep: true}
+    DefaultToRetryOnFailure: {since: 2.8.2}
+    DetectDrift: {since: 0.41.0, ignored: 2.2.0, keep: true}
+    DirectSourceFetch: {since: 2.8.0}
+    DisableChartDigestTracking: {since: 2.6.0}
+    DisableConfigWatchers: {since: 2.7.4}
+    ExternalArtifact: {since: 2.7.0}
+    OOMWatch: {since: 0.41.0}
+    ObjectLevelWorkloadIdentity: {since: 2.7.0, ignored: 2.10.0}
+    UseHelm3Defaults: {since: 2.8.0}
+  image-automation-controller:
+    CacheSecretsAndConfigMaps: {since: 0.39.0}
+    ForceGoGitImplementation: {removed: 0.38.0}
+    GitAllBranchReferences: {since: 0.38.0}
+    GitForcePushBranch: {since: 0.37.0}
+    GitManagedTransport: {removed: 0.32.0}
+    GitPushRetryOnFailure: {since: 2.10.0}
+    GitShallowClone: {since: 0.38.0}
+    GitSparseCheckout: {since: 2.7.0}
+    ObjectLevelWorkloadIdentity: &identity {since: 2.6.0, ignored: 2.10.0}
+  image-reflector-controller:
+    CacheSecretsAndConfigMaps: {since: 0.39.0}
+    FluxStorage: {since: 2.9.0}
+    ObjectLevelWorkloadIdentity: *identity
+  kustomize-controller:
+    AdditiveCELDependencyCheck: {since: 2.7.0}
+    CacheSecretsAndConfigMaps: {since: 0.39.0}
+    CancelHealthCheckOnNewRevision: {since: 2.7.0}
+    DirectSourceFetch: {since: 2.8.0}
+    DisableConfigWatchers: {since: 2.7.4}
+    DisableFailFastBehavior: {since: 2.1.0}
+    DisableStatusPollerCache: {since: 0.41.0}
+    ExternalArtifact: {since: 2.7.0}
+    GroupChangeLog: {since: 2.5.0}
+    MigrateAPIVersion: {since: 2.8.6}
+    ObjectLevelWorkloadIdentity: *identity
+    StrictPostBuildSubstitutions: {since: 2.3.0}
+  notification-controller:
+    CacheSecretsAndConfigMaps: {since: 0.39.0}
+    DisableConfigWatchers: {since: 2.7.4}
+    ObjectLevelWorkloadIdentity: *identity
+  source-controller:
+    CacheSecretsAndConfigMaps: {since: 0.39.0}
+    ForceGoGitImplementation: {removed: 0.38.0}
+    GitManagedTransport: {removed: 0.32.0}
+    ObjectLevelWorkloadIdentity: *identity
+    OptimizedGitClones: {removed: 2.0.0}
+  source-watcher:
+    DirectSourceFetch: {since: 2.8.0}
