@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use key::{ObjectKey, is_flux_family};
 pub use live::{Child, Live, OldFields, Owner, Packed, StoredRelease};
 pub use variables::{Sensitive, VariableSource, Variables};
-pub use withheld::{Concealer, WITHHELD, is_opaque};
+pub use withheld::{Concealer, WITHHELD, is_opaque, visit};
 
 use super::gap::Gap;
 use crate::yaml::Node;
@@ -64,16 +64,53 @@ pub struct ApiKind {
     pub namespaced: bool,
     /// The preferred version first.
     pub served: Vec<CompactString>,
-    /// The versions in its CRD, served or not. Read only when a managedFields entry names one that is not served.
+    /// The versions in its CRD, served or not. For a kind not Flux's, read only when managedFields name an unserved one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defined: Option<Vec<CompactString>>,
 }
 
 impl ApiKind {
+    /// The storage version counts as the preferred one.
+    pub fn of_crd(crd: &Node) -> Self {
+        let text = |path: &str| CompactString::from(crd.str_at(path).unwrap_or_default());
+        let mut served: Vec<&Node> = crd.at("spec.versions").items().iter().collect();
+        served.retain(|version| version.at("served").as_bool() == Some(true));
+        served.sort_by_key(|version| version.at("storage").as_bool() != Some(true));
+        Self {
+            group: text("spec.group"),
+            kind: text("spec.names.kind"),
+            plural: text("spec.names.plural"),
+            namespaced: text("spec.scope") != "Cluster",
+            served: served.iter().filter_map(|version| version.str_at("name")).map(CompactString::from).collect(),
+            defined: Some(
+                crd.select("spec.versions[].name").iter().filter_map(|(_, name)| Some(name.as_str()?.into())).collect(),
+            ),
+        }
+    }
+
+    pub fn preferred(&self) -> &str {
+        self.served.first().map_or("", |version| version)
+    }
+
+    pub fn api_version(&self, version: &str) -> String {
+        if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
+    }
+
     /// As kubectl and RBAC errors name it, such as `deployments.apps`. Also the name of its CRD.
     pub fn resource(&self) -> String {
         if self.group.is_empty() { self.plural.to_string() } else { format!("{}.{}", self.plural, self.group) }
     }
+}
+
+/// The versions that a CRD has ever stored and not been migrated from, with the present one.
+pub fn stored_versions(crd: &Node) -> impl Iterator<Item = &str> {
+    crd.at("status.storedVersions").items().iter().filter_map(Node::as_str)
+}
+
+/// The entries of an object's managedFields, each with the version in which it was written.
+pub fn written_versions(object: &Node) -> impl Iterator<Item = (&Node, &str)> {
+    let entries = object.at("metadata.managedFields").items().iter();
+    entries.filter_map(|entry| Some((entry, super::identity::split_api_version(entry.str_at("apiVersion")?).1)))
 }
 
 impl Cluster {

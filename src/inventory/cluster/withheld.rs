@@ -31,6 +31,7 @@ const FLUX_SETTINGS: &[&str] = &[
     "path", "paths", "components", "targetNamespace", "storageNamespace", "releaseName", "namePrefix", "nameSuffix",
     "group", "version", "id", "v", "mode", "provider", "interval", "timeout", "retryInterval", "status", "reason",
     "crds", "serverSideApply", "postRenderStrategy", "deletionPolicy", "labelSelector", "annotationSelector",
+    "revision", "lastAppliedRevision", "lastAttemptedRevision", "branch", "sparseCheckout", "fromPath", "toPath",
 ];
 
 static URL_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,7 +39,9 @@ static URL_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     let parameter = r"(?i)([?&][\w.-]*(?:token|key|secret|passw|sig|auth|credential|code)[\w.-]*=)[^&\s]+";
     Regex::new(&format!("{user_info}|{parameter}")).expect("a valid pattern")
 });
-static QUANTITY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[0-9.]+([KMGT]i|m)$").expect("a valid pattern"));
+/// Switches, and quantities, which the server rewrites so that equal ones would get different numbers.
+static NO_SECRET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(true|false|[0-9.]+([KMGT]i|m))$").expect("a valid pattern"));
 
 /// Whether nothing is known of the text, not even that it equals another.
 pub fn is_opaque(text: &str) -> bool {
@@ -74,8 +77,7 @@ impl Concealer {
             // Templates indent the lines of a value, and Flux joins them.
             let joined = value.replace('\n', "");
             let forms = value.lines().chain([joined.as_str()]).map(str::trim);
-            // The server rewrites quantities, after which equal ones would differ.
-            let forms = forms.filter(|form| form.len() >= shortest && !QUANTITY.is_match(form));
+            let forms = forms.filter(|form| form.len() >= shortest && !NO_SECRET.is_match(form));
             sought.extend(forms.map(|form| self.replace_values(form).into_owned()));
         }
         if sought.is_empty() {
@@ -85,7 +87,7 @@ impl Concealer {
         // In reverse order a value comes before its prefixes, so the longest match wins.
         let alternatives: Vec<String> = values.iter().rev().map(|value| regex::escape(value)).collect();
         let Ok(pattern) = RegexBuilder::new(&alternatives.join("|")).size_limit(PATTERN_SIZE_LIMIT).build() else {
-            return self.with_everything();
+            return Self::everything();
         };
         let mut wider = self.clone();
         wider.layers.push(Arc::new(Layer { label, values, pattern }));
@@ -93,7 +95,7 @@ impl Concealer {
     }
 
     /// For objects into which values went that could not be read: any text may be one of them.
-    pub fn with_everything(&self) -> Self {
+    pub fn everything() -> Self {
         Self { layers: Vec::new(), everything: true }
     }
 
@@ -189,6 +191,10 @@ fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
     for annotation in ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"] {
         visit(object, &["metadata", "annotations", annotation], &mut withhold_leaves);
     }
+    if key.kind == "CustomResourceDefinition" {
+        // No secret, but most of a cluster's bytes.
+        visit(object, &["spec", "versions", "*", "schema"], &mut |schema| *schema = Node::string(WITHHELD));
+    }
     let places: &[&[&str]] = match key.kind.as_str() {
         "Secret" => &[&["data"], &["stringData"]],
         _ if !is_flux_family(&key.group) => &[],
@@ -254,7 +260,7 @@ fn withhold_in_patch(patch: &mut Node) {
 }
 
 /// Calls `action` on the nodes at `path`, in which `*` is every item of a sequence.
-fn visit(node: &mut Node, path: &[&str], action: &mut dyn FnMut(&mut Node)) {
+pub fn visit(node: &mut Node, path: &[&str], action: &mut dyn FnMut(&mut Node)) {
     match (path.split_first(), &mut node.value) {
         (None, _) => action(node),
         (Some((&"*", rest)), Value::Sequence(items)) => items.iter_mut().for_each(|item| visit(item, rest, action)),

@@ -1,0 +1,95 @@
+//! Decodes a revision from Helm's storage.
+
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+
+use crate::yaml::{self, Node, Value};
+
+/// A Secret holds 1 MiB, and real releases grow about twentyfold.
+const LARGEST_RELEASE: u64 = 64 << 20;
+pub const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+#[derive(Deserialize)]
+pub struct Revision {
+    pub name: String,
+    #[serde(default)]
+    pub namespace: String,
+    pub version: u64,
+    pub info: Info,
+    #[serde(default)]
+    manifest: String,
+    /// The user's values.
+    #[serde(default)]
+    config: Node,
+    pub apply_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Info {
+    pub status: String,
+}
+
+impl Revision {
+    /// No error quotes the content.
+    pub fn decode(secret: &Node) -> Result<Self, String> {
+        let stored = secret.str_at("data.release").ok_or("it has no key `release`")?;
+        let decoded = STANDARD.decode(stored).and_then(|inner| STANDARD.decode(inner));
+        let mut bytes: Vec<u8> = decoded.map_err(|_| "it is not base64")?;
+        if bytes.starts_with(GZIP_MAGIC) {
+            bytes = gunzip(&bytes, LARGEST_RELEASE)?;
+        }
+        serde_json::from_slice(&bytes).map_err(|_| "it is not a Helm release".to_owned())
+    }
+
+    pub fn mentions_flux(&self) -> bool {
+        self.manifest.contains("fluxcd.")
+    }
+
+    /// The manifest's objects, and whether every document of it could be parsed.
+    pub fn objects(&self) -> (Vec<Node>, bool) {
+        let (mut objects, mut complete): (Vec<Node>, bool) = (Vec::new(), true);
+        for document in yaml::parse(&self.manifest) {
+            match document.root {
+                Ok(list)
+                    if list.str_at("kind").is_some_and(|kind| kind.ends_with("List"))
+                        && list.get("items").is_some() =>
+                {
+                    objects.extend_from_slice(list.at("items").items());
+                }
+                Ok(object) => objects.push(object),
+                Err(_) => complete = false,
+            }
+        }
+        objects.retain(|object| object.str_at("kind").is_some() && object.str_at("metadata.name").is_some());
+        (objects, complete)
+    }
+
+    /// Every string and number in the values.
+    pub fn values(&self) -> Vec<String> {
+        let (mut values, mut pending): (Vec<String>, Vec<&Node>) = (Vec::new(), vec![&self.config]);
+        while let Some(node) = pending.pop() {
+            match &node.value {
+                Value::Number(number) => values.push(number.to_string()),
+                Value::String(text) => values.push(text.to_string()),
+                _ => pending.extend(node.children().map(|(_, child)| child)),
+            }
+        }
+        values
+    }
+}
+
+pub fn gunzip(compressed: &[u8], limit: u64) -> Result<Vec<u8>, String> {
+    let mut bytes: Vec<u8> = Vec::new();
+    GzDecoder::new(compressed)
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| format!("its gzip is damaged: {error}"))?;
+    if bytes.len() as u64 > limit {
+        return Err(format!("it unpacks to more than the limit of {} MiB", limit >> 20));
+    }
+    Ok(bytes)
+}
