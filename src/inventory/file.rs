@@ -1,6 +1,7 @@
 //! A scanned file: its text, its documents, and positions in it.
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
@@ -32,6 +33,9 @@ pub enum FileKind {
     Text,
 }
 
+/// The path and the name of standard input.
+pub const STDIN: &str = "<stdin>";
+
 #[derive(Debug)]
 pub struct SourceFile {
     pub id: FileId,
@@ -45,8 +49,16 @@ pub struct SourceFile {
     pub encoding: Encoding,
     /// False for the rest of the Git repository, which is read only to know what reaches what.
     pub in_scope: bool,
+    /// The user named this very file, so it must be readable whatever it holds.
+    pub is_named: bool,
     documents: OnceLock<Vec<Document>>,
     line_starts: OnceLock<Vec<u32>>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)
+    }
 }
 
 impl SourceFile {
@@ -60,6 +72,7 @@ impl SourceFile {
             text,
             encoding,
             in_scope: true,
+            is_named: false,
             documents,
             line_starts,
         }
@@ -84,6 +97,54 @@ impl SourceFile {
 
     pub fn file_name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn is_stdin(&self) -> bool {
+        self.path.as_os_str() == STDIN
+    }
+
+    pub fn is_kustomization(&self) -> bool {
+        matches!(self.file_name(), "kustomization.yaml" | "kustomization.yml" | "Kustomization")
+    }
+
+    /// Whether it can bear on Flux's APIs, installation or flags by itself. Other files are parsed only on demand.
+    pub fn concerns_flux(&self) -> bool {
+        // An escape in a quoted string could spell any of the words.
+        const SIGNS: [&str; 8] =
+            ["flux", "Flux", "FLUX", "-controller", "source-watcher", "--feature-gates", "\\u00", "\\x"];
+        self.is_kustomization() || SIGNS.iter().any(|sign| self.mentions(sign))
+    }
+
+    /// True for every manifest that [concerns Flux](Self::concerns_flux), from the scan on.
+    pub fn is_parsed(&self) -> bool {
+        self.documents.get().is_some()
+    }
+
+    /// Whether `span` touches Secret data or Helm values, of which a report shows only the offending token.
+    pub fn is_confidential(&self, span: Span) -> bool {
+        fn touches(node: &Node, span: Span) -> bool {
+            const ANYWHERE: [&str; 5] = ["values", "stringData", "literals", "substitute", "address"];
+            let overlaps = |node: &Node| node.span.start <= span.end && span.start <= node.span.end;
+            let is_secret = node.str_at("kind") == Some("Secret");
+            node.children().filter(|(_, child)| overlaps(child)).any(|(step, child)| {
+                step.as_key().is_some_and(|key| ANYWHERE.contains(&key) || (is_secret && key == "data"))
+                    || touches(child, span)
+            })
+        }
+        let urls = self.text.get(span.range()).unwrap_or_default().split("://").skip(1);
+        let has_credentials =
+            urls.filter_map(|url| url.split('/').next()?.split_once('@')).any(|(user, _)| user != "git");
+        let documents =
+            &self.documents()[self.documents().partition_point(|document| document.span.end <= span.start)..];
+        let in_secret = documents.first().is_some_and(|document| match &document.root {
+            Ok(root) => touches(root, span),
+            Err(_) => self.text[document.span.range()].contains("Secret"),
+        });
+        has_credentials || in_secret || self.file_name().contains("values")
     }
 
     pub fn locate(&self, span: Span) -> Location {

@@ -1,3 +1,7 @@
 //! Walking, rendering and writing files.
 
+mod checkout;
 pub mod render;
+mod walk;
+
+pub use walk::{ScanOptions, relative_path, scan};

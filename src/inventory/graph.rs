@@ -1,0 +1,177 @@
+//! Which files each kustomize build reads.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::file::{FileId, SourceFile};
+use super::repository::Repository;
+use crate::yaml::Node;
+
+pub type BuildId = usize;
+
+/// A directory as kustomize builds it: from its kustomization file, or from the one that Flux would generate.
+#[derive(Debug, Default)]
+pub struct Build {
+    pub directory: PathBuf,
+    pub file: Option<FileId>,
+    pub is_component: bool,
+    pub resources: Vec<FileId>,
+    /// Bases and components.
+    pub children: Vec<BuildId>,
+    pub parents: Vec<BuildId>,
+    /// Patches, replacements, transformers and configurations.
+    pub inputs: Vec<FileId>,
+    /// Files that generators put into ConfigMaps and Secrets.
+    pub data: Vec<FileId>,
+    /// Resources that are not among the scanned files, as written.
+    pub outside: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub builds: Vec<Build>,
+    by_directory: HashMap<PathBuf, BuildId>,
+    /// For each file, the builds that it configures: as their kustomization file, or as an input.
+    configures: Vec<Vec<BuildId>>,
+}
+
+const RESOURCES: [&str; 3] = ["resources[]", "bases[]", "components[]"];
+const INPUTS: [&str; 6] = [
+    "patches[].path",
+    "patchesStrategicMerge[]",
+    "patchesJson6902[].path",
+    "replacements[].path",
+    "transformers[]",
+    "configurations[]",
+];
+const DATA: [&str; 4] = [
+    "configMapGenerator[].files[]",
+    "configMapGenerator[].envs[]",
+    "secretGenerator[].files[]",
+    "secretGenerator[].envs[]",
+];
+
+/// The root of a kustomization file. A Flux Kustomization may have the same file name.
+pub fn kustomization(file: &SourceFile) -> Option<&Node> {
+    let (_, root) = file.is_kustomization().then(|| file.roots().next())??;
+    root.str_at("apiVersion").is_none_or(|api| api.starts_with("kustomize.config.k8s.io")).then_some(root)
+}
+
+impl Graph {
+    pub fn new(repository: &Repository) -> Self {
+        let mut graph = Graph { configures: vec![Vec::new(); repository.files().len()], ..Graph::default() };
+        let mut files: Vec<(&SourceFile, &Node)> = Vec::new();
+        for file in repository.files() {
+            if let Some(root) = kustomization(file)
+                && !graph.by_directory.contains_key(file.directory())
+            {
+                graph.by_directory.insert(file.directory().to_path_buf(), files.len());
+                files.push((file, root));
+            }
+        }
+        graph.builds = files.par_iter().map(|(file, root)| graph.read(repository, file, root)).collect();
+        (0..graph.builds.len()).for_each(|id| graph.link(id));
+        graph
+    }
+
+    fn read(&self, repository: &Repository, file: &SourceFile, root: &Node) -> Build {
+        let named = |patterns: &[&str]| -> Vec<&str> {
+            patterns.iter().flat_map(|pattern| root.select(pattern)).filter_map(|(_, node)| node.as_str()).collect()
+        };
+        let resolve = |name: &str| repository.resolve(file.directory(), name);
+        let mut build = Build {
+            directory: file.directory().to_path_buf(),
+            file: Some(file.id),
+            is_component: root.str_at("kind") == Some("Component"),
+            ..Build::default()
+        };
+        for name in named(&RESOURCES) {
+            let path = resolve(name);
+            if let Some(resource) = repository.find(&path) {
+                build.resources.push(resource.id);
+            } else if let Some(child) = self.by_directory.get(&path) {
+                build.children.push(*child);
+            } else {
+                build.outside.push(name.to_owned());
+            }
+        }
+        for path in named(&INPUTS).into_iter().map(resolve) {
+            match repository.find(&path) {
+                Some(input) => build.inputs.push(input.id),
+                // A directory of transformers.
+                None if self.by_directory.contains_key(&path) => {
+                    build.inputs.extend(repository.below(&path).iter().map(|input| input.id))
+                }
+                None => {}
+            }
+        }
+        let data = named(&DATA).into_iter().map(|name| resolve(name.split_once('=').map_or(name, |(_, path)| path)));
+        build.data = data.filter_map(|path| Some(repository.find(&path)?.id)).collect();
+        build
+    }
+
+    fn link(&mut self, id: BuildId) {
+        for child in self.builds[id].children.clone() {
+            self.builds[child].parents.push(id);
+        }
+        let build = &self.builds[id];
+        build.file.iter().chain(&build.inputs).for_each(|file| self.configures[file.0 as usize].push(id));
+    }
+
+    /// The build of a directory that Flux reads. Without a kustomization file, it takes every manifest below.
+    pub fn build_at(&mut self, repository: &Repository, directory: &Path) -> BuildId {
+        if let Some(id) = self.by_directory.get(directory) {
+            return *id;
+        }
+        let mut build = Build { directory: directory.to_path_buf(), ..Build::default() };
+        for file in repository.below(directory) {
+            let between = file.path.ancestors().skip(1).take_while(|ancestor| *ancestor != directory);
+            let own_builds = between.filter_map(|ancestor| self.by_directory.get(ancestor).copied());
+            match own_builds.filter(|id| self.builds[*id].file.is_some()).last() {
+                Some(child) if build.children.last() == Some(&child) => {}
+                Some(child) => build.children.push(child),
+                None if file.path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml") => {
+                    build.resources.push(file.id);
+                }
+                None => {}
+            }
+        }
+        let id = self.builds.len();
+        self.by_directory.insert(build.directory.clone(), id);
+        self.builds.push(build);
+        self.link(id);
+        id
+    }
+
+    /// The builds whose kustomization file this is, or that name it as a patch or another input.
+    pub fn configured_by(&self, file: FileId) -> &[BuildId] {
+        &self.configures[file.0 as usize]
+    }
+
+    /// `starts` and all that they include.
+    pub fn closure(&self, starts: &[BuildId]) -> Vec<BuildId> {
+        reachable(starts, |id| self.builds[id].children.iter().copied())
+    }
+
+    /// The builds whose objects the patches of `starts` see. A component sees those of whoever includes it.
+    pub fn patched_by(&self, starts: &[BuildId]) -> Vec<BuildId> {
+        let hosts = reachable(starts, |id| {
+            self.builds[id].parents.iter().copied().filter(move |_| self.builds[id].is_component)
+        });
+        self.closure(&hosts)
+    }
+}
+
+/// `starts` and whatever `next` leads to from them, each once, nearest first.
+pub fn reachable<I: Iterator<Item = usize>>(starts: &[usize], mut next: impl FnMut(usize) -> I) -> Vec<usize> {
+    let mut seen: HashSet<usize> = HashSet::new();
+    let mut order: Vec<usize> = starts.iter().copied().filter(|id| seen.insert(*id)).collect();
+    let mut position: usize = 0;
+    while let Some(&id) = order.get(position) {
+        order.extend(next(id).filter(|id| seen.insert(*id)));
+        position += 1;
+    }
+    order
+}

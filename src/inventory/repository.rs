@@ -1,0 +1,114 @@
+//! The scanned files.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::file::{FileId, SourceFile};
+use super::gap::Gap;
+
+/// A Git work tree, or a named directory that is in none.
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    pub root: PathBuf,
+    pub is_git: bool,
+    pub remotes: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Repository {
+    /// Sorted by path, so a directory's files are adjacent.
+    files: Vec<SourceFile>,
+    pub checkouts: Vec<Checkout>,
+    /// Symbolic links, with what they resolve to.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    pub gaps: Vec<Gap>,
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+impl Repository {
+    pub fn new(mut files: Vec<SourceFile>) -> Self {
+        files.sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
+        files.dedup_by(|later, first| bytes(&later.path) == bytes(&first.path));
+        files.iter_mut().enumerate().for_each(|(index, file)| file.id = FileId(index as u32));
+        Self { files, ..Self::default() }
+    }
+
+    pub fn files(&self) -> &[SourceFile] {
+        &self.files
+    }
+
+    /// The files that the user named, which are the ones to report on.
+    pub fn in_scope(&self) -> impl Iterator<Item = &SourceFile> {
+        self.files.iter().filter(|file| file.in_scope)
+    }
+
+    pub fn file(&self, id: FileId) -> &SourceFile {
+        &self.files[id.0 as usize]
+    }
+
+    pub fn find(&self, path: &Path) -> Option<&SourceFile> {
+        self.files.binary_search_by(|file| bytes(&file.path).cmp(bytes(path))).ok().map(|index| &self.files[index])
+    }
+
+    /// Every file in a directory and below it.
+    pub fn below(&self, directory: &Path) -> &[SourceFile] {
+        let prefix = directory.join("");
+        let rest = &self.files[self.files.partition_point(|file| bytes(&file.path) < bytes(&prefix))..];
+        &rest[..rest.partition_point(|file| bytes(&file.path).starts_with(bytes(&prefix)))]
+    }
+
+    /// The innermost checkout that holds `path`.
+    pub fn checkout_of(&self, path: &Path) -> Option<&Checkout> {
+        let holders = self.checkouts.iter().filter(|checkout| path.starts_with(&checkout.root));
+        holders.max_by_key(|checkout| checkout.root.as_os_str().len())
+    }
+
+    /// `relative` as seen from `directory`, with `..` and links resolved.
+    pub fn resolve(&self, directory: &Path, relative: &str) -> PathBuf {
+        let mut path = directory.to_path_buf();
+        for component in Path::new(relative).components() {
+            match component {
+                Component::ParentDir => _ = path.pop(),
+                Component::Normal(name) => path.push(name),
+                _ => {}
+            }
+            if let Some((_, target)) = self.links.iter().find(|(link, _)| bytes(link) == bytes(&path)) {
+                path = target.clone();
+            }
+        }
+        path
+    }
+}
+
+/// `host/owner/name` in lower case, whichever way the URL is written. None for a local path.
+pub fn normalise_remote(url: &str) -> Option<String> {
+    let rest = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((_, rest)) => rest,
+        None => url.contains(':').then_some(url)?,
+    };
+    let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |(_, rest)| rest);
+    let (host, path) = rest.split_once([':', '/'])?;
+    let has_port = url.contains("://") && rest[host.len()..].starts_with(':');
+    let path = if has_port { path.split_once('/')?.1 } else { path };
+    Some(format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_repository_has_one_normal_form() {
+        for url in [
+            "git@example.com:Team/fleet.git",
+            "ssh://git@example.com:22/team/fleet",
+            "https://u:p@example.com/team/fleet/",
+        ] {
+            assert_eq!(normalise_remote(url).as_deref(), Some("example.com/team/fleet"), "{url}");
+        }
+        assert_eq!(normalise_remote("/srv/git/fleet"), None);
+    }
+}

@@ -1,0 +1,220 @@
+//! Walks one file's trees and tells manifests, patches, selectors and references apart by where they stand.
+
+use super::{Api, Manifest, Patch, Purpose, Reach, Reference, Role, Selection, Selector, Usage};
+use crate::catalog::Catalog;
+use crate::inventory::graph::Graph;
+use crate::inventory::{Place, Repository, SourceFile, split_api_version};
+use crate::yaml::{Node, Step};
+
+const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
+const UNREAD_REFERENCES: [&str; 5] = ["sourceRef", "chartRef", "healthChecks", "healthCheckExprs", "eventSources"];
+
+struct Collector<'a, 'c> {
+    repository: &'a Repository,
+    catalog: &'c Catalog,
+    own_groups: &'c [&'c str],
+    /// The file is a kustomization file or one of its inputs.
+    configures_kustomize: bool,
+    usage: &'c mut Usage<'a>,
+}
+
+pub fn collect<'a>(
+    file: &'a SourceFile,
+    repository: &'a Repository,
+    graph: &Graph,
+    catalog: &Catalog,
+    own_groups: &[&str],
+    usage: &mut Usage<'a>,
+) {
+    let configures_kustomize = !graph.configured_by(file.id).is_empty();
+    let mut collector = Collector { repository, catalog, own_groups, configures_kustomize, usage };
+    for mut root in Place::roots(file) {
+        collector.walk(&mut root);
+    }
+}
+
+/// The key that a node stands under, directly or as an item of its list.
+fn holding_key(path: &[Step]) -> &str {
+    match path {
+        [.., Step::Key(key)] | [.., Step::Key(key), Step::Index(_)] => key,
+        _ => "",
+    }
+}
+
+fn text<'a>(node: &'a Node, key: &str) -> &'a str {
+    node.get(key).and_then(Node::as_str).unwrap_or_default()
+}
+
+impl<'a> Collector<'a, '_> {
+    fn is_watched(&self, group: &str) -> bool {
+        let is_flux = (group.ends_with("fluxcd.io") && !group.contains(".contrib.")) || group == "flux.weave.works";
+        is_flux || self.own_groups.contains(&group)
+    }
+
+    fn claim(&mut self, place: &Place<'a>, node: &Node) {
+        self.usage.claimed.push((place.file.id, node.span));
+    }
+
+    fn walk(&mut self, place: &mut Place<'a>) {
+        let node = place.node;
+        if text(node, "kind") == "CustomResourceDefinition"
+            && node.str_at("spec.group").is_some_and(|group| self.is_watched(group))
+        {
+            // It defines the old versions and does not use them.
+            return self.claim(place, node);
+        }
+        if matches!(&place.path[..], [.., Step::Key(list), Step::Index(_)] if PATCH_LISTS.contains(&list.as_str()))
+            || (place.path.is_empty()
+                && text(node, "kind").starts_with("Patch")
+                && text(node, "apiVersion") == "builtin")
+        {
+            self.patch(place);
+        }
+        if node.is_mapping() {
+            self.mapping(place);
+        }
+        let lists_patch_files = holding_key(&place.path) == "patchesStrategicMerge";
+        for (step, child) in node.children() {
+            if matches!(step.as_key(), Some("managedFields" | "kubectl.kubernetes.io/last-applied-configuration")) {
+                // What a server recorded in an exported object is never applied as it stands.
+                self.claim(place, child);
+            } else if child.is_mapping() || child.is_sequence() || !child.embedded().is_empty() || lists_patch_files {
+                place.path.0.push(step);
+                place.node = child;
+                self.walk(place);
+                place.path.0.pop();
+                place.node = node;
+            }
+        }
+    }
+
+    fn patch(&mut self, place: &Place<'a>) {
+        let holder = place.at("patch").unwrap_or_else(|| place.clone());
+        let file_name = place.node.get("path").unwrap_or(place.node).as_str().filter(|_| self.configures_kustomize);
+        let bodies: Vec<Place<'a>> = if !holder.node.embedded().is_empty() {
+            (0..holder.node.embedded().len()).filter_map(|index| holder.descend(&[Step::Embedded(index)])).collect()
+        } else if let Some(name) = file_name {
+            let file = self.repository.find(&self.repository.resolve(place.file.directory(), name));
+            file.into_iter().flat_map(Place::objects).collect()
+        } else {
+            vec![holder]
+        };
+        let target = place.node.get("target").filter(|target| target.is_mapping());
+        self.usage.patches.push(Patch { place: place.clone(), target, bodies, reach: Reach::default() });
+    }
+
+    fn mapping(&mut self, place: &Place<'a>) {
+        let node = place.node;
+        let kind = text(node, "kind");
+        if let Some(version_node) = node.get("apiVersion") {
+            let (group, version) = split_api_version(version_node.as_str().unwrap_or_default());
+            // `apiVersion: helm.toolkit.fluxcd.io`, with the version forgotten.
+            let (group, version) =
+                if group.is_empty() && self.is_watched(version) { (version, "") } else { (group, version) };
+            if self.is_watched(group) && !version_node.is_unknown() && !node.at("kind").is_unknown() {
+                self.with_api_version(place, Api { group, version, kind });
+            }
+        } else {
+            self.with_separate_version(place, Api { group: text(node, "group"), version: text(node, "version"), kind });
+        }
+        self.policy_lists(place);
+    }
+
+    fn with_api_version(&mut self, place: &Place<'a>, api: Api<'a>) {
+        let Some(version) = place.at("apiVersion") else { return };
+        let key = holding_key(&place.path);
+        let is_top_level = matches!(place.path[..], [] | [Step::Index(_)]) || (place.path.len() == 2 && key == "items");
+        let has_body = ["metadata", "spec", "data"].iter().any(|part| place.node.get(part).is_some());
+        if (api.kind.is_empty() || api.kind.ends_with("List")) && (is_top_level || has_body) {
+            // The search of the text can still judge it by its group.
+            return;
+        }
+        self.claim(place, version.node);
+        if key == "objref" && self.configures_kustomize {
+            let selector =
+                Selector { place: place.clone(), api, selection: Selection::Variable, reach: Reach::default() };
+            return self.usage.selectors.push(selector);
+        }
+        if is_top_level || has_body {
+            let role = if is_top_level { Role::Loose } else { Role::Nested };
+            return self.usage.manifests.push(Manifest {
+                place: place.clone(),
+                api,
+                role,
+                body_of: Vec::new(),
+                patched_by: Vec::new(),
+            });
+        }
+        let owner_kind = || place.ancestor(3).map_or("", |owner| text(owner.node, "kind"));
+        let purpose = match key {
+            key if UNREAD_REFERENCES.contains(&key) => Purpose::Unread,
+            "resources" if owner_kind() == "Receiver" => Purpose::Receiver,
+            "ownerReferences" => Purpose::Owner,
+            _ => Purpose::Other,
+        };
+        self.usage.references.push(Reference { place: version, api, purpose });
+    }
+
+    fn with_separate_version(&mut self, place: &Place<'a>, api: Api<'a>) {
+        let key = holding_key(&place.path);
+        let is_replacement = self.configures_kustomize && matches!(key, "source" | "select" | "reject");
+        // A replacement may name a removed field even without naming a version.
+        if api.version.is_empty() && !is_replacement {
+            return;
+        }
+        let in_patch_list = place.path.iter().any(|step| step.as_key().is_some_and(|key| PATCH_LISTS.contains(&key)));
+        let selection = match key {
+            "target" if in_patch_list || self.configures_kustomize => Some(Selection::PatchTarget),
+            _ if !self.configures_kustomize
+                || in_patch_list
+                || text(place.root(), "apiVersion").contains("fluxcd.io") =>
+            {
+                None
+            }
+            "source" => Some(Selection::ReplacementSource),
+            "select" | "reject" => Some(Selection::ReplacementTarget),
+            _ if place.node.get("path").is_some() => Some(Selection::FieldSpec),
+            _ => None,
+        };
+        if let Some(selection) = selection {
+            self.usage.selectors.push(Selector { place: place.clone(), api, selection, reach: Reach::default() });
+        } else if self.is_watched(api.group) {
+            let purpose = if key == "groupVersionKind" { Purpose::Metrics } else { Purpose::Other };
+            self.usage.references.extend(place.at("version").map(|place| Reference { place, api, purpose }));
+        }
+    }
+
+    fn policy_lists(&mut self, place: &Place<'a>) {
+        if place.node.get("kinds").is_some() {
+            for item in place.select("kinds[]") {
+                let mut parts = item.node.as_str().unwrap_or_default().rsplitn(3, '/');
+                let (Some(kind), Some(version)) = (parts.next(), parts.next()) else { continue };
+                let group = parts.next().or_else(|| self.implied_group(kind, version));
+                if let Some(group) = group.filter(|group| self.is_watched(group)) {
+                    self.claim(place, item.node);
+                    self.usage.references.push(Reference {
+                        place: item,
+                        api: Api { group, version, kind },
+                        purpose: Purpose::PolicyKind,
+                    });
+                }
+            }
+        }
+        for key in ["apiVersions", "versions"].into_iter().filter(|key| place.node.get(key).is_some()) {
+            let groups = ["apiGroups", "groups"].into_iter().flat_map(|key| place.node.at(key).items());
+            let Some(group) = groups.filter_map(Node::as_str).find(|group| self.is_watched(group)) else { continue };
+            for item in place.select(&format!("{key}[]")) {
+                let api = Api { group, version: item.node.as_str().unwrap_or_default(), kind: "" };
+                self.usage.references.push(Reference { place: item, api, purpose: Purpose::Admission });
+            }
+        }
+    }
+
+    /// The group of `version/Kind`, for kinds whose name no other well-known project uses.
+    fn implied_group(&self, kind: &str, version: &str) -> Option<&'static str> {
+        const GROUPS: [&str; 3] = ["helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"];
+        let known =
+            self.catalog.kind(kind).filter(|known| known.name != "Bucket" && known.lifecycle(version).is_some())?;
+        GROUPS.into_iter().find(|group| known.group == group)
+    }
+}

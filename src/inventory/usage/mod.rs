@@ -1,0 +1,232 @@
+//! Every use of a Flux API in the parsed files, and which objects each patch and selector reaches.
+
+mod collect;
+mod reach;
+mod sync;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub use reach::selector_matches;
+pub use sync::{Sync, directories_at, repository_name};
+
+use super::file::{FileId, SourceFile};
+use super::graph::Graph;
+use super::identity::ObjectRef;
+use super::place::Place;
+use super::repository::Repository;
+use crate::catalog::Catalog;
+use crate::yaml::{Node, Span};
+
+pub type ManifestId = usize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Api<'a> {
+    pub group: &'a str,
+    pub version: &'a str,
+    pub kind: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A build reads it as an object, or it came from standard input.
+    Resource,
+    /// A strategic-merge patch: a field missing there proves nothing.
+    Patch,
+    /// In a file that nothing refers to, so it may be either.
+    Loose,
+    /// Inside another object or a values file, for something else to apply.
+    Nested,
+}
+
+/// An object of a Flux kind, whole or as a patch.
+#[derive(Debug)]
+pub struct Manifest<'a> {
+    pub place: Place<'a>,
+    pub api: Api<'a>,
+    pub role: Role,
+    /// The patches whose body it is.
+    pub body_of: Vec<usize>,
+    /// The patches that reach it.
+    pub patched_by: Vec<usize>,
+}
+
+impl<'a> Manifest<'a> {
+    pub fn name(&self) -> &'a str {
+        self.place.node.str_at("metadata.name").unwrap_or_default()
+    }
+
+    pub fn object(&self) -> ObjectRef {
+        ObjectRef::of(self.place.node)
+    }
+}
+
+/// The objects that a patch or selector names, whatever their version.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    pub objects: Vec<ManifestId>,
+    /// What else it may reach that is not among the scanned files.
+    pub outside: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Patch<'a> {
+    /// The item of a patch list.
+    pub place: Place<'a>,
+    pub target: Option<&'a Node>,
+    /// Its documents, inline or in the file that it names: mappings, or lists of JSON operations.
+    pub bodies: Vec<Place<'a>>,
+    pub reach: Reach,
+}
+
+impl<'a> Patch<'a> {
+    /// Its JSON operations.
+    pub fn operations(&self) -> impl Iterator<Item = Place<'a>> {
+        self.bodies.iter().flat_map(Place::items)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    PatchTarget,
+    ReplacementSource,
+    ReplacementTarget,
+    FieldSpec,
+    Variable,
+}
+
+/// A kustomize selector that names a version.
+#[derive(Debug)]
+pub struct Selector<'a> {
+    pub place: Place<'a>,
+    /// Each part may be a regular expression, or empty.
+    pub api: Api<'a>,
+    pub selection: Selection,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Flux reads the kind and name, and never the version.
+    Unread,
+    Receiver,
+    Owner,
+    /// kube-state-metrics.
+    Metrics,
+    /// An item of a Kyverno `kinds` list.
+    PolicyKind,
+    /// An item of an admission rule's `apiVersions`.
+    Admission,
+    Other,
+}
+
+/// A mention of an API version that is no manifest and no selector.
+#[derive(Debug)]
+pub struct Reference<'a> {
+    /// The string that holds the version.
+    pub place: Place<'a>,
+    pub api: Api<'a>,
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Default)]
+pub struct Usage<'a> {
+    /// In the order of the files.
+    pub manifests: Vec<Manifest<'a>>,
+    pub patches: Vec<Patch<'a>>,
+    pub selectors: Vec<Selector<'a>>,
+    pub references: Vec<Reference<'a>>,
+    pub syncs: Vec<Sync<'a>>,
+    /// What the lists above account for, so that the search of the text skips it. Sorted.
+    claimed: Vec<(FileId, Span)>,
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(repository: &'a Repository, graph: &mut Graph, catalog: &Catalog) -> Self {
+        let own_groups = catalog.migrations.own_groups();
+        let matters = |file: &&SourceFile| {
+            file.is_parsed()
+                || !graph.configured_by(file.id).is_empty()
+                || own_groups.iter().any(|group| file.mentions(group))
+        };
+        let parts = repository.files().par_iter().filter(matters).fold(Usage::default, |mut usage, file| {
+            collect::collect(file, repository, graph, catalog, &own_groups, &mut usage);
+            usage
+        });
+        let mut usage = Usage::default();
+        for part in parts.collect::<Vec<Usage<'a>>>() {
+            usage.manifests.extend(part.manifests);
+            usage.patches.extend(part.patches);
+            usage.selectors.extend(part.selectors);
+            usage.references.extend(part.references);
+            usage.claimed.extend(part.claimed);
+        }
+        usage.claimed.sort_unstable();
+        usage.syncs = sync::find(&usage, repository, graph);
+        reach::resolve(&mut usage, repository, graph);
+        usage
+    }
+
+    pub fn manifests_in(&self, file: FileId) -> Range<ManifestId> {
+        let start = self.manifests.partition_point(|manifest| manifest.place.file.id < file);
+        start..start + self.manifests[start..].iter().take_while(|manifest| manifest.place.file.id == file).count()
+    }
+
+    /// The manifest at exactly this place.
+    pub fn manifest_at(&self, place: &Place<'_>) -> Option<ManifestId> {
+        self.manifests_in_document(place).find(|id| std::ptr::eq(self.manifests[*id].place.node, place.node))
+    }
+
+    /// The innermost manifest that has `place` inside it.
+    pub fn manifest_around(&self, place: &Place<'_>) -> Option<ManifestId> {
+        let is_around =
+            |around: &Place<'_>| place.path.len() > around.path.len() && place.path.starts_with(&around.path);
+        self.manifests_in_document(place).rfind(|id| is_around(&self.manifests[*id].place))
+    }
+
+    fn manifests_in_document(&self, place: &Place<'_>) -> Range<ManifestId> {
+        let key = |place: &Place<'_>| (place.file.id, place.document);
+        let start = self.manifests.partition_point(|manifest| key(&manifest.place) < key(place));
+        start..start + self.manifests[start..].iter().take_while(|manifest| key(&manifest.place) == key(place)).count()
+    }
+
+    /// The objects that a manifest changes as a patch.
+    pub fn bases(&self, id: ManifestId) -> impl Iterator<Item = ManifestId> {
+        self.manifests[id].body_of.iter().flat_map(move |patch| self.bases_through(id, &self.patches[*patch]))
+    }
+
+    /// Without a target, each document of a patch file finds its own object.
+    pub fn bases_through(&self, id: ManifestId, patch: &Patch<'a>) -> impl Iterator<Item = ManifestId> {
+        let body = &self.manifests[id];
+        let is_own = move |base: &Manifest<'_>| base.api.kind == body.api.kind && body.name().contains(base.name());
+        let takes_all = patch.target.is_some() || patch.bodies.len() == 1;
+        patch.reach.objects.iter().copied().filter(move |base| takes_all || is_own(&self.manifests[*base]))
+    }
+
+    /// The strategic-merge patches that change a manifest.
+    pub fn overlays(&self, id: ManifestId) -> impl Iterator<Item = ManifestId> {
+        self.manifests[id].patched_by.iter().flat_map(move |patch| {
+            let patch = &self.patches[*patch];
+            let bodies = patch.bodies.iter().filter_map(|body| self.manifest_at(body));
+            bodies
+                .filter(move |body| patch.bodies.len() == 1 || self.bases_through(*body, patch).any(|base| base == id))
+        })
+    }
+
+    /// The other manifests that make up one deployed object together with this one.
+    pub fn layers(&self, id: ManifestId) -> Vec<ManifestId> {
+        let siblings = self.bases(id).flat_map(|base| self.overlays(base).chain([base]));
+        let mut layers: Vec<ManifestId> = self.overlays(id).chain(siblings).filter(|layer| *layer != id).collect();
+        layers.sort_unstable();
+        layers.dedup();
+        layers
+    }
+
+    /// Whether a structural use already stands for the text at `span`.
+    pub fn is_claimed(&self, file: FileId, span: Span) -> bool {
+        let before =
+            &self.claimed[..self.claimed.partition_point(|(id, claim)| (*id, claim.start) <= (file, span.start))];
+        before.last().is_some_and(|(id, claim)| *id == file && claim.contains(span))
+    }
+}

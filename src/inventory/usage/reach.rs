@@ -1,0 +1,140 @@
+//! Works out which objects each patch and selector names. In doubt it names too many, which only holds a fix back.
+
+use rayon::prelude::*;
+use regex::Regex;
+
+use super::{Api, ManifestId, Patch, Reach, Role, Usage};
+use crate::inventory::graph::Graph;
+use crate::inventory::{Place, Repository, normalise_remote};
+use crate::yaml::is_unknown_text;
+
+/// A part of a kustomize selector: a regular expression anchored at both ends. Empty matches all.
+pub fn selector_matches(pattern: &str) -> impl Fn(&str) -> bool {
+    let is_regex = pattern.contains(['*', '+', '?', '(', '[', '|', '\\', '^', '$']);
+    let regex = is_regex.then(|| Regex::new(&format!("^(?:{pattern})$")).ok()).flatten();
+    move |value| pattern.is_empty() || pattern == value || regex.as_ref().is_some_and(|regex| regex.is_match(value))
+}
+
+pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
+    assign_roles(usage, repository, graph);
+    // What a Flux Kustomization's patches reach depends on the patches that reach it, so outer ones go first.
+    let depths: Vec<usize> = usage.patches.iter().map(|patch| patch.place.path.len()).collect();
+    let mut order: Vec<usize> = (0..depths.len()).collect();
+    order.sort_by_key(|index| depths[*index]);
+    for level in order.chunk_by(|a, b| depths[*a] == depths[*b]) {
+        let reaches: Vec<Reach> =
+            level.par_iter().map(|index| reach_of_patch(usage, graph, &usage.patches[*index])).collect();
+        for (index, reach) in level.iter().zip(reaches) {
+            reach.objects.iter().for_each(|object| usage.manifests[*object].patched_by.push(*index));
+            usage.patches[*index].reach = reach;
+        }
+    }
+    let reaches = usage.selectors.par_iter().map(|selector| {
+        select(usage, &scope(usage, graph, &selector.place), selector.api, selector.place.node.str_at("name"))
+    });
+    let reaches: Vec<Reach> = reaches.collect();
+    usage.selectors.iter_mut().zip(reaches).for_each(|(selector, reach)| selector.reach = reach);
+}
+
+fn assign_roles(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
+    for index in 0..usage.patches.len() {
+        for body in
+            usage.patches[index].bodies.iter().filter_map(|body| usage.manifest_at(body)).collect::<Vec<ManifestId>>()
+        {
+            usage.manifests[body].body_of.push(index);
+            usage.manifests[body].role = Role::Patch;
+        }
+    }
+    let listed = graph.builds.iter().flat_map(|build| build.resources.iter().map(|file| (*file, build.file.is_some())));
+    let piped = repository.files().iter().filter(|file| file.is_stdin()).map(|file| (file.id, true));
+    let mut resources: Vec<_> = listed.chain(piped).collect();
+    resources.sort_unstable();
+    resources.dedup();
+    for (file, by_name) in resources {
+        let range = usage.manifests_in(file);
+        for manifest in &mut usage.manifests[range] {
+            let is_patch_file = manifest.role == Role::Patch && manifest.place.path.is_empty();
+            if manifest.role == Role::Loose || (is_patch_file && by_name) {
+                manifest.role = Role::Resource;
+            }
+        }
+    }
+}
+
+fn reach_of_patch(usage: &Usage<'_>, graph: &Graph, patch: &Patch<'_>) -> Reach {
+    let wanted: Vec<(Api<'_>, Option<&str>)> = match patch.target {
+        Some(target) => {
+            let text = |key: &str| target.str_at(key).unwrap_or_default();
+            vec![(Api { group: text("group"), version: "", kind: text("kind") }, target.str_at("name"))]
+        }
+        None => {
+            let bodies = patch.bodies.iter().filter_map(|body| usage.manifest_at(body)).map(|id| &usage.manifests[id]);
+            bodies.map(|body| (body.api, Some(body.name()))).collect()
+        }
+    };
+    let mut reach = Reach::default();
+    if wanted.is_empty() {
+        return reach;
+    }
+    let scope = scope(usage, graph, &patch.place);
+    for (api, name) in wanted {
+        let found = select(usage, &scope, api, name);
+        reach.objects.extend(found.objects);
+        reach.outside = reach.outside.or(found.outside);
+    }
+    reach.objects.sort_unstable();
+    reach.objects.dedup();
+    reach
+}
+
+/// Every object that the kustomize run at `place` sees.
+fn scope(usage: &Usage<'_>, graph: &Graph, place: &Place<'_>) -> Reach {
+    let outside = |what: &str| Reach { objects: Vec::new(), outside: Some(what.to_owned()) };
+    let builds = match usage.manifest_around(place) {
+        Some(id) if usage.manifests[id].api.kind == "Kustomization" => graph.closure(&usage.builds_of(id)),
+        Some(_) => return outside("what a chart renders"),
+        None if place.root().str_at("kind") == Some("FluxInstance") => {
+            return outside("what the Flux Operator generates");
+        }
+        // Inside a JSON patch that adds patches to Flux Kustomizations.
+        None if place.path.iter().any(|step| step.as_key() == Some("value")) => (0..graph.builds.len()).collect(),
+        None => graph.patched_by(graph.configured_by(place.file.id)),
+    };
+    if builds.is_empty() {
+        return outside("a source that is not among the scanned files");
+    }
+    let builds = builds.iter().map(|id| &graph.builds[*id]);
+    let manifests = builds.clone().flat_map(|build| &build.resources).flat_map(|file| usage.manifests_in(*file));
+    let mut objects: Vec<ManifestId> = manifests.filter(|id| usage.manifests[*id].role == Role::Resource).collect();
+    objects.sort_unstable();
+    objects.dedup();
+    let is_lone_component = builds.clone().all(|build| build.is_component);
+    // The normal form of a URL has no credentials.
+    let base = builds
+        .flat_map(|build| &build.outside)
+        .next()
+        .map(|name| normalise_remote(name).unwrap_or_else(|| name.clone()));
+    let outside = base.map(|name| format!("the base {name}"));
+    Reach { objects, outside: outside.or(is_lone_component.then(|| "whatever includes this component".to_owned())) }
+}
+
+fn select(usage: &Usage<'_>, scope: &Reach, api: Api<'_>, name: Option<&str>) -> Reach {
+    let name = name.unwrap_or_default();
+    let (is_group, is_kind) = (selector_matches(api.group), selector_matches(api.kind));
+    let with_name = |is_name: &dyn Fn(&str) -> bool| -> Vec<ManifestId> {
+        let objects = scope.objects.iter().map(|id| (*id, &usage.manifests[*id]));
+        objects
+            .filter(|(_, own)| is_kind(own.api.kind) && is_group(own.api.group) && is_name(own.name()))
+            .map(|(id, _)| id)
+            .collect()
+    };
+    let named = with_name(&selector_matches(name));
+    if let Some(first) = named.first() {
+        let is_exact = usage.manifests[*first].name() == name;
+        return Reach { objects: named, outside: scope.outside.clone().filter(|_| !is_exact) };
+    }
+    // A prefix, a suffix, a patch or a variable may have renamed the object on its way here.
+    let affixed = with_name(&|own| name.contains(own) || is_unknown_text(own) || is_unknown_text(name));
+    let is_narrow_enough = api.kind.is_empty() || scope.outside.is_some() || !affixed.is_empty();
+    Reach { objects: if is_narrow_enough { affixed } else { with_name(&|_| true) }, outside: scope.outside.clone() }
+}

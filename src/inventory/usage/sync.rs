@@ -1,0 +1,184 @@
+//! Which directories of this checkout each Flux Kustomization reads.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{ManifestId, Usage};
+use crate::inventory::graph::{BuildId, Graph};
+use crate::inventory::{FileId, Place, Repository, normalise_remote};
+use crate::yaml::{Node, is_unknown_text};
+
+/// A path that Flux is told to read: by a Kustomization, a patch of one, or a FluxInstance.
+#[derive(Debug)]
+pub struct Sync<'a> {
+    /// The object or the JSON operation that states the path.
+    pub place: Place<'a>,
+    pub path: &'a str,
+    /// Empty if the path is not in this checkout. For a path with variables, every directory that it could name.
+    pub builds: Vec<BuildId>,
+}
+
+fn is_root(path: &str) -> bool {
+    path.trim_matches(['.', '/']).is_empty()
+}
+
+/// The directories that `path` names, read from the outermost directory around `from` where it exists.
+pub fn directories_at(repository: &Repository, from: &Path, path: &str) -> Vec<PathBuf> {
+    // Outside Git the named directory may be only a part of what Flux reads.
+    let limit = repository
+        .checkout_of(from)
+        .filter(|checkout| checkout.is_git || is_root(path) || path.starts_with(['$', '{']));
+    let roots: Vec<&Path> =
+        from.ancestors().take_while(|root| limit.is_none_or(|limit| root.starts_with(&limit.root))).collect();
+    let within_scan = |directory: &PathBuf| repository.checkout_of(directory).is_some();
+    let mut found =
+        roots.into_iter().rev().map(|root| expand(repository, root, path).into_iter().filter(within_scan).collect());
+    found.find(|directories: &Vec<PathBuf>| !directories.is_empty()).unwrap_or_default()
+}
+
+/// A part of the path that holds a variable matches any directory with the same fixed text around it.
+fn expand(repository: &Repository, root: &Path, path: &str) -> Vec<PathBuf> {
+    let mut found: Vec<PathBuf> = vec![root.to_path_buf()];
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if !is_unknown_text(part) {
+            found.iter_mut().for_each(|directory| *directory = repository.resolve(directory, part));
+            found.retain(|directory| !repository.below(directory).is_empty());
+            continue;
+        }
+        let prefix = part.split(['$', '{', '<']).next().unwrap_or_default();
+        let suffix = part.rsplit(['}', '>']).next().unwrap_or_default();
+        let fits = |name: &str| name.starts_with(prefix) && name.ends_with(suffix);
+        found = found.iter().flat_map(|directory| subdirectories(repository, directory)).collect();
+        found.retain(|child| child.file_name().and_then(|name| name.to_str()).is_some_and(fits));
+        // One variable often stands for the rest of a path, such as `prod/eu`.
+        if path.ends_with(part) {
+            let deeper: Vec<PathBuf> = found.iter().flat_map(|child| subdirectories(repository, child)).collect();
+            found.extend(deeper);
+        }
+    }
+    let has_kustomization = |directory: &PathBuf| repository.find(&directory.join("kustomization.yaml")).is_some();
+    if found.len() > 1 && found.iter().any(has_kustomization) {
+        found.retain(has_kustomization);
+    }
+    found
+}
+
+fn subdirectories(repository: &Repository, directory: &Path) -> Vec<PathBuf> {
+    let mut children: Vec<PathBuf> = Vec::new();
+    let mut rest = repository.below(directory);
+    while let Some(file) = rest.first() {
+        let child = directory
+            .join(file.path.strip_prefix(directory).ok().and_then(|below| below.iter().next()).unwrap_or_default());
+        let count = repository.below(&child).len();
+        rest = &rest[count.clamp(1, rest.len())..];
+        children.extend((count > 0).then_some(child));
+    }
+    children
+}
+
+/// The repositories that the scanned GitRepositories name, and which of them are this checkout.
+struct Sources<'a> {
+    by_name: BTreeMap<&'a str, Vec<String>>,
+    own: Vec<String>,
+}
+
+/// A fork or a mirror has another host or owner but usually the same name.
+pub fn repository_name(url: &str) -> Option<String> {
+    Some(normalise_remote(url).filter(|_| !is_unknown_text(url))?.rsplit('/').next()?.to_owned())
+}
+
+impl<'a> Sources<'a> {
+    fn new(usage: &Usage<'a>, repository: &Repository) -> Self {
+        let mut by_name: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for source in usage.manifests.iter().filter(|manifest| manifest.api.kind == "GitRepository") {
+            by_name
+                .entry(source.name())
+                .or_default()
+                .extend(source.place.node.str_at("spec.url").and_then(repository_name));
+        }
+        by_name.values_mut().for_each(Vec::dedup);
+        let remotes = repository.checkouts.iter().flat_map(|checkout| &checkout.remotes);
+        let mut own: Vec<String> = remotes.filter_map(|url| repository_name(url)).collect();
+        own.extend(by_name.get("flux-system").into_iter().flatten().cloned());
+        Self { by_name, own }
+    }
+
+    fn is_elsewhere(&self, kustomization: &Node, path: &str) -> bool {
+        let name = kustomization.str_at("spec.sourceRef.name").unwrap_or_default();
+        match kustomization.str_at("spec.sourceRef.kind") {
+            // Every artifact has a root, so that path existing here says nothing.
+            Some("OCIRepository" | "Bucket" | "ExternalArtifact") => name != "flux-system" && is_root(path),
+            _ => self.by_name.get(name).is_some_and(|urls| {
+                !self.own.is_empty() && !urls.is_empty() && !urls.iter().any(|url| self.own.contains(url))
+            }),
+        }
+    }
+}
+
+pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph) -> Vec<Sync<'a>> {
+    let mut stated: Vec<(Place<'a>, &str)> = Vec::new();
+    for manifest in usage.manifests.iter().filter(|manifest| manifest.api.kind == "Kustomization") {
+        let node = manifest.place.node;
+        let is_whole = ["spec.sourceRef", "spec.interval", "spec.prune"].iter().all(|field| !node.at(field).is_null());
+        let may_be_patch = !graph.configured_by(manifest.place.file.id).is_empty() || manifest.place.path.len() > 2;
+        let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
+        stated.extend(path.map(|path| (manifest.place.clone(), path)));
+    }
+    for patch in usage
+        .patches
+        .iter()
+        .filter(|patch| patch.target.and_then(|target| target.str_at("kind")) == Some("Kustomization"))
+    {
+        for operation in patch.operations().filter(|operation| operation.node.str_at("path") == Some("/spec/path")) {
+            stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
+        }
+    }
+    for file in repository.files().iter().filter(|file| file.is_parsed()) {
+        for instance in Place::objects(file).filter(|object| object.node.str_at("kind") == Some("FluxInstance")) {
+            stated.extend(instance.node.str_at("spec.sync.path").map(|path| (instance, path)));
+        }
+    }
+    stated.sort_by_key(|(place, _)| (place.file.id, place.document));
+    let sources = Sources::new(usage, repository);
+    let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {
+        true => Vec::new(),
+        false => directories_at(repository, place.file.directory(), path),
+    });
+    let directories: Vec<Vec<PathBuf>> = directories.collect();
+    let syncs = stated.into_iter().zip(directories).map(|((place, path), directories)| Sync {
+        place,
+        path,
+        builds: directories.iter().map(|directory| graph.build_at(repository, directory)).collect(),
+    });
+    syncs.collect()
+}
+
+impl<'a> Usage<'a> {
+    pub fn syncs_in(&self, file: FileId) -> &[Sync<'a>] {
+        let rest = &self.syncs[self.syncs.partition_point(|sync| sync.place.file.id < file)..];
+        &rest[..rest.partition_point(|sync| sync.place.file.id == file)]
+    }
+
+    /// The builds that a Flux Kustomization may read: by its own path, its patches' or, for a patch, its bases'.
+    pub fn builds_of(&self, id: ManifestId) -> Vec<BuildId> {
+        let mut places: Vec<Place<'a>> = Vec::new();
+        for object in std::iter::once(id).chain(self.bases(id)) {
+            places.extend(self.overlays(object).chain([object]).map(|layer| self.manifests[layer].place.clone()));
+            places.extend(self.manifests[object].patched_by.iter().flat_map(|patch| self.patches[*patch].operations()));
+        }
+        let mut builds: Vec<BuildId> = Vec::new();
+        for place in places {
+            let syncs = self.syncs_in(place.file.id);
+            let from_document = &syncs[syncs.partition_point(|sync| sync.place.document < place.document)..];
+            let mut in_document = from_document.iter().take_while(|sync| sync.place.document == place.document);
+            builds.extend(
+                in_document.find(|sync| sync.place.path == place.path).into_iter().flat_map(|sync| &sync.builds),
+            );
+        }
+        builds.sort_unstable();
+        builds.dedup();
+        builds
+    }
+}
