@@ -1,1 +1,4 @@
-//! Drift.
+//! Drift: predictions against what Flux's own libraries do.
+
+mod harness;
+mod libraries;

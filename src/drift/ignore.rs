@@ -1,0 +1,111 @@
+//! `spec.ignore` and `spec.driftDetection.ignore`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::inventory::split_api_version;
+use crate::inventory::usage::selector_matches;
+use crate::yaml::Node;
+
+/// One requirement of a label selector, up to its comma.
+static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let word = r"[^\s!=<>(),]";
+    Regex::new(&format!(r"\s*(!?)\s*({word}+)\s*(?:(==?|!=|<|>)\s*({word}*)|(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)"))
+        .expect("a valid pattern")
+});
+
+#[derive(Debug)]
+pub struct IgnoreRule {
+    /// JSON pointers.
+    pub paths: Vec<String>,
+    /// For group, version, kind, name and namespace.
+    patterns: [String; 5],
+    label_selector: String,
+    annotation_selector: String,
+}
+
+impl IgnoreRule {
+    pub fn all_of(rules: &Node) -> Vec<IgnoreRule> {
+        let rule = |rule: &Node| {
+            let target = |key: &str| rule.at("target").str_at(key).unwrap_or_default().to_owned();
+            IgnoreRule {
+                paths: rule.at("paths").items().iter().filter_map(Node::as_str).map(str::to_owned).collect(),
+                patterns: ["group", "version", "kind", "name", "namespace"].map(target),
+                label_selector: target("labelSelector"),
+                annotation_selector: target("annotationSelector"),
+            }
+        };
+        rules.items().iter().map(rule).collect()
+    }
+
+    pub fn selects(&self, object: &Value) -> bool {
+        let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let (group, version) = split_api_version(text("/apiVersion"));
+        let identity: [&str; 5] = [group, version, text("/kind"), text("/metadata/name"), text("/metadata/namespace")];
+        self.patterns.iter().zip(identity).all(|(pattern, text)| selector_matches(pattern)(text))
+            && is_selected(&self.label_selector, &object["metadata"]["labels"])
+            && is_selected(&self.annotation_selector, &object["metadata"]["annotations"])
+    }
+}
+
+fn is_selected(selector: &str, labels: &Value) -> bool {
+    REQUIREMENT.captures_iter(selector).all(|parts| {
+        let part = |first: usize, second: usize| parts.get(first).or(parts.get(second)).map_or("", |it| it.as_str());
+        let (actual, operand) = (labels[&parts[2]].as_str(), part(4, 6));
+        let is_listed: bool = operand.split(',').any(|value| Some(value.trim()) == actual);
+        let numbers = actual.and_then(|actual| actual.parse::<i64>().ok()).zip(operand.parse::<i64>().ok());
+        match part(3, 5) {
+            "" => actual.is_some() == parts[1].is_empty(),
+            "!=" | "notin" => !is_listed,
+            "<" => numbers.is_some_and(|(actual, bound)| actual < bound),
+            ">" => numbers.is_some_and(|(actual, bound)| actual > bound),
+            _ => is_listed,
+        }
+    })
+}
+
+/// Whether `pointer` is `ancestor` or lies below it.
+pub fn is_within(pointer: &str, ancestor: &str) -> bool {
+    pointer.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+pub fn remove(object: &mut Value, pointer: &str) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    match (object.pointer_mut(parent), last.parse::<usize>()) {
+        (Some(Value::Object(map)), _) => drop(map.remove(&last.replace("~1", "/").replace("~0", "~"))),
+        (Some(Value::Array(items)), Ok(index)) if index < items.len() => drop(items.remove(index)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn selectors_have_every_operator() {
+        let labels = json!({"a": "1", "example.com/b": "x"});
+        for selector in ["", "a", "!c", "a=1,example.com/b==x", "a!=2", "c!=2", "a in (1, 2), a", "c notin (x)", "a>0"]
+        {
+            assert!(is_selected(selector, &labels), "{selector}");
+        }
+        for selector in ["c", "!a", "a=1,c=", "a!=1", "a in (2,3)", "a notin (1)", "a<1"] {
+            assert!(!is_selected(selector, &labels), "{selector}");
+        }
+    }
+
+    #[test]
+    fn patterns_are_anchored_and_all_must_match() {
+        let selects = |target: Value| {
+            let rules: Node = serde_json::from_value(json!([{"paths": [""], "target": target}])).unwrap();
+            let object = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web-1"}});
+            IgnoreRule::all_of(&rules)[0].selects(&object)
+        };
+        assert!(selects(json!(null)) && selects(json!({"kind": "Job|Deployment", "name": "web-.*", "group": ""})));
+        assert!(!selects(json!({"name": "web"})) && !selects(json!({"group": "apps", "version": "v2"})));
+    }
+}

@@ -1,0 +1,251 @@
+//! Plays the next reconcile of one object through, step by step.
+
+use serde_json::Value;
+
+use super::apply::{Aligner, merge, prune};
+use super::compare::{Comparer, Likeness};
+use super::defaults::stored;
+use super::fields::{Entry, Standing};
+use super::ignore::remove;
+use super::path::{FieldPath, pointer_to};
+use super::place::{Layout, Place};
+use super::reconciler::{Exemption, Policy, Reconciler};
+use super::shape::{Shape, is_unlisted_built_in};
+use super::validate::{Refusal, refusal};
+use super::verdict::{self, Verdict};
+
+/// What the clean-up deletes whoever wrote it. None of it is drift.
+const BOOKKEEPING: [&str; 4] = [
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+    "/metadata/annotations/kustomize.toolkit.fluxcd.io~1checksum",
+    "/metadata/annotations/fluxcd.io~1sync-checksum",
+    "/metadata/labels/fluxcd.io~1sync-gc-mark",
+];
+const APPLIED_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+
+/// The rendered and normalised manifest.
+#[derive(Clone, Copy)]
+pub struct Manifest<'v> {
+    pub object: &'v Value,
+    pub placeholders_agree: bool,
+    /// Helm sent it as a patch, which records no ownership of what the server discarded.
+    pub is_client_side: bool,
+}
+
+/// How the reconcile ends for the object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Untouched,
+    Applied,
+    /// Deleted and created again, because of `force`.
+    Recreated,
+    /// `is_late` when the dry run passes and only the apply after the clean-up fails.
+    Blocked {
+        refusal: Refusal,
+        is_late: bool,
+    },
+}
+
+/// The object at each step. All but `git` are as the server would store them.
+pub struct Run<'e> {
+    pub place: Place<'e>,
+    pub policy: Policy,
+    pub comparer: Comparer,
+    pub live: Value,
+    pub git: Value,
+    pub dry_run: Value,
+    pub after: Value,
+    /// Without anything that others wrote, which tells their additions from defaults that they came to own.
+    pub bare: Value,
+    pub ending: Ending,
+    pub ignored: Vec<String>,
+    /// Where it is not known which fields Git has.
+    pub doubts: Vec<FieldPath>,
+    /// An ignore rule makes Flux send something whose effect is not modelled.
+    pub is_erratic: bool,
+    /// A field that is missing may never have been stored.
+    pub may_discard: bool,
+}
+
+pub struct Prediction {
+    pub ending: Ending,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What the next reconcile does to each field that differs from Git or that someone else owns.
+pub fn predict(reconciler: &Reconciler, manifest: Option<Manifest<'_>>, live: &Value) -> Prediction {
+    let nothing = Prediction { ending: Ending::Untouched, verdicts: Vec::new() };
+    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.standing(writer));
+    let has_outsiders: bool = entries.iter().any(Entry::is_outsider);
+    let manifest: Option<Manifest> = manifest.filter(|it| it.object["apiVersion"] == live["apiVersion"]);
+    if !live.is_object() || (manifest.is_none() && !has_outsiders) {
+        return nothing;
+    }
+    let place: Place = Place::root(live, &entries);
+    let comparer = Comparer {
+        placeholders_agree: manifest.is_none_or(|manifest| manifest.placeholders_agree),
+        knows_defaults: place.shape.has_known_defaults(),
+    };
+    let content: Value = content_of(live, live);
+    let wanted: Option<Value> = manifest.map(|manifest| content_of(manifest.object, live));
+    let mut aligner = Aligner { comparer, doubts: wanted.is_none().then(FieldPath::default).into_iter().collect() };
+    let git: Value = aligner.align(&place, &FieldPath::default(), wanted.as_ref(), Some(&content)).unwrap_or_default();
+    let git: Value = content_of(&git, live);
+    let merged: Value = merge(&place, &content, &git);
+    if !has_outsiders && merged == content {
+        return nothing;
+    }
+    let is_untyped: bool = matches!(place.shape, Shape::Custom);
+    let live_now: Value = stored(content, &Value::Null);
+    let mut run = Run {
+        // Without Git, what Flux last applied says which policy Git has.
+        policy: reconciler.policy(manifest.map_or(&git, |manifest| manifest.object), live),
+        bare: stored(prune(&place, &merged, Some(&git), &Entry::is_outsider), &live_now),
+        dry_run: stored(merged, &live_now),
+        after: live_now.clone(),
+        live: live_now,
+        ending: Ending::Untouched,
+        ignored: Vec::new(),
+        doubts: aligner.doubts,
+        is_erratic: false,
+        may_discard: is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side)),
+        place,
+        comparer,
+        git,
+    };
+    let selected: &Value = if reconciler.helm.is_some() { &run.git } else { &run.dry_run };
+    run.ignored = reconciler.ignored_paths(selected).into_iter().map(str::to_owned).collect();
+    let has_bookkeeping: bool = BOOKKEEPING.iter().any(|pointer| live.pointer(pointer).is_some());
+    if run.policy.skip.is_none() {
+        run.reconcile(reconciler.helm.is_some(), has_bookkeeping, wanted);
+    }
+    Prediction { verdicts: verdict::of(&run), ending: run.ending }
+}
+
+/// What a reconcile can change of `object`, under the identity of `live`.
+fn content_of(object: &Value, live: &Value) -> Value {
+    let mut content = object.as_object().cloned().unwrap_or_default();
+    content.remove("status");
+    content.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), live[key].clone())));
+    let applied = APPLIED_METADATA.map(|key| (key, &object["metadata"][key]));
+    let identity = ["name", "namespace"].map(|key| (key, &live["metadata"][key]));
+    let metadata = applied.into_iter().chain(identity).filter(|(_, value)| !value.is_null());
+    content.insert("metadata".into(), metadata.map(|(key, value)| (key, value.clone())).collect());
+    let mut content = Value::Object(content);
+    BOOKKEEPING.iter().for_each(|pointer| remove(&mut content, pointer));
+    content
+}
+
+impl Run<'_> {
+    fn reconcile(&mut self, is_helm: bool, has_bookkeeping: bool, wanted: Option<Value>) {
+        if let Some(refusal) = self.refusal(&self.dry_run) {
+            self.ending = Ending::Blocked { refusal, is_late: false };
+            if let Some(wanted) = wanted.filter(|_| self.policy.recreates) {
+                (self.ending, self.after) = (Ending::Recreated, stored(wanted, &Value::Null));
+            }
+            return;
+        }
+        let has_taken: bool = self.place.claimants().any(|entry| entry.standing == Standing::Taken);
+        let cleans_up: bool = !self.policy.is_merge && (has_taken || (has_bookkeeping && !is_helm));
+        if !cleans_up && !self.has_drifted() {
+            return;
+        }
+        let payload: Value = self.payload(is_helm);
+        let let_go = |entry: &Entry| entry.is_flux() || (cleans_up && entry.standing == Standing::Taken);
+        let mut applied: Value = prune(&self.place, &merge(&self.place, &self.live, &payload), Some(&payload), &let_go);
+        if is_helm {
+            self.undo_helm_removals(&mut applied);
+        }
+        let applied: Value = stored(applied, &self.live);
+        match self.refusal(&applied) {
+            Some(refusal) => self.ending = Ending::Blocked { refusal, is_late: true },
+            None => (self.ending, self.after) = (Ending::Applied, applied),
+        }
+    }
+
+    fn refusal(&self, next: &Value) -> Option<Refusal> {
+        let is_judged = |refusal: &Refusal| !refusal.involved.iter().any(|path| self.is_in_doubt(path));
+        refusal(&self.live, next, self.comparer).filter(is_judged)
+    }
+
+    pub fn is_in_doubt(&self, path: &FieldPath) -> bool {
+        self.doubts.iter().any(|doubt| path.0.starts_with(&doubt.0))
+    }
+
+    fn has_drifted(&self) -> bool {
+        let [live, dry_run] = [&self.live, &self.dry_run].map(|object| {
+            let mut compared: Value = object.clone();
+            let uncompared = ["/metadata/finalizers", "/metadata/ownerReferences"];
+            self.ignored.iter().map(String::as_str).chain(uncompared).for_each(|it| remove(&mut compared, it));
+            compared
+        });
+        self.comparer.compare(self.place.shape, &live, &dry_run) != Likeness::Same
+    }
+
+    /// The manifest, with each ignored path that differs left out or set to its live value.
+    fn payload(&mut self, is_helm: bool) -> Value {
+        let mut payload: Value = self.git.clone();
+        for pointer in &self.ignored {
+            let live: Option<&Value> = self.live.pointer(pointer);
+            if live == self.dry_run.pointer(pointer) {
+                continue;
+            }
+            let found: Option<(FieldPath, Place)> = self.follow(&self.live, pointer);
+            let is_same_field: bool =
+                found.as_ref().map(|it| &it.0) == self.follow(&self.git, pointer).as_ref().map(|it| &it.0);
+            let is_applier = |entry: &Entry| {
+                entry.writer.is_apply
+                    && entry.writer.subresource.is_none()
+                    && (entry.standing == Standing::Foreign || (entry.is_outsider() && self.policy.is_merge))
+            };
+            let has_applier: bool = !is_helm && found.is_some_and(|(_, place)| place.claimants().any(is_applier));
+            // Flux sends null for a missing value, and an index can name another item in Git than in the cluster.
+            self.is_erratic |= !is_same_field && !(is_helm && live.is_none());
+            match (live, payload.pointer_mut(pointer)) {
+                (Some(live), Some(sent)) if !has_applier => *sent = live.clone(),
+                _ => remove(&mut payload, pointer),
+            }
+        }
+        payload
+    }
+
+    /// helm-controller corrects by a patch, which removes no label or annotation and nothing that is ignored.
+    fn undo_helm_removals(&self, applied: &mut Value) {
+        let keys = ["labels", "annotations", "finalizers", "ownerReferences"];
+        let metadata = keys.map(|key| pointer_to("/metadata", key));
+        for pointer in metadata.iter().chain(&self.ignored) {
+            let source: &Value = if self.ignored.contains(pointer) { &self.live } else { &self.dry_run };
+            let target = pointer.rsplit_once('/').and_then(|(parent, key)| Some((applied.pointer_mut(parent)?, key)));
+            if let (Some(value), Some((Value::Object(parent), key))) = (source.pointer(pointer), target) {
+                parent.insert(key.replace("~1", "/").replace("~0", "~"), value.clone());
+            }
+        }
+    }
+
+    /// The field that a JSON pointer names in `object`, or the atomic value that holds it.
+    fn follow(&self, object: &Value, pointer: &str) -> Option<(FieldPath, Place<'_>)> {
+        object.pointer(pointer)?;
+        let (mut path, mut place, mut value) = (FieldPath::default(), self.place.clone(), object);
+        for token in pointer.split('/').skip(1) {
+            let next: &Value = value.pointer(&format!("/{token}"))?;
+            let layout: Layout = place.layout(value, None);
+            let Some((segment, _)) = layout.split(Some(value)).list.into_iter().find(|it| std::ptr::eq(it.1, next))
+            else {
+                place.claims.clear();
+                break;
+            };
+            (place, path, value) = (place.child(&segment), path.join(segment), next);
+        }
+        Some((path, place))
+    }
+
+    /// Why a difference at `pointer` stays, if it does for a reason that is known beforehand.
+    pub fn exemption(&self, pointer: &str) -> Option<Exemption> {
+        let is_ignored: bool = self.ignored.iter().any(|ignored| super::ignore::is_within(pointer, ignored));
+        match self.policy.skip {
+            _ if self.ending == Ending::Recreated => None,
+            Some(Exemption::Uncorrected) | None if is_ignored => Some(Exemption::Ignored),
+            skip => skip,
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Reads from a played reconcile what happens to each field, and whose field it is.
+
+use serde_json::Value;
+
+use super::compare::Likeness;
+use super::fields::{Entry, Standing, Writer};
+use super::normalise::is_zero;
+use super::path::{FieldPath, Segment, pointer_to};
+use super::place::{Layout, Parts, Place};
+use super::predict::{Ending, Run};
+use super::reconciler::Exemption;
+use super::validate::Refusal;
+
+/// These write whole objects, and so come to own the server's defaults.
+const WHOLE_OBJECT_WRITERS: [&str; 4] =
+    ["before-first-apply", "kubectl-create", "kubectl-replace", "kubectl-client-side-apply"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// Set back to Git's value.
+    Reverted,
+    /// Deleted by someone, and put back.
+    Restored,
+    /// The items of a list go back to Git's order.
+    Reordered,
+    /// Not in Git, and deleted or reset to its default.
+    Removed,
+    /// Taken over by Flux: reverted if Git sets it, else removed.
+    Overridden,
+    /// Not in Git, and nothing that Flux looks at.
+    Added,
+    Spared(Exemption),
+    /// Equal to Git, but it would outlive its removal from Git.
+    Shared,
+    /// Reverted if Git sets it, else kept.
+    Undecided,
+    /// It makes the server refuse Flux's apply, for this reason.
+    Blocks(String),
+}
+
+impl Fate {
+    pub fn is_change(&self) -> bool {
+        matches!(self, Fate::Reverted | Fate::Restored | Fate::Reordered | Fate::Removed | Fate::Overridden)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub field: FieldPath,
+    /// Into the live object; for a missing field, to its parent.
+    pub pointer: String,
+    pub writer: Option<Writer>,
+    pub fate: Fate,
+    pub git: Option<Value>,
+    pub live: Option<Value>,
+    pub restarts_pods: bool,
+    pub certain: bool,
+}
+
+/// One field at each step of the run.
+#[derive(Clone)]
+struct Spot<'r> {
+    place: Place<'r>,
+    field: FieldPath,
+    pointer: String,
+    live: Option<&'r Value>,
+    git: Option<&'r Value>,
+    dry_run: Option<&'r Value>,
+    after: Option<&'r Value>,
+    bare: Option<&'r Value>,
+    /// The entry that added the list item around this field, and whether the item stays.
+    item: Option<(usize, bool)>,
+    /// Its writer also made the map around it, which Git therefore lacks.
+    parent_makers: Vec<usize>,
+}
+
+impl<'r> Spot<'r> {
+    fn layout(&self) -> Layout<'r> {
+        self.live.map_or(Layout::Whole, |live| self.place.layout(live, self.git))
+    }
+
+    /// The fields that the live object or Git has below this one.
+    fn children(&self) -> Vec<Spot<'r>> {
+        let layout: Layout = self.layout();
+        let [live, git, dry_run, after, bare]: [Parts; 5] =
+            [self.live, self.git, self.dry_run, self.after, self.bare].map(|value| layout.split(value));
+        let child = |segment: &Segment| Spot {
+            place: self.place.child(segment),
+            field: self.field.join(segment.clone()),
+            pointer: match (segment, live.position(segment)) {
+                (Segment::Key(key), _) => pointer_to(&self.pointer, key),
+                (_, position) => format!("{}/{}", self.pointer, position.or(dry_run.position(segment)).unwrap_or(0)),
+            },
+            live: live.get(segment),
+            git: git.get(segment),
+            dry_run: dry_run.get(segment),
+            after: after.get(segment),
+            bare: bare.get(segment),
+            item: self.item,
+            parent_makers: self.place.owners().map(|entry| entry.writer.index).collect(),
+        };
+        live.segments().chain(git.segments().filter(|segment| live.get(segment).is_none())).map(child).collect()
+    }
+
+    fn descend(&self, path: &FieldPath) -> Spot<'r> {
+        let next = self.children().into_iter().find(|child| path.0.starts_with(&child.field.0));
+        next.map_or_else(|| self.clone(), |child| child.descend(path))
+    }
+
+    /// Of several owners, one that Flux does not take over decides what happens.
+    fn writer(&self) -> Option<&'r Entry> {
+        latest(self.place.owners())
+    }
+}
+
+fn latest<'e>(entries: impl Iterator<Item = &'e Entry>) -> Option<&'e Entry> {
+    let outsiders = entries.filter(|entry| entry.is_outsider());
+    outsiders.max_by_key(|entry| (entry.standing == Standing::Foreign, &entry.writer.time))
+}
+
+pub fn of(run: &Run<'_>) -> Vec<Verdict> {
+    let root = Spot {
+        place: run.place.clone(),
+        field: FieldPath::default(),
+        pointer: String::new(),
+        live: Some(&run.live),
+        git: Some(&run.git),
+        dry_run: Some(&run.dry_run),
+        after: Some(&run.after),
+        bare: Some(&run.bare),
+        item: None,
+        parent_makers: Vec::new(),
+    };
+    let mut judge = Judge { run, verdicts: Vec::new() };
+    match &run.ending {
+        Ending::Blocked { refusal, .. } => judge.blocker(&root, refusal),
+        _ => judge.walk(root),
+    }
+    judge.verdicts
+}
+
+/// Whether a change at `field` replaces the pods of this object.
+pub fn rolls_pods(object: &Value, field: &FieldPath) -> bool {
+    let spec: &Value = &object["spec"];
+    is_workload(object)
+        && field.is_under(&["spec", "template"])
+        && spec["paused"] != true
+        && spec["updateStrategy"]["type"] != "OnDelete"
+}
+
+pub fn is_workload(object: &Value) -> bool {
+    object["apiVersion"] == "apps/v1"
+        && matches!(object["kind"].as_str(), Some("Deployment" | "StatefulSet" | "DaemonSet"))
+}
+
+/// An annotation that exists only to restart pods.
+pub fn is_restart_marker(field: &FieldPath) -> bool {
+    field.is_under(&["spec", "template", "metadata", "annotations"])
+        && field.last_key().is_some_and(is_restart_annotation)
+}
+
+pub fn is_restart_annotation(key: &str) -> bool {
+    key.ends_with("/restartedAt") || key == "reloader.stakater.com/last-reloaded-from"
+}
+
+struct Judge<'r> {
+    run: &'r Run<'r>,
+    verdicts: Vec<Verdict>,
+}
+
+impl<'r> Judge<'r> {
+    fn give(&mut self, spot: &Spot<'r>, entry: Option<&Entry>, fate: Fate, certain: bool) {
+        let run: &Run = self.run;
+        let is_recreated: bool = run.ending == Ending::Recreated && is_workload(&run.live);
+        // Whether the edits of a paused Deployment were ever rolled out is not recorded in it.
+        let is_unpaused: bool = run.live["spec"]["paused"] == true && run.after["spec"]["paused"] != true;
+        let restarts_pods: bool = fate.is_change() && (is_recreated || rolls_pods(&run.after, &spot.field));
+        let is_tracked: bool = !run.place.claims.is_empty();
+        self.verdicts.push(Verdict {
+            field: spot.field.clone(),
+            pointer: spot.pointer.clone(),
+            writer: entry.map(|entry| entry.writer.clone()),
+            git: spot.git.map(|git| spot.dry_run.filter(|_| is_zero(git)).unwrap_or(git).clone()),
+            live: spot.live.cloned(),
+            certain: certain && is_tracked && !run.is_erratic && !(is_unpaused && restarts_pods && !is_recreated),
+            restarts_pods,
+            fate,
+        });
+    }
+
+    fn compare(&self, spot: &Spot<'r>, other: Option<&Value>) -> Likeness {
+        self.run.comparer.compare(spot.place.shape, spot.live.unwrap_or(&Value::Null), other.unwrap_or(&Value::Null))
+    }
+
+    /// Names the field that can be deleted to clear the way, if there is one.
+    fn blocker(&mut self, root: &Spot<'r>, refusal: &Refusal) {
+        let spots = refusal.involved.iter().map(|path| root.descend(path));
+        let rank = |spot: &Spot<'r>| (latest(spot.place.claimants()).is_none(), spot.git.is_some());
+        if let Some(spot) = spots.min_by_key(rank) {
+            self.give(&spot, latest(spot.place.claimants()), Fate::Blocks(refusal.reason.clone()), true);
+        }
+    }
+
+    fn walk(&mut self, mut spot: Spot<'r>) {
+        let Some(live) = spot.live else { return self.missing(&spot) };
+        let is_leaf: bool = spot.layout() == Layout::Whole || (is_zero(live) && spot.git.is_none());
+        match (spot.git, is_leaf) {
+            (Some(_), true) => return self.changed(&spot),
+            (None, true) => return self.added(&spot),
+            (None, false) if spot.field.last_key().is_none() => {
+                self.added(&spot);
+                spot.item = spot.writer().map(|entry| (entry.writer.index, spot.after.is_some())).or(spot.item);
+            }
+            _ => self.order(&spot),
+        }
+        spot.children().into_iter().for_each(|child| self.walk(child));
+    }
+
+    fn missing(&mut self, spot: &Spot<'r>) {
+        let has_outsiders: bool = self.run.place.claimants().any(Entry::is_outsider);
+        let is_doubtful: bool = self.run.may_discard && (!has_outsiders || spot.git.is_some_and(is_zero));
+        if spot.dry_run.is_none() || is_doubtful {
+            return;
+        }
+        match (spot.after, self.run.exemption(&spot.pointer)) {
+            (Some(_), _) => self.give(spot, None, Fate::Restored, !self.run.may_discard),
+            (None, Some(Exemption::Uncorrected)) => self.give(spot, None, Fate::Spared(Exemption::Uncorrected), true),
+            // Git can gain a field that Flux, told to leave it alone, never applied.
+            (None, _) => {}
+        }
+    }
+
+    /// A field that Git sets.
+    fn changed(&mut self, spot: &Spot<'r>) {
+        let (writer, exemption) = (spot.writer(), self.run.exemption(&spot.pointer));
+        let is_flux_owned: bool = spot.place.owners().any(Entry::is_flux);
+        let likeness: Likeness = if is_flux_owned { Likeness::Same } else { self.compare(spot, spot.dry_run) };
+        let stays: bool = match likeness {
+            Likeness::Different => self.compare(spot, spot.after) != Likeness::Different,
+            _ => exemption.is_some(),
+        };
+        match (likeness, writer) {
+            (Likeness::Same, _) if spot.after.is_none() && spot.dry_run.is_some() => {
+                self.give(spot, None, Fate::Removed, true);
+            }
+            (Likeness::Same, Some(entry)) if exemption.is_none() && !self.is_taken(entry) => {
+                self.give(spot, writer, Fate::Shared, true);
+            }
+            (Likeness::Same, _) | (Likeness::Unknown, None) => {}
+            (_, None) if stays && exemption != Some(Exemption::Uncorrected) => {}
+            _ if stays => self.give(spot, writer, Fate::Spared(exemption.unwrap_or(Exemption::Uncompared)), true),
+            _ => self.give(spot, writer, Fate::Reverted, likeness == Likeness::Different),
+        }
+    }
+
+    fn is_taken(&self, entry: &Entry) -> bool {
+        entry.standing == Standing::Taken && !self.run.policy.is_merge
+    }
+
+    /// A field or a list item that Git lacks, or may lack.
+    fn added(&mut self, spot: &Spot<'r>) {
+        let Some(entry) = spot.writer() else { return };
+        let is_item: bool = spot.field.last_key().is_none();
+        let stays: bool = spot.after.is_some() && (is_item || self.compare(spot, spot.after) != Likeness::Different);
+        let is_in_doubt: bool = self.run.is_in_doubt(&spot.field);
+        let writes_whole: bool = WHOLE_OBJECT_WRITERS.contains(&entry.writer.manager.as_str());
+        let is_default: bool = !is_item && self.compare(spot, spot.bare) != Likeness::Different;
+        if spot.item == Some((entry.writer.index, stays)) {
+            return;
+        }
+        let is_taken: bool = self.is_taken(entry) && self.run.policy.skip.is_none();
+        if stays && is_default && (!is_in_doubt || writes_whole || !is_taken || spot.item.is_some()) {
+            return;
+        }
+        let made_parent: bool = spot.parent_makers.contains(&entry.writer.index);
+        let (fate, certain) = match (is_in_doubt, self.run.exemption(&spot.pointer)) {
+            (true, Some(exemption)) if exemption != Exemption::Uncorrected && !(is_taken && made_parent) => {
+                (Fate::Spared(exemption), !is_taken)
+            }
+            (true, _) if is_taken && (made_parent || is_restart_marker(&spot.field)) => {
+                (Fate::Removed, made_parent && is_restart_marker(&spot.field))
+            }
+            (true, _) if is_taken => (Fate::Overridden, false),
+            (true, _) if !is_restart_marker(&spot.field) => (Fate::Undecided, false),
+            _ if !stays => (Fate::Removed, is_item || !writes_whole || self.run.comparer.knows_defaults),
+            (_, Some(exemption @ (Exemption::Skipped(_) | Exemption::Ignored))) => (Fate::Spared(exemption), true),
+            _ if entry.standing == Standing::Taken && self.run.policy.is_merge => {
+                (Fate::Spared(Exemption::Merge), !is_in_doubt || made_parent)
+            }
+            _ => (Fate::Added, !is_in_doubt || made_parent),
+        };
+        self.give(spot, Some(entry), fate, certain);
+    }
+
+    fn order(&mut self, spot: &Spot<'r>) {
+        let layout @ Layout::List(_) = spot.layout() else { return };
+        let [live, after] = [spot.live, spot.after].map(|list| layout.split(list));
+        if !live.segments().filter_map(|segment| after.position(segment)).is_sorted() {
+            // Moving an item leaves no trace, and admission could have done it.
+            let writer: Option<&Entry> = latest(spot.place.claimants());
+            self.give(spot, writer, Fate::Reordered, writer.is_some());
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Runs the kustomize program.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const DEADLINE: Duration = Duration::from_secs(120);
+const MAX_OUTPUT_BYTES: u64 = 512 << 20;
+
+pub struct Kustomize {
+    program: PathBuf,
+    subcommand: &'static str,
+}
+
+impl Kustomize {
+    /// `kustomize` on PATH, else the one inside `kubectl`.
+    pub fn find() -> Option<Self> {
+        let search_path = env::var_os("PATH")?;
+        [("kustomize", "build"), ("kubectl", "kustomize")].into_iter().find_map(|(name, subcommand)| {
+            // A relative entry would find a program in the repository under audit.
+            let directories = env::split_paths(&search_path).filter(|directory| directory.is_absolute());
+            let mut candidates = directories.map(|directory| directory.join([name, env::consts::EXE_SUFFIX].concat()));
+            Some(Self { program: candidates.find(|path| path.is_file())?, subcommand })
+        })
+    }
+
+    pub(super) fn build(&self, scratch: &Path, directory: &Path) -> Result<String> {
+        let errors = tempfile::NamedTempFile::new()?;
+        let mut command = Command::new(&self.program);
+        command
+            .args([self.subcommand, "--load-restrictor", "LoadRestrictionsNone"])
+            .arg(directory)
+            .current_dir(scratch);
+        // A build is short, and collecting its garbage takes a third of the time.
+        command.env("GOGC", "off").env("GOMEMLIMIT", "256MiB");
+        let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.reopen()?).spawn();
+        let mut process = started.with_context(|| format!("cannot run {}", self.program.display()))?;
+        let mut stdout = process.stdout.take().context("kustomize has no output")?.take(MAX_OUTPUT_BYTES);
+        let (sender, receiver) = mpsc::channel::<std::io::Result<String>>();
+        thread::spawn(move || {
+            let mut text = String::new();
+            let _ = sender.send(stdout.read_to_string(&mut text).map(|_| text));
+        });
+        let Ok(output) = receiver.recv_timeout(DEADLINE) else {
+            let _ = process.kill().and_then(|()| process.wait());
+            bail!("kustomize did not finish in {} seconds", DEADLINE.as_secs());
+        };
+        let (status, output) = (process.wait()?, output?);
+        ensure!((output.len() as u64) < MAX_OUTPUT_BYTES, "kustomize printed over {} MiB", MAX_OUTPUT_BYTES >> 20);
+        if !status.success() {
+            let printed: String = String::from_utf8_lossy(&fs::read(errors.path())?).into_owned();
+            let cause: &str = printed.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
+            let root: String = scratch.canonicalize()?.display().to_string();
+            bail!("kustomize failed: {}", cause.trim_start_matches("Error: ").replace(&root, "."));
+        }
+        Ok(output)
+    }
+}
