@@ -83,7 +83,8 @@ impl Fault {
             ),
             Self::StoredVersionGone(version) => format!(
                 "{self}, so every list fails: status.storedVersions was trimmed before they were rewritten. Put {version} \
-                 back in the CRD {}, run `fluxaudit fix --cluster --all --apply`, and only then remove it",
+                 back in the CRD {} and in its status.storedVersions, run `fluxaudit fix --cluster --apply`, and only \
+                 then remove it",
                 kind.resource()
             ),
             Self::NotDumped => {

@@ -25,7 +25,7 @@ const MOST_EXPIRIES: usize = 3;
 
 pub struct Server {
     pub transport: Transport,
-    progress: ProgressBar,
+    pub progress: ProgressBar,
     groups: OnceCell<Result<Vec<APIGroup>, Fault>>,
 }
 

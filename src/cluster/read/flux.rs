@@ -49,6 +49,20 @@ pub async fn crds(source: &Source) -> Result<Crds, Fault> {
     Ok(Crds { names, flux })
 }
 
+fn is_empty(node: &Node) -> bool {
+    node.is_null()
+        || node.as_str() == Some("")
+        || ((node.is_mapping() || node.is_sequence()) && node.children().next().is_none())
+}
+
+/// The versions in which objects may still be stored and can still be read, the most recently used first.
+pub fn old_versions<'c>(crd: &'c Node, kind: &ApiKind) -> Vec<&'c str> {
+    let is_old = |version: &&str| *version != kind.preferred() && kind.served.iter().any(|served| served == version);
+    let mut versions: Vec<&str> = stored_versions(crd).filter(is_old).collect();
+    versions.reverse();
+    versions
+}
+
 /// The paths under `spec` that an object has when read through an old version, and lacks otherwise.
 pub fn old_only_paths(old: &Node, current: &Node) -> Vec<String> {
     fn compare(old: &Node, current: &Node, path: &str, found: &mut BTreeSet<String>) {
@@ -56,6 +70,7 @@ pub fn old_only_paths(old: &Node, current: &Node) -> Vec<String> {
             let path = format!("{path}.{}", entry.key);
             match current.get(&entry.key) {
                 Some(other) => compare(&entry.value, other, &path, found),
+                None if is_empty(&entry.value) => {}
                 None => _ = found.insert(path),
             }
         }
@@ -64,7 +79,10 @@ pub fn old_only_paths(old: &Node, current: &Node) -> Vec<String> {
         }
     }
     let mut found: BTreeSet<String> = BTreeSet::new();
-    compare(old.at("spec"), current.at("spec"), "spec", &mut found);
+    // Written between the two reads, the object is now stored without its old fields.
+    if old.at("metadata.resourceVersion").same_data(current.at("metadata.resourceVersion")) {
+        compare(old.at("spec"), current.at("spec"), "spec", &mut found);
+    }
     found.into_iter().collect()
 }
 
@@ -119,26 +137,19 @@ impl Reader<'_> {
         let current: HashMap<ObjectKey, &Node> = listed.items.iter().map(|it| (ObjectKey::of(it), it)).collect();
         let keep = |item: &Item<'_>| -> Result<Option<OldFields>, Fault> {
             let old = item.parse()?;
-            // Written between the two lists, it is now stored without its old fields.
-            let unchanged =
-                |now: &&&Node| now.at("metadata.resourceVersion").same_data(old.at("metadata.resourceVersion"));
-            let paths =
-                current.get(&item.key).filter(unchanged).map(|now| old_only_paths(&old, now)).unwrap_or_default();
+            let paths = current.get(&item.key).map(|now| old_only_paths(&old, now)).unwrap_or_default();
             Ok((!paths.is_empty()).then(|| OldFields { object: ObjectRef::of(&old), paths }))
         };
         let crd = self.cluster.crds.iter().find(|crd| crd.str_at("metadata.name") == Some(&kind.resource()));
-        let is_old =
-            |version: &&str| *version != kind.preferred() && kind.served.iter().any(|served| served == version);
         let mut old_fields: Vec<OldFields> = Vec::new();
-        // Newest first, so that a field which several versions show is named once.
-        let old_versions: Vec<&str> = crd.into_iter().flat_map(stored_versions).filter(is_old).collect();
-        for version in old_versions.into_iter().rev().filter(|_| !current.is_empty()) {
+        for version in crd.filter(|_| !current.is_empty()).map(|crd| old_versions(crd, kind)).unwrap_or_default() {
             let old = self.source.list(Query { kind, version, shape: Shape::OldVersion }, reach, &keep).await;
             if listed.fault().is_none() {
                 let at_version = ApiKind { plural: format!("{}.{version}", kind.plural).into(), ..kind.clone() };
                 let named = if old.fault() == Some(&Fault::NotDumped) { &at_version } else { kind };
                 gaps.extend(old.gap(&format!("fields stored only in {} {version}", kind.kind), named));
             }
+            // A field that several versions show is named once.
             for mut found in old.items {
                 let same = |known: &&OldFields| {
                     (&known.object.namespace, &known.object.name) == (&found.object.namespace, &found.object.name)

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::key::ObjectKey;
-use crate::inventory::identity::ObjectRef;
+use crate::catalog::Catalog;
+use crate::inventory::identity::{ObjectRef, split_api_version};
 use crate::yaml::Node;
 
 /// An object kept as JSON text, about a tenth of the size of its tree. Unpack one at a time.
@@ -80,4 +81,18 @@ pub struct OldFields {
     pub object: ObjectRef,
     /// Such as `spec.postRenderers[].kustomize.patchesJson6902`.
     pub paths: Vec<String>,
+}
+
+impl OldFields {
+    /// The paths that hold something worth keeping, each with how to carry it over.
+    pub fn worth_keeping<'o>(&'o self, catalog: &'o Catalog) -> impl Iterator<Item = (&'o str, &'o str)> {
+        let (group, _) = split_api_version(&self.object.api_version);
+        self.paths.iter().filter_map(move |path| {
+            match catalog.migrations.fields_of(group, &self.object.kind).find(|row| row.field == *path) {
+                Some(row) if row.is_plain_delete() => None,
+                Some(row) => Some((path.as_str(), row.advice.as_str())),
+                None => Some((path.as_str(), "no replacement is known; see the release notes of its controller")),
+            }
+        })
+    }
 }
