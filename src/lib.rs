@@ -18,6 +18,8 @@ mod drift;
 
 mod rules;
 
+mod report;
+
 mod cli;
 
 pub use cli::run;

@@ -8,6 +8,7 @@ mod export;
 pub mod import;
 mod installer;
 mod lifecycle;
+pub mod managers;
 mod migration;
 mod pages;
 mod release;
@@ -38,6 +39,8 @@ pub struct Catalog {
     kinds: ByName<Kind>,
     pub schemas: Schemas,
     pub migrations: Migrations,
+    /// Field managers from the user's config, which outrank the built-in ones.
+    pub own_managers: Vec<managers::KnownManager>,
     /// A stored update added to the built-in releases.
     pub updated: bool,
 }
@@ -55,6 +58,12 @@ fn embedded<T: DeserializeOwned>(text: &str) -> T {
 impl Catalog {
     pub fn behaviours(&self) -> &'static Behaviours {
         static LOADED: LazyLock<Behaviours> = LazyLock::new(|| embedded(include_str!("../../rules/behaviours.yaml")));
+        &LOADED
+    }
+
+    pub fn managers(&self) -> &'static managers::Managers {
+        static LOADED: LazyLock<managers::Managers> =
+            LazyLock::new(|| embedded(include_str!("../../rules/managers.yaml")));
         &LOADED
     }
 
@@ -82,6 +91,7 @@ impl Catalog {
             releases,
             schemas,
             migrations: Migrations::default(),
+            own_managers: Vec::new(),
             updated: false,
         }
     }

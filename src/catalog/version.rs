@@ -1,6 +1,7 @@
 //! Version numbers as people and programs write them.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use semver::{Prerelease, Version};
 
@@ -27,6 +28,12 @@ impl LooseVersion {
             version.pre = Prerelease::new(suffix).ok()?;
         }
         Some(Self { version, has_patch: parts.len() == 3 })
+    }
+}
+
+impl fmt::Display for LooseVersion {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.has_patch { write!(out, "{}", self.version) } else { write!(out, "{}", short(&self.version)) }
     }
 }
 

@@ -1,8 +1,16 @@
 //! Arguments, one file for each command, and exit codes.
 
+mod audit;
 mod catalog;
 mod catalog_update;
 mod cluster_args;
+mod demo;
+mod desired;
+mod explain;
+mod fix;
+mod fix_cluster;
+mod flux_cli;
+mod inputs;
 mod snapshot;
 
 use std::ffi::OsString;
@@ -29,6 +37,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Report deprecated APIs, version skew and drift
+    Audit(Box<audit::Args>),
+    /// Migrate manifests, or with --cluster the stored objects
+    Fix(Box<fix::Args>),
+    /// Describe a rule
+    Explain {
+        /// A rule id, such as api-removed
+        rule: String,
+    },
+    /// List the rules
+    Rules(explain::ListArgs),
+    /// Audit a built-in repository and a recorded cluster
+    Demo(demo::Args),
     /// Record a cluster, secrets left out, to audit elsewhere with --snapshot
     Snapshot(snapshot::Args),
     /// What fluxaudit knows of Flux releases
@@ -39,11 +60,17 @@ enum Command {
 /// Runs the command line in `arguments`, the program's name first, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let result = match Cli::parse_from(arguments).command {
+        Command::Audit(args) => audit::run(&args),
+        Command::Fix(args) => fix::run(&args),
+        Command::Explain { rule } => explain::explain(&rule),
+        Command::Rules(args) => explain::list(&args),
+        Command::Demo(args) => demo::run(&args),
         Command::Snapshot(args) => snapshot::run(&args),
         Command::Catalog(command) => catalog::run(&command),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
-        warn(&format!("error: {error:#}"));
+        let lines: Vec<String> = format!("error: {error:#}").lines().map(crate::report::printable).collect();
+        warn(&lines.join("\n"));
         Exit::CouldNotRun
     }) as u8)
 }
@@ -60,4 +87,9 @@ fn print(text: &str) -> Result<()> {
 /// Writes a line to stderr, where a failure has nowhere left to be reported.
 fn warn(line: &str) {
     _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Colour is for a terminal, and not under `NO_COLOR`.
+fn stdout_takes_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
 }

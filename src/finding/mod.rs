@@ -1,16 +1,20 @@
 //! What rules produce and reports show.
 
 mod drift;
+mod unit;
+mod words;
 
 use std::sync::Arc;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-pub use drift::{Drift, Outcome};
+pub use drift::*;
+pub use unit::{Needs, Unit};
+pub use words::{counted, listed, shell_word};
 
-use crate::inventory::{FileId, Location, ObjectRef};
-use crate::yaml::{Operation, Span};
+use crate::inventory::{FileId, Location, ObjectRef, Place};
+use crate::yaml::{Node, Operation, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,7 +34,7 @@ impl Severity {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Applicability {
     /// `fix` makes it, and what gets deployed stays the same.
@@ -40,11 +44,40 @@ pub enum Applicability {
     Manual,
 }
 
+impl Applicability {
+    pub fn name(self) -> &'static str {
+        match self {
+            Applicability::Safe => "safe",
+            Applicability::Unsafe => "unsafe",
+            Applicability::Manual => "manual",
+        }
+    }
+}
+
 /// One change to a scanned file.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub file: FileId,
     pub change: Change,
+}
+
+impl Edit {
+    /// An operation on the document that `place` is in.
+    pub fn new(place: &Place<'_>, operation: Operation) -> Self {
+        Self { file: place.file.id, change: Change::Node { document: place.document, operation } }
+    }
+
+    pub fn set(place: &Place<'_>, text: &str) -> Self {
+        Self::new(place, Operation::Set { path: place.path.clone(), value: Node::string(text) })
+    }
+
+    pub fn remove(place: &Place<'_>) -> Self {
+        Self::new(place, Operation::Remove { path: place.path.clone() })
+    }
+
+    pub fn replace(file: FileId, span: Span, replacement: impl Into<String>) -> Self {
+        Self { file, change: Change::Text { span, replacement: replacement.into() } }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -127,12 +160,9 @@ pub struct Finding {
     pub drift: Option<Box<Drift>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<Remedy>,
-    /// The line around the location holds secret data, so a report may quote only the offending token.
-    #[serde(skip)]
-    pub confidential: bool,
     /// Findings with the same unit are fixed together or not at all.
     #[serde(skip)]
-    pub unit: Option<usize>,
+    pub unit: Option<Unit>,
 }
 
 impl Finding {
@@ -149,7 +179,6 @@ impl Finding {
             change: None,
             drift: None,
             fix: None,
-            confidential: false,
             unit: None,
         }
     }
@@ -172,6 +201,16 @@ impl Finding {
     pub fn breaking_in(mut self, release: &Version) -> Self {
         self.breaks_in = Some(release.clone());
         self
+    }
+
+    pub fn in_unit(mut self, unit: Unit) -> Self {
+        self.unit = Some(unit);
+        self
+    }
+
+    /// The clusters that it names; none if it holds for all.
+    pub fn cluster_names(&self) -> impl Iterator<Item = &str> {
+        self.cluster.iter().chain(self.clusters.iter()).map(String::as_str)
     }
 
     pub fn remedy(mut self, remedy: Remedy) -> Self {

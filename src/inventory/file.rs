@@ -111,6 +111,14 @@ impl SourceFile {
         matches!(self.file_name(), "kustomization.yaml" | "kustomization.yml" | "Kustomization")
     }
 
+    /// Documentation, in which a command or a version is only an example.
+    pub fn is_prose(&self) -> bool {
+        let extension = self.path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+        ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"]
+            .iter()
+            .any(|prose| extension.eq_ignore_ascii_case(prose))
+    }
+
     /// Whether it can bear on Flux's APIs, installation or flags by itself. Other files are parsed only on demand.
     pub fn concerns_flux(&self) -> bool {
         // An escape in a quoted string could spell any of the words.
@@ -167,4 +175,14 @@ impl SourceFile {
             std::iter::once(0).chain(after_newlines).collect()
         })
     }
+}
+
+/// Whether `offset` follows a `#` or `//` that starts a comment on its line.
+pub fn is_commented(text: &str, offset: usize) -> bool {
+    // A line of generated JSON can be megabytes long, and has no comments.
+    let from = text.ceil_char_boundary(offset.saturating_sub(1024));
+    let line = text[from..offset].rsplit('\n').next().unwrap_or_default();
+    let outside_quotes = |at: usize| line[..at].matches('"').count().is_multiple_of(2);
+    let starts_comment = |(at, _): (usize, &str)| (at == 0 || line[..at].ends_with([' ', '\t'])) && outside_quotes(at);
+    line.match_indices('#').chain(line.match_indices("//")).any(starts_comment)
 }

@@ -1,18 +1,76 @@
 //! Objects, their origins and references, the installed versions, and what could not be read.
 
+mod argument;
 mod cluster;
+mod desired;
 mod file;
 mod gap;
 mod graph;
 mod identity;
+mod install;
 mod place;
 mod repository;
 pub mod usage;
 
+use semver::Version;
+
+pub use argument::{Argument, joined_arguments, values_key};
 pub use cluster::*;
-pub use file::{FileId, FileKind, Location, STDIN, SourceFile};
+pub use desired::*;
+pub use file::{FileId, FileKind, Location, STDIN, SourceFile, is_commented};
 pub use gap::Gap;
-pub use graph::{Build, BuildId, Graph, kustomization, reachable};
+pub use graph::{BuildId, Graph, kustomization, reachable};
 pub use identity::{ObjectRef, split_api_version};
+pub use install::{Controller, Image, Install, Method, range_admits};
 pub use place::Place;
 pub use repository::{Checkout, Repository, normalise_remote};
+
+use crate::catalog::{Catalog, LooseVersion};
+use usage::Usage;
+
+/// What the user says of the installation, which outranks what is detected.
+#[derive(Clone, Debug, Default)]
+pub struct Stated {
+    pub flux: Option<Version>,
+    pub kubernetes: Option<LooseVersion>,
+    /// The Flux CLI to check, and where that version comes from.
+    pub cli: Option<(Version, &'static str)>,
+}
+
+/// Everything that rules look at.
+#[derive(Debug)]
+pub struct Inventory<'a> {
+    pub repository: &'a Repository,
+    pub clusters: &'a [Cluster],
+    pub graph: Graph,
+    pub usage: Usage<'a>,
+    pub arguments: Vec<Argument<'a>>,
+    /// Never empty. `installs[n]` is `clusters[n]`; those known from Git alone follow.
+    pub installs: Vec<Install>,
+    pub stated: Stated,
+    /// Empty until the command has rendered it.
+    pub desired: Desired,
+}
+
+impl<'a> Inventory<'a> {
+    pub fn new(catalog: &Catalog, repository: &'a Repository, clusters: &'a [Cluster], stated: Stated) -> Self {
+        let mut graph = Graph::new(repository);
+        let usage = Usage::new(repository, &mut graph, catalog);
+        let arguments = argument::find(repository, &usage, &graph);
+        let scanned = install::Scanned { catalog, repository, usage: &usage, arguments: &arguments };
+        let mut installs = install::detect(scanned, &mut graph, clusters);
+        if installs.is_empty() {
+            installs.push(Install::undetected(&arguments));
+        }
+        for install in &mut installs {
+            stated.flux.iter().for_each(|version| install.assume(version, catalog));
+            install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
+        }
+        Self { repository, clusters, graph, usage, arguments, installs, stated, desired: Desired::default() }
+    }
+
+    /// Each cluster that was read, with its installation.
+    pub fn live(&self) -> impl Iterator<Item = (&'a Cluster, &Install)> {
+        self.clusters.iter().zip(&self.installs)
+    }
+}

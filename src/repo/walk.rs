@@ -15,6 +15,8 @@ use crate::yaml::Encoding;
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
 
 pub struct ScanOptions<'o> {
+    /// What file names are relative to, if not the process's working directory.
+    pub working_directory: Option<&'o Path>,
     /// Files for which this holds are read like the rest of the Git repository: for context, and not reported on.
     pub is_excluded: &'o (dyn Fn(&Path) -> bool + Sync),
     /// Outside Git, read the whole working directory for context.
@@ -37,8 +39,8 @@ struct Scanner<'o> {
 
 /// Reads `paths`, and the rest of their Git repositories as context. `-` is standard input.
 pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> {
-    let working_directory =
-        std::env::current_dir().and_then(fs::canonicalize).context("cannot read the working directory")?;
+    let working_directory = fs::canonicalize(options.working_directory.unwrap_or(Path::new(".")))
+        .context("cannot read the working directory")?;
     let (sender, receiver) = mpsc::channel::<Found>();
     let scanner = Scanner { working_directory, options, found: sender };
     let mut checkouts: Vec<Checkout> = Vec::new();

@@ -1,4 +1,32 @@
 //! Pure functions from inventory and catalog to findings.
 
+mod context;
 mod drift;
+mod editable;
 mod live;
+mod output;
+
+use rayon::prelude::*;
+
+pub use context::{Context, Reader, Target};
+pub use output::Output;
+
+type Check = fn(&Context<'_>, &mut Output);
+
+/// The registry. One check may report under several rule ids.
+const CHECKS: [Check; 2] = [live::check, drift::check];
+
+/// Runs every check. The result is sorted, and has nothing from files that were read only for context.
+pub fn run(context: &Context<'_>) -> Output {
+    let outputs = CHECKS.par_iter().map(|check| {
+        let mut output = Output::default();
+        check(context, &mut output);
+        output
+    });
+    let mut all = Output::default();
+    outputs.collect::<Vec<Output>>().into_iter().for_each(|output| all.extend(output));
+    all.gaps.extend(context.inventory.repository.gaps.iter().cloned());
+    all.gaps.extend(context.inventory.clusters.iter().flat_map(|cluster| cluster.gaps.iter().cloned()));
+    all.finish(context.inventory.repository);
+    all
+}

@@ -45,7 +45,9 @@ impl Downloader {
             match self.try_get(url.clone(), accept).await {
                 Ok(download) => return Ok(download),
                 Err(Failure::Passing(_, wait)) if attempt < ATTEMPTS => tokio::time::sleep(wait).await,
-                Err(Failure::Passing(error, _) | Failure::Lasting(error)) => return Err(error.context(format!("cannot get {shown}"))),
+                Err(Failure::Passing(error, _) | Failure::Lasting(error)) => {
+                    return Err(error.context(format!("cannot get {shown}")));
+                }
             }
             attempt += 1;
         }
@@ -82,14 +84,18 @@ impl Downloader {
         let status = response.status();
         let number = |name: &str| header(response, name)?.trim().parse::<u64>().ok();
         let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-        let until_reset = reset.map(|reset| reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()).saturating_add(1));
+        let until_reset = reset
+            .map(|reset| reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()).saturating_add(1));
         match (status, number(RETRY_AFTER.as_str()).or(until_reset).map(Duration::from_secs)) {
             (StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS, Some(wait)) => {
                 let hint = if self.token.is_some() { "" } else { ", or set GITHUB_TOKEN" };
-                let error = anyhow!("the rate limit is used up; try again in {} minutes{hint}", wait.as_secs().div_ceil(60));
+                let error =
+                    anyhow!("the rate limit is used up; try again in {} minutes{hint}", wait.as_secs().div_ceil(60));
                 if wait <= LONGEST_WAIT { Failure::Passing(error, wait) } else { Failure::Lasting(error) }
             }
-            (StatusCode::UNAUTHORIZED, _) if self.token.is_some() => Failure::Lasting(anyhow!("GITHUB_TOKEN was refused (401)")),
+            (StatusCode::UNAUTHORIZED, _) if self.token.is_some() => {
+                Failure::Lasting(anyhow!("GITHUB_TOKEN was refused (401)"))
+            }
             _ if status.is_server_error() => Failure::Passing(anyhow!("the server answered {status}"), PAUSE),
             _ => Failure::Lasting(anyhow!("the server answered {status}")),
         }

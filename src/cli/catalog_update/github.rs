@@ -45,7 +45,8 @@ pub async fn releases(downloader: &Downloader, api: &Url) -> Result<BTreeMap<Ver
     let mut url = below(api, "repos/fluxcd/flux2/releases?per_page=100")?;
     for _ in 0..MOST_PAGES {
         let page = downloader.get(url.clone(), "application/vnd.github+json").await?;
-        let listed: Vec<Release> = serde_json::from_slice(&page.body).context("the answer is not a list of releases")?;
+        let listed: Vec<Release> =
+            serde_json::from_slice(&page.body).context("the answer is not a list of releases")?;
         for release in listed.into_iter().filter(|release| !release.draft && !release.prerelease) {
             releases.extend(parse_version(&release.tag_name).filter(|it| it.pre.is_empty()).map(|it| (it, release)));
         }
@@ -100,7 +101,8 @@ mod tests {
     #[test]
     fn a_mirror_stands_in_for_github() {
         let path = "fluxcd/flux2/releases/download/v2.11.0/install.yaml";
-        let asset = Asset { name: String::new(), browser_download_url: format!("{GITHUB}{path}"), size: None, digest: None };
+        let asset =
+            Asset { name: String::new(), browser_download_url: format!("{GITHUB}{path}"), size: None, digest: None };
         let mirror = Url::parse("https://mirror.example.com/github/").unwrap();
         assert_eq!(asset.url(Some(&mirror)).unwrap().as_str(), format!("{mirror}{path}"));
         assert_eq!(asset.url(None).unwrap().as_str(), asset.browser_download_url);

@@ -69,7 +69,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
             let known = catalog.releases().iter().find(|known| known.version == version);
             let date = known.map(|known| known.date.clone()).unwrap_or_default();
-            catalog.learn(version.clone(), &date, &text).with_context(|| format!("{} is no whole install.yaml", file.display()))?;
+            catalog
+                .learn(version.clone(), &date, &text)
+                .with_context(|| format!("{} is no whole install.yaml", file.display()))?;
             vec![version]
         }
         _ => {
@@ -81,7 +83,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         return print(&up_to_date(&catalog)).map(|()| Exit::Passed);
     }
     let saved = fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(anyhow::Error::from);
-    saved.and_then(|()| write_private(&path, catalog.to_update()?.as_bytes())).with_context(|| format!("cannot write {}", path.display()))?;
+    saved
+        .and_then(|()| write_private(&path, catalog.to_update()?.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
     let lines = learnt.iter().map(|version| match catalog.at(version).coverage {
         Coverage::Learnt => format!("Learnt Flux {version}: its APIs and schemas, but no behaviour notes\n"),
         _ => format!("Learnt Flux {version}\n"),

@@ -173,6 +173,11 @@ impl<'a> Usage<'a> {
         start..start + self.manifests[start..].iter().take_while(|manifest| manifest.place.file.id == file).count()
     }
 
+    pub fn patches_in(&self, file: FileId) -> &[Patch<'a>] {
+        let rest = &self.patches[self.patches.partition_point(|patch| patch.place.file.id < file)..];
+        &rest[..rest.partition_point(|patch| patch.place.file.id == file)]
+    }
+
     /// The manifest at exactly this place.
     pub fn manifest_at(&self, place: &Place<'_>) -> Option<ManifestId> {
         self.manifests_in_document(place).find(|id| std::ptr::eq(self.manifests[*id].place.node, place.node))

@@ -1,1 +1,5 @@
 //! Rules on drift.
+
+use super::{Context, Output};
+
+pub fn check(_context: &Context<'_>, _output: &mut Output) {}

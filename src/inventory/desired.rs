@@ -1,0 +1,4 @@
+//! What Git says each live Kustomization should hold.
+
+#[derive(Debug, Default)]
+pub struct Desired {}

@@ -1,0 +1,211 @@
+//! Finds the clusters of a repository: the outermost builds that install Flux, and all that they lead to.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::{Install, Method, Scanned, manifests, text};
+use crate::inventory::usage::{Sync, Usage, directories_at};
+use crate::inventory::{BuildId, FileId, FileKind, Graph, SourceFile, reachable};
+use crate::yaml::is_unknown_text;
+
+/// The Flux Kustomizations that a build applies, except those that go to another cluster.
+fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl Iterator<Item = &'u Sync<'a>> {
+    let build = &graph.builds[id];
+    let files = build.resources.iter().chain(&build.inputs).chain(&build.file);
+    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.place.node.at("spec.kubeConfig").is_null())
+}
+
+/// Every file that `starts` lead to. A path with variables is taken to lead everywhere it could, except to `others`.
+pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, graph: &Graph) -> Vec<FileId> {
+    let builds = reachable(starts, |id| {
+        let synced = syncs_of(id, usage, graph).filter(|sync| {
+            // Such a path is the cluster's own: the variables tell it from the others.
+            !(is_unknown_text(sync.path) && sync.builds.iter().any(|build| others.binary_search(build).is_ok()))
+        });
+        graph.builds[id].children.iter().chain(synced.flat_map(|sync| &sync.builds)).copied()
+    });
+    let builds = builds.iter().map(|id| &graph.builds[*id]);
+    let mut files: Vec<FileId> = builds
+        .flat_map(|build| build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file))
+        .copied()
+        .collect();
+    files.sort_unstable();
+    files.dedup();
+    files
+}
+
+/// The builds that include each build, through kustomize or through a Flux Kustomization's fixed path.
+fn includers(usage: &Usage<'_>, graph: &Graph) -> Vec<Vec<BuildId>> {
+    let mut includers: Vec<Vec<BuildId>> = graph.builds.iter().map(|build| build.parents.clone()).collect();
+    for id in 0..graph.builds.len() {
+        let fixed = syncs_of(id, usage, graph).filter(|sync| !is_unknown_text(sync.path));
+        fixed.flat_map(|sync| &sync.builds).for_each(|target| includers[*target].push(id));
+    }
+    includers
+}
+
+/// Of `holders` and all that include them, those that nothing else includes. Of a cycle, its outermost directory.
+fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], graph: &Graph) -> Vec<BuildId> {
+    let above = |starts: &[BuildId]| reachable(starts, |id| includers[id].iter().copied());
+    let ancestors: BTreeMap<BuildId, Vec<BuildId>> = above(holders).into_iter().map(|id| (id, above(&[id]))).collect();
+    let rank = |id: &BuildId| (graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id);
+    let is_outermost = |(id, own): &(&BuildId, &Vec<BuildId>)| {
+        own.iter().all(|other| ancestors[other].contains(id) && rank(id) <= rank(other))
+    };
+    ancestors.iter().filter(is_outermost).map(|(id, _)| *id).collect()
+}
+
+pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
+    let Scanned { repository, catalog, usage, .. } = scanned;
+    let parsed = repository.files().par_iter().filter(|file| file.is_parsed());
+    let is_patch = |file: &SourceFile| !file.is_kustomization() && !graph.configured_by(file.id).is_empty();
+    let seen: Vec<(&SourceFile, Install)> =
+        parsed.filter_map(|file| Some((file, manifests::observe(file, is_patch(file), catalog)?))).collect();
+    for (file, _) in seen
+        .iter()
+        .filter(|(file, _)| file.directory().ends_with("flux-system") && file.file_name() == "gotk-components.yaml")
+    {
+        // Without gotk-sync.yaml, bootstrap's layout still tells the cluster's directory.
+        let own_build = graph.build_at(repository, file.directory());
+        if graph.builds[own_build].parents.is_empty() {
+            graph.build_at(repository, file.directory().parent().unwrap_or(file.directory()));
+        }
+    }
+    let mut installs = place(seen, scanned, graph);
+    add_terraform(&mut installs, scanned, graph);
+    if installs.is_empty() {
+        let scripts = repository.in_scope().filter(|file| !file.is_prose());
+        installs.extend(
+            scripts.filter_map(|file| Some(Install { name: file.name.to_string(), ..text::script(file, catalog)? })),
+        );
+    }
+    let mut entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
+    entries.sort_unstable();
+    installs.par_iter_mut().for_each(|install| {
+        install.reads = files_read(install.entry.as_slice(), &entries, usage, graph);
+        let reads = |file: &FileId| install.reads.is_empty() || install.reads.binary_search(file).is_ok();
+        let set_here =
+            scanned.arguments.iter().filter(|argument| reads(&argument.location.id) || argument.place.is_none());
+        install.arguments = super::by_controller(set_here);
+        install.conclude(catalog);
+    });
+    // An installation elsewhere in the Git repository counts if it reads the named files, or belongs to the repository itself.
+    installs.retain(|install| {
+        let belongs = |entry: BuildId| {
+            let directory = &graph.builds[entry].directory;
+            let from_root =
+                repository.checkout_of(directory).and_then(|checkout| directory.strip_prefix(&checkout.root).ok());
+            from_root.is_some_and(|path| {
+                !path.iter().any(|part| ["fixtures", "testdata", "tests", "examples"].iter().any(|name| part == *name))
+            })
+        };
+        install.reads.iter().any(|file| repository.file(*file).in_scope) || install.entry.is_none_or(belongs)
+    });
+    installs.sort_by(|a, b| a.name.cmp(&b.name));
+    installs
+}
+
+fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
+    let root = scanned.repository.checkout_of(directory).map_or(directory, |checkout| &checkout.root);
+    let name = directory.strip_prefix(root).unwrap_or(directory);
+    if name.as_os_str().is_empty() { ".".to_owned() } else { name.display().to_string() }
+}
+
+/// Gives each file that installs Flux to the clusters that read it.
+fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph: &Graph) -> Vec<Install> {
+    if seen.is_empty() {
+        return Vec::new();
+    }
+    let includers = includers(scanned.usage, graph);
+    let mut holders: BTreeMap<FileId, Vec<BuildId>> =
+        seen.iter().map(|(file, _)| (file.id, graph.configured_by(file.id).to_vec())).collect();
+    for (id, build) in graph.builds.iter().enumerate() {
+        build.resources.iter().for_each(|file| holders.get_mut(file).into_iter().for_each(|builds| builds.push(id)));
+    }
+    let mut by_name: BTreeMap<String, Vec<Install>> = BTreeMap::new();
+    // A patch of the version comes after the file that it overrides.
+    seen.sort_by_key(|(file, _)| !file.is_kustomization() && !graph.configured_by(file.id).is_empty());
+    for (file, install) in seen {
+        let holders = &holders[&file.id];
+        let around = reachable(holders, |id| graph.builds[id].parents.iter().copied());
+        let entries: Vec<Option<BuildId>> = outermost(holders, &includers, graph).into_iter().map(Some).collect();
+        if entries.is_empty() && !file.in_scope {
+            continue;
+        }
+        for entry in if entries.is_empty() { vec![None] } else { entries } {
+            let name = directory_name(entry.map_or(file.directory(), |id| &graph.builds[id].directory), scanned);
+            let mut install = Install { name: name.clone(), entry, ..install.clone() };
+            let leads_here =
+                |id: &BuildId| reachable(&[*id], |id| includers[id].iter().copied()).contains(&entry.unwrap_or(*id));
+            install.apply_overlays(
+                &around.iter().copied().filter(leads_here).collect::<Vec<BuildId>>(),
+                scanned,
+                graph,
+            );
+            let same_place = by_name.entry(name).or_default();
+            match same_place.iter().position(|known| known.is_completed_by(&install)) {
+                Some(known) => same_place[known].merge(install),
+                None if same_place.is_empty() => same_place.push(install),
+                None => same_place.push(Install { name: file.name.to_string(), ..install }),
+            }
+        }
+    }
+    let is_installation = |install: &Install| !install.controllers.is_empty() || install.location.is_some();
+    by_name.into_values().flatten().filter(is_installation).collect()
+}
+
+impl Install {
+    /// Whether two files describe parts of one installation rather than two.
+    fn is_completed_by(&self, other: &Install) -> bool {
+        let repeats =
+            other.controllers.iter().any(|new| self.controllers.iter().any(|own| own.deployment == new.deployment));
+        let disagree =
+            self.entry.is_none() && self.claim.as_ref().zip(other.claim.as_ref()).is_some_and(|(a, b)| a.0 != b.0);
+        !repeats && !disagree
+    }
+
+    fn merge(&mut self, other: Install) {
+        // Where an operator or a chart has taken over, it decides the version.
+        if other.method >= self.method && other.method > Method::Bootstrap {
+            (self.claim, self.range, self.evidence, self.location) =
+                (other.claim, other.range, other.evidence, other.location);
+        } else if self.claim.is_none() && self.range.is_none() {
+            (self.claim, self.location) = (other.claim, other.location.or(self.location.take()));
+        }
+        self.method = self.method.max(other.method);
+        self.namespace = self.namespace.take().or(other.namespace);
+        self.controllers.extend(other.controllers);
+        self.served.extend(other.served);
+    }
+}
+
+/// Terraform commits the same files as bootstrap, so where those are present it only names the method.
+fn add_terraform(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mut Graph) {
+    let is_terraform = |file: &&SourceFile| {
+        file.kind == FileKind::Text && [".tf", ".bicep"].iter().any(|end| file.name.ends_with(end))
+    };
+    for file in scanned.repository.in_scope().filter(is_terraform) {
+        let Some((install, path)) = text::terraform(file, scanned.repository, scanned.catalog) else { continue };
+        let directory = path.and_then(|path| directories_at(scanned.repository, file.directory(), path).pop());
+        let entry = directory.as_ref().map(|directory| graph.build_at(scanned.repository, directory));
+        let is_same = |known: &&mut Install| {
+            install.method == Method::Terraform && known.entry.is_some() && (entry.is_none() || known.entry == entry)
+        };
+        let same: Vec<&mut Install> = installs
+            .iter_mut()
+            .filter(|known| matches!(known.method, Method::Bootstrap | Method::Terraform))
+            .filter(is_same)
+            .collect();
+        if same.is_empty() {
+            let name = directory.map_or_else(|| file.name.to_string(), |directory| directory_name(&directory, scanned));
+            installs.push(Install { name, entry, ..install });
+            continue;
+        }
+        for known in same {
+            known.method = Method::Terraform;
+            known.evidence.push(format!("flux_bootstrap_git in {}", file.name));
+        }
+    }
+}

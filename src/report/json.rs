@@ -1,0 +1,76 @@
+//! The JSON report.
+
+use semver::Version;
+use serde::Serialize;
+
+use super::Report;
+use crate::finding::{Finding, Severity};
+use crate::inventory::{Gap, Method};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'r> {
+    schema_version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    current: Option<&'r Version>,
+    target: &'r Version,
+    complete: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    clusters: Vec<ClusterFacts<'r>>,
+    findings: &'r [Finding],
+    unchecked: &'r [Gap],
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    notes: &'r [String],
+    summary: Summary,
+}
+
+#[derive(Serialize)]
+struct ClusterFacts<'r> {
+    name: &'r str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flux: Option<&'r Version>,
+    method: Method,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kubernetes: Option<String>,
+    live: bool,
+    evidence: &'r [String],
+}
+
+#[derive(Serialize)]
+struct Summary {
+    files: usize,
+    objects: usize,
+    errors: usize,
+    warnings: usize,
+    infos: usize,
+}
+
+pub fn render(report: &Report<'_>) -> String {
+    let detected = report.inventory.installs.iter().filter(|install| !install.name.is_empty());
+    let clusters = detected.map(|install| ClusterFacts {
+        name: &install.name,
+        flux: install.version.as_ref(),
+        method: install.method,
+        kubernetes: install.kubernetes.as_ref().map(ToString::to_string),
+        live: install.live.is_some(),
+        evidence: &install.evidence,
+    });
+    let document = Document {
+        schema_version: 1,
+        current: report.current(),
+        target: &report.target.release.version,
+        complete: report.gaps.is_empty(),
+        clusters: clusters.collect(),
+        findings: &report.findings,
+        unchecked: &report.gaps,
+        notes: &report.notes,
+        summary: Summary {
+            files: report.files(),
+            objects: report.objects(),
+            errors: report.count(Severity::Error),
+            warnings: report.count(Severity::Warning),
+            infos: report.count(Severity::Info),
+        },
+    };
+    serde_json::to_string_pretty(&document).expect("the report has only string keys") + "\n"
+}

@@ -1,0 +1,116 @@
+//! The report for a terminal: one paragraph for each group of like findings.
+
+mod drift;
+mod snippet;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use annotate_snippets::{Group, Level, Origin, Renderer};
+
+use super::{Presentation, Report, overview, printable, whereabouts};
+use crate::finding::{Applicability, Finding, Remedy, Severity, listed};
+
+/// Places named beside a group's snippet.
+const FURTHER_PLACES: usize = 3;
+
+pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
+    let is_live_drift = |finding: &&Finding| finding.drift.is_some() && finding.location.is_none();
+    let (drifted, others): (Vec<&Finding>, Vec<&Finding>) = report.findings.iter().partition(is_live_drift);
+    let mut text = overview::opening(report, presentation);
+    for group in groups(others, presentation.verbose) {
+        text += &paragraph(&group, Some(report), presentation);
+    }
+    text + &drift::render(&drifted, presentation) + &overview::closing(report, presentation)
+}
+
+/// The gravest first; otherwise in the order of their first findings.
+pub fn groups(findings: Vec<&Finding>, one_each: bool) -> Vec<Vec<&Finding>> {
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    let mut positions: HashMap<_, usize> = HashMap::new();
+    for (index, finding) in findings.into_iter().enumerate() {
+        let remedy = finding.fix.as_ref().map(|fix| (fix.applicability, &fix.description));
+        let key = (
+            finding.severity,
+            finding.rule,
+            &finding.message,
+            remedy,
+            finding.cluster_names().collect::<Vec<&str>>(),
+            one_each.then_some(index),
+        );
+        let position = *positions.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(position + 1), Vec::new);
+        groups[position].push(finding);
+    }
+    groups.sort_by_key(|group| Reverse(group[0].severity));
+    groups
+}
+
+fn level(severity: Severity) -> Level<'static> {
+    match severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Info => Level::INFO,
+    }
+}
+
+fn place_and_object(finding: &Finding) -> String {
+    match (&finding.location, &finding.object) {
+        (None, Some(object)) => format!("{object} in {}", whereabouts(finding)),
+        _ => whereabouts(finding),
+    }
+}
+
+/// The first finding of a group in full, and where the others are. Without `report`, no source is quoted.
+fn paragraph(group: &[&Finding], report: Option<&Report<'_>>, presentation: &Presentation) -> String {
+    let first = group[0];
+    let count = if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() };
+    let mut elements =
+        Group::with_title(level(first.severity).primary_title(printable(&first.message) + &count).id(first.rule));
+    let is_brief = first.severity == Severity::Info && !presentation.verbose;
+    let place = printable(&place_and_object(first));
+    match report.filter(|_| !is_brief).and_then(|report| snippet::quote(first, report)) {
+        Some(snippet) => elements = elements.element(snippet),
+        None if place.is_empty() => {}
+        None => elements = elements.element(Origin::path(place)),
+    }
+    let mut notes: Vec<(&str, String)> = Vec::new();
+    if group.len() > 1 {
+        let places: Vec<String> =
+            group[1..].iter().take(FURTHER_PLACES).map(|finding| printable(&place_and_object(finding))).collect();
+        let rest = (group.len() - 1).checked_sub(FURTHER_PLACES).filter(|rest| *rest > 0);
+        notes.push((
+            "also",
+            places
+                .into_iter()
+                .chain(rest.map(|rest| format!("and {rest} more; --verbose shows them all")))
+                .collect::<Vec<String>>()
+                .join("\n"),
+        ));
+    }
+    let clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
+    notes.extend((!clusters.is_empty()).then(|| ("for", printable(&listed(&clusters, 4)))));
+    notes.extend(first.fix.iter().flat_map(remedy_notes));
+    let notes = notes.into_iter().map(|(name, text)| Level::NOTE.with_name(name).message(text));
+    let renderer = if presentation.colour { Renderer::styled() } else { Renderer::plain() };
+    let rendered = renderer.term_width(snippet::WIDTH + 20).render(&[elements.elements(notes)]);
+    rendered.lines().flat_map(|line| [line.trim_end(), "\n"]).chain(["\n"]).collect()
+}
+
+fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<String>>().join("\n")
+}
+
+/// What to do, as named notes.
+pub fn remedy_notes(remedy: &Remedy) -> Vec<(&'static str, String)> {
+    let name = match remedy.applicability {
+        Applicability::Safe => "fix",
+        Applicability::Unsafe => "unsafe fix",
+        Applicability::Manual => "help",
+    };
+    let mut notes: Vec<(&'static str, String)> = vec![(name, printable(&remedy.description))];
+    notes.extend(remedy.held_back.as_deref().map(|reason| ("held back", printable(reason))));
+    notes.extend(remedy.commands.iter().map(|command| ("run", printable_lines(command))));
+    notes.extend(remedy.yaml.as_deref().map(|yaml| ("write", printable_lines(yaml))));
+    notes
+}

@@ -1,0 +1,110 @@
+//! What every rule is given: the inventory, the target, and who reads each file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use semver::Version;
+
+use crate::catalog::{Catalog, Release};
+use crate::finding::Severity;
+use crate::inventory::{FileId, Install, Inventory};
+
+/// The Flux to be ready for.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub release: &'a Release,
+    /// The user named it, so what breaks on the way is an error.
+    pub named: bool,
+}
+
+/// The clusters on one release that read a file.
+#[derive(Clone, Debug)]
+pub struct Reader<'a> {
+    /// None when the installed release is unknown.
+    pub installed: Option<&'a Release>,
+    /// Never empty.
+    pub installs: Vec<&'a Install>,
+    /// Their names, if the report has clusters to tell apart.
+    pub names: Arc<[String]>,
+}
+
+pub struct Context<'a> {
+    pub catalog: &'a Catalog,
+    pub inventory: &'a Inventory<'a>,
+    pub target: Target<'a>,
+    /// Each distinct set of readers, oldest release first. The first set is every cluster.
+    reader_sets: Vec<Vec<Reader<'a>>>,
+    set_of_file: Vec<usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(catalog: &'a Catalog, inventory: &'a Inventory<'a>, target: Target<'a>) -> Self {
+        let installs = &inventory.installs;
+        let tells_apart =
+            inventory.clusters.len() > 1 || installs.iter().any(|install| install.version != installs[0].version);
+        let mut by_file: Vec<Vec<usize>> = vec![Vec::new(); inventory.repository.files().len()];
+        for (index, install) in installs.iter().enumerate() {
+            install.reads.iter().for_each(|file| by_file[file.0 as usize].push(index));
+        }
+        let reading_anything: Vec<usize> =
+            (0..installs.len()).filter(|index| installs[*index].reads.is_empty()).collect();
+        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
+        // A file that no cluster is known to read may be read by any.
+        let mut known: HashMap<Vec<usize>, usize> = HashMap::from([(Vec::new(), 0)]);
+        let set_of_file = by_file.into_iter().map(|readers| {
+            *known.entry(readers).or_insert_with_key(|readers| {
+                let live = reading_anything.iter().filter(|index| installs[**index].live.is_some());
+                reader_sets.push(group(readers.iter().chain(live).map(|index| &installs[*index]), tells_apart));
+                reader_sets.len() - 1
+            })
+        });
+        let set_of_file: Vec<usize> = set_of_file.collect();
+        Self { catalog, inventory, target, reader_sets, set_of_file }
+    }
+
+    /// Never empty.
+    pub fn readers(&self, file: FileId) -> &[Reader<'a>] {
+        &self.reader_sets[self.set_of_file[file.0 as usize]]
+    }
+
+    /// Every cluster, grouped by release.
+    pub fn all_readers(&self) -> &[Reader<'a>] {
+        &self.reader_sets[0]
+    }
+
+    /// One cluster as the reader of its own live objects.
+    pub fn reader_of(&self, install: &'a Install) -> Reader<'a> {
+        Reader { installed: install.release.as_ref(), installs: vec![install], names: Arc::new([install.name.clone()]) }
+    }
+
+    /// How serious it is that something stops working in `release`. None if that lies beyond the target.
+    pub fn severity_of_break(&self, installed: Option<&Release>, release: &Version) -> Option<Severity> {
+        match installed {
+            Some(installed) if installed.version >= *release => Some(Severity::Error),
+            _ if self.target.release.version < *release => None,
+            Some(_) if !self.target.named => Some(Severity::Warning),
+            _ => Some(Severity::Error),
+        }
+    }
+
+    /// The release that decides what works today: the installed one, or the target when that is unknown.
+    pub fn judge(&self, reader: &Reader<'a>) -> &'a Release {
+        reader.installed.unwrap_or(self.target.release)
+    }
+}
+
+fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
+    let mut readers: Vec<Reader<'a>> = Vec::new();
+    for install in installs {
+        let installed = install.release.as_ref();
+        match readers.iter_mut().find(|reader| reader.installed == installed) {
+            Some(reader) => reader.installs.push(install),
+            None => readers.push(Reader { installed, installs: vec![install], names: Arc::default() }),
+        }
+    }
+    readers.sort_by_key(|reader| (reader.installed.is_none(), reader.installed.map(|release| &release.version)));
+    for reader in readers.iter_mut().filter(|_| with_names) {
+        reader.names = reader.installs.iter().map(|install| install.name.clone()).collect();
+    }
+    readers
+}

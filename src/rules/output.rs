@@ -1,0 +1,103 @@
+//! Where rules put what they find.
+
+use rayon::prelude::*;
+
+use super::context::Reader;
+use super::editable;
+use crate::finding::{Applicability, Finding, Needs, Unit};
+use crate::inventory::{Gap, Repository};
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub findings: Vec<Finding>,
+    /// What could not be checked. Any gap keeps the run from passing.
+    pub gaps: Vec<Gap>,
+    /// Assumptions that the reader should know of. They do not affect the exit code.
+    pub notes: Vec<String>,
+    /// The first unit may be fixed only together with the second.
+    pub needs: Vec<(Unit, Unit)>,
+}
+
+impl Output {
+    pub fn push(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    /// Reports what `judge` says for each reader, once for readers that agree. Only the first keeps the edits.
+    pub fn push_for<'a>(&mut self, readers: &[Reader<'a>], judge: impl Fn(&Reader<'a>) -> Option<Finding>) {
+        let start = self.findings.len();
+        for reader in readers {
+            let Some(mut finding) = judge(reader) else { continue };
+            let same =
+                |earlier: &&mut Finding| (earlier.severity, &earlier.message) == (finding.severity, &finding.message);
+            if let Some(earlier) = self.findings[start..].iter_mut().find(same) {
+                earlier.clusters = earlier.clusters.iter().chain(reader.names.iter()).cloned().collect();
+                continue;
+            }
+            if let Some(remedy) = finding.fix.as_mut().filter(|_| self.findings.len() > start) {
+                remedy.edits.clear();
+            }
+            finding.clusters = reader.names.clone();
+            self.findings.push(finding);
+        }
+    }
+
+    pub fn tie(&mut self, left: Unit, right: Unit) {
+        self.needs.extend([(left, right), (right, left)]);
+    }
+
+    pub fn extend(&mut self, other: Output) {
+        self.findings.extend(other.findings);
+        self.gaps.extend(other.gaps);
+        self.notes.extend(other.notes);
+        self.needs.extend(other.needs);
+    }
+
+    /// Puts everything in order, and drops findings in files that were not named after they have held back what they must.
+    pub(super) fn finish(&mut self, repository: &Repository) {
+        let is_named = |finding: &Finding| finding.location.as_ref().is_none_or(|at| repository.file(at.id).in_scope);
+        for finding in &mut self.findings {
+            if let [only] = &finding.clusters[..] {
+                finding.cluster = Some(only.clone());
+                finding.clusters = Default::default();
+            }
+            let Some(remedy) = &mut finding.fix else { continue };
+            if let Some(reason) = remedy.edits.iter().find_map(|edit| editable::obstacle(edit, repository)) {
+                (remedy.applicability, remedy.held_back) = (Applicability::Manual, Some(reason));
+            }
+        }
+        self.findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
+        self.settle();
+        self.findings.retain(is_named);
+        self.gaps.sort();
+        self.gaps.dedup();
+        self.notes.sort();
+        self.notes.dedup();
+    }
+
+    /// Makes each fix as risky as the riskiest that it needs, and says which that is.
+    fn settle(&mut self) {
+        let needs = Needs::new(&self.needs);
+        for level in [Applicability::Manual, Applicability::Unsafe] {
+            let causes = self.findings.iter().filter_map(|finding| {
+                let remedy = finding.fix.as_ref().filter(|remedy| remedy.applicability == level)?;
+                let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
+                Some((finding.unit?, remedy.held_back.clone().unwrap_or_else(|| format!("{place}{}", finding.message))))
+            });
+            let held = needs.spread(causes.collect());
+            for finding in &mut self.findings {
+                if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
+                    && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability < level)
+                {
+                    (remedy.applicability, remedy.held_back) = (level, Some(cause.to_string()));
+                }
+            }
+        }
+    }
+}
+
+/// Files first, by position; then live objects. Findings that tie keep the order in which their rule made them.
+fn order(finding: &Finding) -> impl Ord + '_ {
+    let position = finding.location.as_ref().map(|at| (at.id, at.span.start));
+    (position.is_none(), position, &finding.cluster, &finding.object, finding.rule)
+}

@@ -1,0 +1,1 @@
+//! Formats, config, baselines, installation and hostile input.
