@@ -11,6 +11,8 @@ mod fix;
 mod fix_cluster;
 mod flux_cli;
 mod inputs;
+mod notes;
+mod plan;
 mod snapshot;
 
 use std::ffi::OsString;
@@ -41,6 +43,10 @@ enum Command {
     Audit(Box<audit::Args>),
     /// Migrate manifests, or with --cluster the stored objects
     Fix(Box<fix::Args>),
+    /// Write the runbook for an upgrade
+    Plan(Box<plan::Args>),
+    /// Write markdown release notes for a range of Flux releases
+    Notes(Box<notes::Args>),
     /// Describe a rule
     Explain {
         /// A rule id, such as api-removed
@@ -62,6 +68,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let result = match Cli::parse_from(arguments).command {
         Command::Audit(args) => audit::run(&args),
         Command::Fix(args) => fix::run(&args),
+        Command::Plan(args) => plan::run(&args),
+        Command::Notes(args) => notes::run(&args),
         Command::Explain { rule } => explain::explain(&rule),
         Command::Rules(args) => explain::list(&args),
         Command::Demo(args) => demo::run(&args),

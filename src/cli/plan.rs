@@ -1,0 +1,12 @@
+//! `fluxaudit plan`.
+
+use anyhow::Result;
+
+use super::Exit;
+
+#[derive(clap::Args, Debug)]
+pub struct Args {}
+
+pub fn run(_args: &Args) -> Result<Exit> {
+    Ok(Exit::CouldNotRun)
+}
