@@ -1,5 +1,6 @@
 //! The flags that name clusters and snapshots.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::cluster::{self, Kubeconfig, ReadOptions, snapshot};
+use crate::finding::shell_word;
 use crate::inventory::Cluster;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -74,8 +76,20 @@ impl ClusterArgs {
         self.is_live() || !self.snapshot.is_empty()
     }
 
-    fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         self.cluster || self.all_contexts || !self.context.is_empty()
+    }
+
+    /// These flags as words of a command, each after a space.
+    pub fn words(&self) -> String {
+        let mut words: Vec<Cow<'_, str>> = Vec::new();
+        words.extend(self.cluster.then_some("--cluster".into()));
+        words.extend(self.all_contexts.then_some("--all-contexts".into()));
+        words.extend(self.context.iter().flat_map(|name| ["--context".into(), name.into()]));
+        words.extend(self.snapshot.iter().flat_map(|path| ["--snapshot".into(), path.to_string_lossy()]));
+        words.extend(self.access.kubeconfig.iter().flat_map(|path| ["--kubeconfig".into(), path.to_string_lossy()]));
+        words.extend(self.access.namespace.iter().flat_map(|name| ["-n".into(), name.into()]));
+        words.iter().map(|word| format!(" {}", shell_word(word))).collect()
     }
 
     /// The live clusters, then the snapshots. No two have the same name.

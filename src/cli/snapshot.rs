@@ -11,6 +11,7 @@ use super::cluster_args::{AccessArgs, read_bounded};
 use super::{Exit, print, warn};
 use crate::cluster::{self, Dump, snapshot};
 use crate::inventory::Cluster;
+use crate::report::printable;
 
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
@@ -51,7 +52,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         None => print(&text)?,
     }
     for gap in &cluster.gaps {
-        warn(&format!("not recorded: {}: {}", gap.what, gap.why).replace(char::is_control, "\u{fffd}"));
+        warn(&printable(&format!("not recorded: {}: {}", gap.what, gap.why)));
     }
     Ok(if cluster.gaps.is_empty() || args.allow_incomplete { Exit::Passed } else { Exit::Incomplete })
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 
 use crate::yaml::{self, Node, Value};
@@ -84,7 +84,7 @@ impl Revision {
 
 pub fn gunzip(compressed: &[u8], limit: u64) -> Result<Vec<u8>, String> {
     let mut bytes: Vec<u8> = Vec::new();
-    GzDecoder::new(compressed)
+    MultiGzDecoder::new(compressed)
         .take(limit + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| format!("its gzip is damaged: {error}"))?;

@@ -83,7 +83,7 @@ impl Server {
                         plural: resource.name.into(),
                         namespaced: resource.namespaced,
                         served: vec![version.into()],
-                        defined: None,
+                        ..ApiKind::default()
                     }),
                 }
             }

@@ -14,7 +14,7 @@ use crate::yaml::Encoding;
 
 const FORMAT: u64 = 1;
 /// Also after decompression. 10,000 objects take about 30 MiB.
-pub const LARGEST_FILE: u64 = 1 << 30;
+pub const LARGEST_FILE: u64 = 512 << 20;
 /// Down to this depth each element has a line of its own, which makes that one object for each line.
 const LINE_DEPTH: usize = 3;
 

@@ -216,7 +216,14 @@ pub async fn in_parallel<T>(tasks: impl IntoIterator<Item = impl Future<Output =
 /// A built-in kind that every cluster serves at `v1`.
 pub fn built_in(group: &str, kind: &str, namespaced: bool) -> ApiKind {
     let plural = format!("{}s", kind.to_lowercase()).into();
-    ApiKind { group: group.into(), kind: kind.into(), plural, namespaced, served: vec!["v1".into()], defined: None }
+    ApiKind {
+        group: group.into(),
+        kind: kind.into(),
+        plural,
+        namespaced,
+        served: vec!["v1".into()],
+        ..ApiKind::default()
+    }
 }
 
 pub fn crd_kind() -> ApiKind {

@@ -13,7 +13,7 @@ use super::fleet::{ReadOptions, block_on, progress_bar};
 use super::server::Server;
 use super::source::Source;
 use crate::catalog::Catalog;
-pub use survey::{KindMigration, ObjectMigration, Survey};
+pub use survey::{KindMigration, Survey};
 pub use write::{KindOutcome, Trim};
 
 pub struct Target<'t> {

@@ -20,7 +20,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Discovery hides a version that a CRD still defines but does not serve, and such a version does no harm.
+    /// Discovery does not tell which versions are deprecated, or still defined though not served.
     pub(super) async fn read_defined_versions(&mut self, resources: BTreeSet<String>) {
         let is_custom =
             |resource: &String| self.crd_names.as_ref().is_some_and(|names| names.contains(resource.as_str()));
@@ -28,7 +28,10 @@ impl Reader<'_> {
         let crds = in_parallel(resources.iter().map(|resource| self.source.get(&kind, "", resource))).await;
         for (resource, crd) in resources.iter().zip(crds) {
             match (crd, self.cluster.kinds.iter_mut().find(|known| known.resource() == *resource)) {
-                (Ok(crd), Some(known)) => known.defined = ApiKind::of_crd(&crd).defined,
+                (Ok(crd), Some(known)) => {
+                    let ApiKind { defined, deprecated, .. } = ApiKind::of_crd(&crd);
+                    (known.defined, known.deprecated) = (defined, deprecated);
+                }
                 (Err(fault), _) => self.cluster.gaps.push(fault.gap(format!("the versions of {resource}"), &kind)),
                 (Ok(_), None) => {}
             }

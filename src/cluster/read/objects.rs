@@ -29,7 +29,7 @@ struct Found {
     child: Option<Child>,
     controller: Option<Node>,
     autoscaler: Option<Node>,
-    names_unserved_version: bool,
+    names_older_version: bool,
 }
 
 impl Reader<'_> {
@@ -46,7 +46,7 @@ impl Reader<'_> {
             requests.iter().map(|((kind, version), request)| self.list(&self.cluster.kinds[*kind], version, request)),
         )
         .await;
-        let mut with_unserved_versions: BTreeSet<String> = BTreeSet::new();
+        let mut with_older_versions: BTreeSet<String> = BTreeSet::new();
         for (((kind, _), request), mut listed) in requests.iter().zip(lists) {
             let kind = &self.cluster.kinds[*kind];
             let needed = !request.members.is_empty() || request.reach.everywhere;
@@ -62,7 +62,7 @@ impl Reader<'_> {
                 self.cluster.children.extend(found.child);
                 self.cluster.controllers.extend(found.controller);
                 self.cluster.autoscalers.extend(found.autoscaler);
-                with_unserved_versions.extend(found.names_unserved_version.then(|| resource.clone()));
+                with_older_versions.extend(found.names_older_version.then(|| resource.clone()));
             }
             for key in &request.members {
                 let absent = if listed.covers(&key.namespace) && !undumped { Live::Missing } else { Live::Unread };
@@ -75,7 +75,7 @@ impl Reader<'_> {
             .filter(|(index, kind)| listed.contains(index) || is_flux_family(&kind.group))
             .map(|(_, kind)| kind)
             .collect();
-        self.read_defined_versions(with_unserved_versions).await;
+        self.read_defined_versions(with_older_versions).await;
     }
 
     /// By the index of a kind, and a version.
@@ -158,8 +158,8 @@ impl Reader<'_> {
                     rebuild_secret_keys(&mut object);
                 }
                 concealers.of(parent.as_ref().unwrap_or(&item.key)).conceal(&mut object);
-                found.names_unserved_version = is_member
-                    && written_versions(&object).any(|(_, it)| !kind.served.iter().any(|served| served == it));
+                found.names_older_version =
+                    is_member && written_versions(&object).any(|(_, it)| it != kind.preferred());
                 found.member = is_member.then(|| (item.key.clone(), Packed::new(&object)));
                 found.child = parent.map(|parent| Child { parent, object: Packed::new(&object) });
                 found.autoscaler = is_autoscaler.then_some(object);

@@ -56,7 +56,7 @@ pub struct Cluster {
 }
 
 /// A kind that the API server serves.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ApiKind {
     pub group: CompactString,
     pub kind: CompactString,
@@ -64,28 +64,39 @@ pub struct ApiKind {
     pub namespaced: bool,
     /// The preferred version first.
     pub served: Vec<CompactString>,
-    /// The versions in its CRD, served or not. For a kind not Flux's, read only when managedFields name an unserved one.
+    /// The versions in its CRD, served or not. For a kind not Flux's, read only when managedFields name an older one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defined: Option<Vec<CompactString>>,
+    /// Those that its CRD marks deprecated. Known whenever `defined` is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deprecated: Vec<CompactString>,
 }
 
 impl ApiKind {
     /// The storage version counts as the preferred one.
     pub fn of_crd(crd: &Node) -> Self {
         let text = |path: &str| CompactString::from(crd.str_at(path).unwrap_or_default());
-        let mut served: Vec<&Node> = crd.at("spec.versions").items().iter().collect();
-        served.retain(|version| version.at("served").as_bool() == Some(true));
-        served.sort_by_key(|version| version.at("storage").as_bool() != Some(true));
+        let is = |version: &Node, flag: &str| version.at(flag).as_bool() == Some(true);
+        let mut versions: Vec<&Node> = crd.at("spec.versions").items().iter().collect();
+        versions.sort_by_key(|version| !is(version, "storage"));
+        let names = |flag: Option<&str>| -> Vec<CompactString> {
+            let chosen = versions.iter().filter(|version| flag.is_none_or(|flag| is(version, flag)));
+            chosen.filter_map(|version| version.str_at("name")).map(CompactString::from).collect()
+        };
         Self {
             group: text("spec.group"),
             kind: text("spec.names.kind"),
             plural: text("spec.names.plural"),
             namespaced: text("spec.scope") != "Cluster",
-            served: served.iter().filter_map(|version| version.str_at("name")).map(CompactString::from).collect(),
-            defined: Some(
-                crd.select("spec.versions[].name").iter().filter_map(|(_, name)| Some(name.as_str()?.into())).collect(),
-            ),
+            served: names(Some("served")),
+            defined: Some(names(None)),
+            deprecated: names(Some("deprecated")),
         }
+    }
+
+    /// Whether a version is gone, not served or deprecated.
+    pub fn is_retired(&self, version: &str) -> bool {
+        !self.served.iter().any(|served| served == version) || self.deprecated.iter().any(|it| it == version)
     }
 
     pub fn preferred(&self) -> &str {

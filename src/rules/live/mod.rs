@@ -1,5 +1,64 @@
 //! Rules on what only a cluster shows.
 
-use super::{Context, Output};
+mod helm_storage;
+mod managed_fields;
+mod not_in_git;
+mod stored_field;
+mod stored_version;
 
-pub fn check(_context: &Context<'_>, _output: &mut Output) {}
+use semver::Version;
+
+use super::{Context, Output};
+use crate::catalog::Lifecycle;
+use crate::finding::{Finding, Remedy, Severity, shell_word};
+use crate::inventory::{Cluster, Install, ObjectRef, split_api_version};
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    for (cluster, install) in context.inventory.live() {
+        let subject = Subject { context, cluster, install };
+        let rules =
+            [stored_version::check, managed_fields::check, helm_storage::check, stored_field::check, not_in_git::check];
+        let findings = rules.into_iter().flat_map(|rule| rule(&subject));
+        findings.for_each(|finding: Finding| output.push(finding.in_cluster(&cluster.name)));
+    }
+}
+
+/// The cluster under audit.
+struct Subject<'s> {
+    context: &'s Context<'s>,
+    cluster: &'s Cluster,
+    install: &'s Install,
+}
+
+/// The end of an API version that the cluster still has.
+struct Removal<'r> {
+    release: &'r Version,
+    lifecycle: &'r Lifecycle,
+    severity: Severity,
+}
+
+impl<'s> Subject<'s> {
+    /// None unless a release up to the target drops that version.
+    fn removal(&self, group: &str, kind: &str, version: &str) -> Option<Removal<'s>> {
+        let catalog = self.context.catalog;
+        let lifecycle = catalog.flux_kind(group, kind)?.lifecycle(version)?;
+        let release = lifecycle.removed.as_ref()?;
+        // Whatever the installed release is, it still has the version, as the last one to serve it does.
+        let installed = self.install.release.as_ref().unwrap_or_else(|| catalog.at(&lifecycle.last_served));
+        Some(Removal { release, lifecycle, severity: self.context.severity_of_break(Some(installed), release)? })
+    }
+
+    fn migration(&self, description: String) -> Remedy {
+        let preview = format!("fluxaudit fix --cluster --context {}", shell_word(&self.cluster.name));
+        Remedy::manual(description).command(&preview).command(format!("{preview} --apply"))
+    }
+
+    /// The kubectl command that runs `verb` on an object, through its version.
+    fn kubectl(&self, verb: &str, object: &ObjectRef) -> String {
+        let (group, version) = split_api_version(&object.api_version);
+        let plural = self.cluster.kind(group, &object.kind).map_or(&object.kind, |kind| &kind.plural);
+        let namespace =
+            if object.namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(&object.namespace)) };
+        format!("kubectl {verb} {}{namespace}", shell_word(&format!("{plural}.{version}.{group}/{}", object.name)))
+    }
+}

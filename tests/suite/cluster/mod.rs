@@ -1,8 +1,16 @@
 //! Clusters and snapshots.
 
-#[test]
-#[ignore = "needs etcd and kube-apiserver"]
-fn the_shared_server_serves_flux() {
-    let server = crate::support::server::Server::shared();
-    assert!(server.kubectl(&["get", "crds"]).contains("kustomizations.kustomize.toolkit.fluxcd.io"));
-}
+mod catalog_update;
+mod dumps;
+mod faults;
+mod hidden;
+mod http;
+mod migration;
+mod permissions;
+mod proxy;
+mod recordings;
+mod scene;
+mod secrets;
+mod server_faults;
+mod snapshots;
+mod storage;

@@ -58,10 +58,15 @@ impl Api {
     }
 
     fn try_send(&self, method: &str, path: &str, content_type: &str, body: Option<&Value>) -> kube::Result<Reply> {
-        let body = body.map_or_else(Body::empty, |body| Body::from(body.to_string().into_bytes()));
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let body: Vec<u8> = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        self.forward(method, path, &[("content-type", content_type)], body)
+    }
+
+    pub fn forward(&self, method: &str, path: &str, headers: &[(&str, &str)], body: Vec<u8>) -> kube::Result<Reply> {
+        let request = http::Request::builder().method(method).uri(path);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         RUNTIME.block_on(async {
-            let response = self.client.send(request.body(body).unwrap()).await?;
+            let response = self.client.send(request.body(Body::from(body)).unwrap()).await?;
             let code = response.status().as_u16();
             let bytes = response.into_body().collect_bytes().await?;
             let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)));

@@ -1,0 +1,40 @@
+//! Saves the objects that a migration is about to rewrite.
+
+use std::fs::DirBuilder;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cluster::migrate::{KindMigration, Survey};
+use crate::cluster::{user_directory, write_private};
+use crate::inventory::Packed;
+
+/// Writes a `List` to a new file, since a second run no longer sees what the first destroyed. None if it would be empty.
+pub fn save(survey: &Survey, context: &str, directory: Option<&Path>) -> Result<Option<PathBuf>> {
+    let objects = survey.kinds.iter().flat_map(KindMigration::writable).flat_map(|object| &object.backup);
+    let items: Vec<&str> = objects.map(Packed::json).collect();
+    if items.is_empty() {
+        return Ok(None);
+    }
+    let directory = match directory {
+        Some(directory) => directory.to_owned(),
+        None => {
+            user_directory("XDG_STATE_HOME", ".local/state").context("name a directory with --backup")?.join("backups")
+        }
+    };
+    let name = context.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
+    let path = directory.join(format!("{name:.100}-{time}.json"));
+
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    let list = format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}\n]}}\n", items.join(",\n"));
+    let written = builder
+        .recursive(true)
+        .create(&directory)
+        .map_err(Into::into)
+        .and_then(|()| write_private(&path, list.as_bytes()));
+    written.with_context(|| format!("cannot write the backup {}", path.display()))?;
+    Ok(Some(path))
+}

@@ -1,0 +1,33 @@
+//! `stored-field`: fields that are still stored, but that only an old version shows.
+
+use super::Subject;
+use crate::finding::{Finding, Remedy, Severity};
+use crate::inventory::split_api_version;
+
+pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for fields in &subject.cluster.old_fields {
+        let (kind, (_, version)) = (&fields.object.kind, split_api_version(&fields.object.api_version));
+        for path in &fields.paths {
+            let stored = format!("{path} is still stored, but only {kind} {version} has it");
+            let (severity, message, remedy) = match fields
+                .worth_keeping(subject.context.catalog)
+                .find(|(it, _)| it == path)
+            {
+                Some((_, advice)) => (
+                    Severity::Warning,
+                    format!("{stored}: the controller no longer sees it, and the next write destroys it"),
+                    Remedy::manual(format!("read it now, and carry it over in Git if it is still wanted. {advice}"))
+                        .command(format!("{} -o yaml", subject.kubectl("get", &fields.object))),
+                ),
+                None => (
+                    Severity::Info,
+                    format!("{stored}; it has no effect"),
+                    Remedy::manual("nothing is lost when the next write or the storage migration drops it"),
+                ),
+            };
+            findings.push(Finding::new("stored-field", severity, message).about(fields.object.clone()).remedy(remedy));
+        }
+    }
+    findings
+}
