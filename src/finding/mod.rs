@@ -101,6 +101,9 @@ pub struct Remedy {
     /// Why `fix` leaves it, or needs `--unsafe`, when the cause lies in another part of the same fix.
     #[serde(rename = "heldBack", skip_serializing_if = "Option::is_none")]
     pub held_back: Option<String>,
+    /// The release that must be installed before the change, or the rest of it, can be made.
+    #[serde(rename = "waitsFor", skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<Version>,
     #[serde(skip)]
     pub edits: Vec<Edit>,
 }
@@ -110,6 +113,10 @@ impl Remedy {
         Self::with_edits(Applicability::Manual, description, Vec::new())
     }
 
+    pub fn waiting(description: impl Into<String>, release: &Version) -> Self {
+        Self { waits_for: Some(release.clone()), ..Self::manual(description) }
+    }
+
     pub fn with_edits(applicability: Applicability, description: impl Into<String>, edits: Vec<Edit>) -> Self {
         Self {
             applicability,
@@ -117,6 +124,7 @@ impl Remedy {
             commands: Vec::new(),
             yaml: None,
             held_back: None,
+            waits_for: None,
             edits,
         }
     }

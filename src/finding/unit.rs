@@ -17,6 +17,11 @@ impl Unit {
         Self::at(place.file.id, place.node.span.start)
     }
 
+    /// For a field as a whole, whose value may be empty or start where its first child does.
+    pub fn of_key(place: &Place<'_>) -> Self {
+        Self::at(place.file.id, place.key_location().span.start)
+    }
+
     pub fn at(file: FileId, offset: u32) -> Self {
         Self { file, offset }
     }

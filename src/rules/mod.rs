@@ -4,7 +4,9 @@ mod context;
 mod drift;
 mod editable;
 mod live;
+mod migration;
 mod output;
+mod unreadable;
 
 use rayon::prelude::*;
 
@@ -14,7 +16,7 @@ pub use output::Output;
 type Check = fn(&Context<'_>, &mut Output);
 
 /// The registry. One check may report under several rule ids.
-const CHECKS: [Check; 2] = [live::check, drift::check];
+const CHECKS: &[Check] = &[migration::check, unreadable::check, live::check, drift::check];
 
 /// Runs every check. The result is sorted, and has nothing from files that were read only for context.
 pub fn run(context: &Context<'_>) -> Output {

@@ -27,19 +27,24 @@ impl Output {
     pub fn push_for<'a>(&mut self, readers: &[Reader<'a>], judge: impl Fn(&Reader<'a>) -> Option<Finding>) {
         let start = self.findings.len();
         for reader in readers {
-            let Some(mut finding) = judge(reader) else { continue };
-            let same =
-                |earlier: &&mut Finding| (earlier.severity, &earlier.message) == (finding.severity, &finding.message);
-            if let Some(earlier) = self.findings[start..].iter_mut().find(same) {
-                earlier.clusters = earlier.clusters.iter().chain(reader.names.iter()).cloned().collect();
-                continue;
-            }
-            if let Some(remedy) = finding.fix.as_mut().filter(|_| self.findings.len() > start) {
-                remedy.edits.clear();
-            }
-            finding.clusters = reader.names.clone();
-            self.findings.push(finding);
+            judge(reader).into_iter().for_each(|finding| self.push_once(start, reader, finding));
         }
+    }
+
+    /// As [`Self::push_for`], for one reader's finding among those pushed since `start`.
+    pub fn push_once(&mut self, start: usize, reader: &Reader<'_>, mut finding: Finding) {
+        let twins = self.findings[start..]
+            .iter_mut()
+            .filter(|earlier| (&earlier.location, earlier.unit) == (&finding.location, finding.unit));
+        for earlier in twins {
+            if (earlier.severity, &earlier.message) == (finding.severity, &finding.message) {
+                earlier.clusters = earlier.clusters.iter().chain(reader.names.iter()).cloned().collect();
+                return;
+            }
+            finding.fix.iter_mut().for_each(|remedy| remedy.edits.clear());
+        }
+        finding.clusters = reader.names.clone();
+        self.findings.push(finding);
     }
 
     pub fn tie(&mut self, left: Unit, right: Unit) {
@@ -81,8 +86,12 @@ impl Output {
         for level in [Applicability::Manual, Applicability::Unsafe] {
             let causes = self.findings.iter().filter_map(|finding| {
                 let remedy = finding.fix.as_ref().filter(|remedy| remedy.applicability == level)?;
+                // What only waits for a newer Flux changes nothing now, so nothing need wait for it.
+                if level == Applicability::Manual && remedy.waits_for.is_some() && remedy.edits.is_empty() {
+                    return None;
+                }
                 let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
-                Some((finding.unit?, remedy.held_back.clone().unwrap_or_else(|| format!("{place}{}", finding.message))))
+                Some((finding.unit?, format!("{place}{}", remedy.held_back.as_ref().unwrap_or(&finding.message))))
             });
             let held = needs.spread(causes.collect());
             for finding in &mut self.findings {

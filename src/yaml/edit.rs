@@ -11,6 +11,8 @@ pub enum Operation {
     Remove { path: Path },
     /// Moves a value with its comments. A `to` that ends in an index inserts there.
     Move { from: Path, to: Path },
+    /// Moves the items of one list into another beside it, which is created if need be.
+    Merge { from: Path, to: Path, in_front: bool },
     /// Turns a value into a string that holds its YAML, optionally as the only entry `under` a key.
     Embed { path: Path, under: Option<&'static str> },
 }

@@ -184,8 +184,13 @@ impl Install {
         (self.version, self.release) = (Some(version), Some(release));
     }
 
+    /// Whether the release, or any part of it, is newer than the catalog.
+    pub fn is_newer_than(&self, catalog: &Catalog) -> bool {
+        self.version.as_ref().is_some_and(|version| *version > catalog.newest().version) || self.is_beyond(catalog)
+    }
+
     /// Whether a controller or a served version is newer than anything in the catalog.
-    pub fn is_beyond(&self, catalog: &Catalog) -> bool {
+    fn is_beyond(&self, catalog: &Catalog) -> bool {
         let is_newer = |own: &Controller| {
             let shipped = catalog.releases().iter().rev().find_map(|release| release.controllers.get(own.name));
             own.image.version().zip(shipped).is_some_and(|(own, shipped)| minor_of(&own) > minor_of(shipped))

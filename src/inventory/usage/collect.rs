@@ -117,6 +117,9 @@ impl<'a> Collector<'a, '_> {
         } else {
             self.with_separate_version(place, Api { group: text(node, "group"), version: text(node, "version"), kind });
         }
+        if text(node, "path") == "/apiVersion" && node.get("op").is_some() {
+            self.claim(place, node.at("value"));
+        }
         self.policy_lists(place);
     }
 

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use regex::Regex;
 
-use super::{Api, ManifestId, Patch, Reach, Role, Usage};
-use crate::inventory::graph::Graph;
+use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage};
+use crate::inventory::graph::{BuildId, Graph, reachable};
 use crate::inventory::{Place, Repository, normalise_remote};
 use crate::yaml::is_unknown_text;
 
@@ -30,7 +30,17 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
         }
     }
     let reaches = usage.selectors.par_iter().map(|selector| {
-        select(usage, &scope(usage, graph, &selector.place), selector.api, selector.place.node.str_at("name"))
+        let scope = match selector.selection {
+            // Field specs and variables pass on to every build that includes theirs.
+            Selection::FieldSpec | Selection::Variable => {
+                let users = reachable(graph.configured_by(selector.place.file.id), |id| {
+                    graph.builds[id].parents.iter().copied()
+                });
+                objects_in(usage, graph, &graph.closure(&users))
+            }
+            _ => scope(usage, graph, &selector.place),
+        };
+        select(usage, &scope, selector.api, selector.place.node.str_at("name"))
     });
     let reaches: Vec<Reach> = reaches.collect();
     usage.selectors.iter_mut().zip(reaches).for_each(|(selector, reach)| selector.reach = reach);
@@ -89,7 +99,6 @@ fn reach_of_patch(usage: &Usage<'_>, graph: &Graph, patch: &Patch<'_>) -> Reach 
 
 /// Every object that the kustomize run at `place` sees.
 fn scope(usage: &Usage<'_>, graph: &Graph, place: &Place<'_>) -> Reach {
-    let outside = |what: &str| Reach { objects: Vec::new(), outside: Some(what.to_owned()) };
     let builds = match usage.manifest_around(place) {
         Some(id) if usage.manifests[id].api.kind == "Kustomization" => graph.closure(&usage.builds_of(id)),
         Some(_) => return outside("what a chart renders"),
@@ -100,6 +109,14 @@ fn scope(usage: &Usage<'_>, graph: &Graph, place: &Place<'_>) -> Reach {
         None if place.path.iter().any(|step| step.as_key() == Some("value")) => (0..graph.builds.len()).collect(),
         None => graph.patched_by(graph.configured_by(place.file.id)),
     };
+    objects_in(usage, graph, &builds)
+}
+
+fn outside(what: &str) -> Reach {
+    Reach { objects: Vec::new(), outside: Some(what.to_owned()) }
+}
+
+fn objects_in(usage: &Usage<'_>, graph: &Graph, builds: &[BuildId]) -> Reach {
     if builds.is_empty() {
         return outside("a source that is not among the scanned files");
     }

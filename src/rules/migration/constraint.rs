@@ -1,0 +1,82 @@
+//! Rules between the fields of one object, and what its patches may add to it.
+
+use super::manifest::unit_of;
+use crate::catalog::{Condition, short};
+use crate::finding::{Finding, Remedy, Severity, Unit};
+use crate::inventory::usage::{ManifestId, Role, Selection};
+use crate::rules::{Context, Output, Reader};
+
+/// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
+pub fn may_be_supplied(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
+    let manifest = &context.inventory.usage.manifests[id];
+    matches!(manifest.role, Role::Patch | Role::Nested)
+        || manifest.place.source().templated
+        || is_patched(context, id, field)
+}
+
+/// Whether another layer of the object writes the field.
+pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
+    let usage = &context.inventory.usage;
+    let field = field.split("[]").next().unwrap_or(field);
+    let pointer = format!("/{}/", field.replace('.', "/"));
+    let mut operations = usage.manifests[id].patched_by.iter().flat_map(|patch| usage.patches[*patch].operations());
+    let mut replacements = usage.selectors.iter().filter(|selector| selector.selection == Selection::ReplacementTarget);
+    usage.layers(id).into_iter().any(|layer| usage.manifests[layer].place.at(field).is_some())
+        || operations.any(|operation| {
+            let path = format!("{}/", operation.node.str_at("path").unwrap_or("?"));
+            path.starts_with(&pointer) || pointer.starts_with(&path)
+        })
+        || replacements.any(|selector| selector.reach.objects.binary_search(&id).is_ok())
+}
+
+pub fn findings(
+    context: &Context<'_>,
+    reader: &Reader<'_>,
+    id: ManifestId,
+    (version, destination): (&str, &str),
+    is_fragment: bool,
+    output: &mut Output,
+) -> Vec<Finding> {
+    let manifest = &context.inventory.usage.manifests[id];
+    let kind = manifest.api.kind;
+    let is_proved = |condition: &Condition| match condition.accepts_absence() {
+        true => !is_fragment && !may_be_supplied(context, id, &condition.field),
+        // Both branches of a template's `if` are in the tree.
+        false => {
+            !manifest.place.source().templated
+                && (condition.field == "spec" || !is_patched(context, id, &condition.field))
+        }
+    };
+    let at_target = context.target.release.storage(kind).unwrap_or(version);
+    let constraints = context
+        .catalog
+        .migrations
+        .constraints
+        .iter()
+        .filter(|constraint| constraint.kinds.iter().any(|own| own == kind));
+    let broken = constraints.filter(|constraint| {
+        constraint.when.iter().all(|condition| condition.holds(manifest.place.node))
+            && constraint.when.iter().all(is_proved)
+    });
+    let findings = broken.filter_map(|constraint| {
+        let binds =
+            |version: &str| constraint.versions.is_empty() || constraint.versions.iter().any(|own| own == version);
+        let mut severity = context
+            .severity_of_break(reader.installed, &constraint.since)
+            .filter(|_| binds(version) || binds(at_target))?;
+        let place = manifest.place.at(&constraint.when.first()?.field)?;
+        if !binds(version) {
+            severity = Severity::Warning;
+            if binds(destination) {
+                output.tie(Unit::of_key(&place), unit_of(manifest));
+            }
+        }
+        let message = format!("from Flux {}, in a {kind} {}", short(&constraint.since), constraint.message);
+        let finding =
+            Finding::new("field-invalid", severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
+        let breaks_in = Some(constraint.since.clone())
+            .filter(|since| reader.installed.is_none_or(|installed| installed.version < *since));
+        Some(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) })
+    });
+    findings.collect()
+}

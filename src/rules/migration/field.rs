@@ -1,0 +1,232 @@
+//! Fields that the migration table knows: removed, dead or deprecated.
+
+use super::destination::Destinations;
+use super::manifest::unit_of;
+use super::{json_patch, patch_order, rewrite, schema};
+use crate::catalog::{FieldMigration, Release, RewriteStep, short};
+use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
+use crate::inventory::Place;
+use crate::inventory::usage::{Manifest, ManifestId, Role};
+use crate::rules::{Context, Output, Reader};
+use crate::yaml::{Span, template};
+
+/// One occurrence of a field.
+struct Occurrence<'o> {
+    context: &'o Context<'o>,
+    id: ManifestId,
+    manifest: &'o Manifest<'o>,
+    row: &'o FieldMigration,
+    place: Place<'o>,
+    version: &'o str,
+}
+
+pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: ManifestId, output: &mut Output) {
+    let usage = &context.inventory.usage;
+    let manifest = &usage.manifests[id];
+    let (version, destination) = destinations.effective(usage, id);
+    let readers = context.readers(manifest.place.file.id);
+    for row in context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind) {
+        for place in manifest.place.select(&row.field) {
+            let unit = Unit::of_key(&place);
+            let occurrence = Occurrence { context, id, manifest, row, place, version };
+            let remedy = occurrence.remedy(readers);
+            let start = output.findings.len();
+            output.push_for(readers, |reader| {
+                let finding = occurrence.judge(reader)?.at(occurrence.place.key_location()).about(manifest.object());
+                Some(Finding { change: Some(row.id.clone()), ..finding.in_unit(unit).remedy(remedy.clone()) })
+            });
+            if output.findings.len() == start {
+                continue;
+            }
+            let is_dropped = readers.iter().any(|reader| !occurrence.is_declared(context.judge(reader), destination));
+            for owner in usage.bases(id).chain([id]).map(|owner| unit_of(&usage.manifests[owner])) {
+                output.needs.extend((is_dropped && version != destination).then_some((owner, unit)));
+                // A harmless deletion from a shared patch need not wait for every object that the patch reaches.
+                output.needs.extend((!row.is_plain_delete() || owner == unit_of(manifest)).then_some((unit, owner)));
+            }
+            let twins = usage.layers(id).into_iter().flat_map(|layer| usage.manifests[layer].place.select(&row.field));
+            output.needs.extend(twins.filter(|_| !row.is_plain_delete()).map(|twin| (unit, Unit::of_key(&twin))));
+        }
+    }
+}
+
+impl Occurrence<'_> {
+    /// A team's own kinds have no schema, and their rules name only fields that must go.
+    fn is_declared(&self, release: &Release, version: &str) -> bool {
+        let schema = schema::nearest(self.context, release, self.manifest.api.kind, version)
+            .filter(|_| self.row.group.is_none());
+        schema.is_some_and(|(_, id)| {
+            self.context.catalog.schemas.at(id, self.row.field.trim_start_matches("spec.")).is_some()
+        })
+    }
+
+    fn judge(&self, reader: &Reader<'_>) -> Option<Finding> {
+        let Self { context, row, version, .. } = self;
+        let (kind, name) = (self.manifest.api.kind, row.name());
+        let (today, target) = (context.judge(reader), context.target.release);
+        if row.group.is_some() {
+            return Some(Finding::new("field-removed", Severity::Warning, format!("{kind} must do without `{name}`")));
+        }
+        if !self.is_declared(today, version) {
+            return Some(Finding::new(
+                "field-removed",
+                Severity::Error,
+                format!("{kind} {version} has no `{name}`, so the object is refused"),
+            ));
+        }
+        let newest = target.storage(kind).unwrap_or(version);
+        if let Some(since) = &row.ignored_since {
+            let history = if since.minor == 0 && since.major == 0 {
+                "never had an effect".to_owned()
+            } else {
+                format!("has no effect from Flux {}", short(since))
+            };
+            return match (*since <= today.version, self.is_declared(target, newest)) {
+                (true, false) => Some(Finding::new(
+                    "field-removed",
+                    Severity::Info,
+                    format!("`{name}` is not in {kind} {newest}, and {history}"),
+                )),
+                (true, true) => Some(Finding::new("field-dead", Severity::Info, format!("`{name}` {history}"))),
+                (false, _) if *since > target.version => None,
+                (false, _) => Some(
+                    Finding::new("field-deprecated", Severity::Info, format!("`{name}` {history}")).breaking_in(since),
+                ),
+            };
+        }
+        let is_replaceable = row.possible_from.as_ref().is_none_or(|from| *from <= today.version);
+        let Some(cut_off) = &row.cut_off else {
+            return is_replaceable.then(|| {
+                Finding::new("field-deprecated", Severity::Info, format!("`{name}` is deprecated in {kind}"))
+            });
+        };
+        if reader.installed.is_some_and(|installed| installed.version >= *cut_off) {
+            let message = format!("`{name}` is accepted but has had no effect since Flux {}", short(cut_off));
+            return Some(Finding::new("field-dead", Severity::Error, message));
+        }
+        let message = format!("Flux {} drops `{name}` from every {kind}, whatever its apiVersion", short(cut_off));
+        match context.severity_of_break(reader.installed, cut_off) {
+            // Nothing says that a cluster of unknown release has got as far as the newest in the catalog.
+            Some(_) if reader.installed.is_none() && !context.target.named && target.serves(kind, version) => {
+                Some(("field-removed", Severity::Warning))
+            }
+            Some(severity) => Some(("field-removed", severity)),
+            None => is_replaceable.then_some(("field-deprecated", Severity::Warning)),
+        }
+        .map(|(rule, severity)| Finding::new(rule, severity, message).breaking_in(cut_off))
+    }
+
+    fn remedy(&self, readers: &[Reader<'_>]) -> Remedy {
+        let Self { context, row, place, .. } = self;
+        let oldest = readers.iter().map(|reader| &context.judge(reader).version).min();
+        if let Some(from) = row.possible_from.as_ref().filter(|from| oldest < Some(from)) {
+            return Remedy::once_installed(&row.advice, from);
+        }
+        if let Some(yaml) = &row.manual {
+            return Remedy::manual(&row.advice).yaml(yaml);
+        }
+        let operations = self.obstacle().map_or_else(|| rewrite::operations(row, place.root(), &place.path), Err);
+        let mut remedy = match operations {
+            Ok(operations) => Remedy::with_edits(
+                Applicability::Safe,
+                &row.advice,
+                operations.into_iter().map(|operation| Edit::new(place, operation)).collect(),
+            ),
+            Err(obstacle) => return Remedy { held_back: Some(obstacle), ..Remedy::manual(&row.advice) },
+        };
+        if let Some(risk) = self.risk(readers) {
+            (remedy.applicability, remedy.held_back) = (Applicability::Unsafe, Some(risk));
+        } else if let Some(cut_off) = row.cut_off.as_ref().filter(|cut_off| {
+            **cut_off <= context.target.release.version && readers.iter().any(|reader| reader.installed.is_none())
+        }) {
+            remedy.description += &format!(
+                " If a cluster already runs Flux {} or later, the field is dead there and this switches it back on.",
+                short(cut_off)
+            );
+        }
+        remedy
+    }
+
+    /// Why the rewrite could change what gets deployed.
+    fn risk(&self, readers: &[Reader<'_>]) -> Option<String> {
+        let Self { context, row, place, .. } = self;
+        let name = row.name();
+        let mut installed = readers.iter().filter_map(|reader| reader.installed).map(|release| &release.version);
+        let is_empty = place.node.is_null() || (place.node.is_sequence() && place.node.items().is_empty());
+        if is_empty || row.default_value.as_ref().is_some_and(|default| default.same_data(place.node)) {
+            return None;
+        }
+        if let Some(release) =
+            installed.clone().find(|release| row.cut_off.as_ref().is_some_and(|cut_off| *release >= cut_off))
+        {
+            return Some(format!("`{name}` is dead on Flux {release}, and rewriting it switches it back on"));
+        }
+        if let Some(release) =
+            installed.find(|release| row.ignored_since.as_ref().is_some_and(|since| *release < since))
+        {
+            return Some(format!("Flux {release} still reads `{name}`"));
+        }
+        row.rewrite.iter().find_map(|step| match step {
+            RewriteStep::Patches { place: end, .. } if row.kind == "Kustomization" => {
+                patch_order::risk(context, self.id, place, *end)
+            }
+            _ => None,
+        })
+    }
+
+    /// Why only a person can make the rewrite.
+    fn obstacle(&self) -> Option<String> {
+        let Self { context, row, place, manifest, .. } = self;
+        let parent = place.ancestor(1)?;
+        let keys = || row.rewrite.iter().filter_map(|step| step.destination().split('.').next()).chain([row.name()]);
+        let entries = parent.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
+        let extent = Span {
+            start: entries.clone().map(|entry| entry.key_span.start).min()?,
+            end: entries.map(|entry| entry.value.span.end).max()?,
+        };
+        let text = place.file.text.get(extent.range()).unwrap_or_default();
+        let is_repeated = parent.node.entries().iter().filter(|entry| entry.key == row.name()).count() > 1;
+        if place.source().templated && (is_repeated || !template::actions(text).is_empty()) {
+            return Some("a template action is in the way".to_owned());
+        }
+        let becomes_text = row.rewrite.iter().any(|step| matches!(step, RewriteStep::Patches { .. }));
+        if becomes_text && text.contains("$imagepolicy") {
+            return Some("image automation would no longer see the `$imagepolicy` marker inside a string".to_owned());
+        }
+        if row.is_plain_delete() || row.field.contains("[]") {
+            // A patch replaces a list whole, so no two layers share one of its items.
+            return None;
+        }
+        let is_override =
+            place.node.is_null() || place.node.as_bool() == Some(false) || place.node.as_str() == Some("");
+        if manifest.role == Role::Patch && (is_override || (place.node.is_sequence() && place.node.items().is_empty()))
+        {
+            return Some("this patch switches the field off in its base".to_owned());
+        }
+        self.clash_with_layers().or_else(|| json_patch::touching_destination(context, self.id, row))
+    }
+
+    /// Layers that used different fields would overwrite each other once both use the new one.
+    fn clash_with_layers(&self) -> Option<String> {
+        let Self { context, row, manifest, .. } = self;
+        let usage = &context.inventory.usage;
+        let written: Vec<String> = row.destinations().collect();
+        let rows = context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
+        let rivals =
+            rows.filter(|other| other.id != row.id && other.destinations().any(|field| written.contains(&field)));
+        let fields: Vec<&str> =
+            written.iter().map(String::as_str).chain(rivals.map(|other| other.field.as_str())).collect();
+        usage.layers(self.id).into_iter().find_map(|layer| {
+            let layer = &usage.manifests[layer].place;
+            // A layer that sets the same fields as this one overrides it whole, before and after.
+            let differs = |field: &&&str| layer.at(field).is_some() != manifest.place.at(field).is_some();
+            let rival = fields.iter().find_map(|field| layer.at(field))?;
+            fields.iter().chain([&row.field.as_str()]).find(differs)?;
+            Some(format!(
+                "{} sets the same object's `{}`, and one would overwrite the other",
+                rival.key_location(),
+                rival.path.last()?.as_key()?
+            ))
+        })
+    }
+}

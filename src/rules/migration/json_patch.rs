@@ -1,0 +1,160 @@
+//! JSON patches and replacements that name a removed field, or that set the version itself.
+
+use super::destination::{self, Destinations};
+use super::manifest::unit_of;
+use super::verdict;
+use crate::catalog::{FieldMigration, RewriteStep};
+use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
+use crate::inventory::usage::{Api, ManifestId, Reach};
+use crate::inventory::{Place, split_api_version};
+use crate::rules::{Context, Output};
+use crate::yaml::Node;
+
+/// The parts of a JSON pointer or a replacement's field path, without the list positions.
+fn keys(path: &str) -> Vec<&str> {
+    let separator = if path.starts_with('/') { '/' } else { '.' };
+    path.split(separator)
+        .filter(|part| !matches!(*part, "" | "-" | "*") && !part.starts_with('[') && part.parse::<usize>().is_err())
+        .collect()
+}
+
+fn field_keys(field: &str) -> Vec<&str> {
+    field.split('.').map(|part| part.trim_end_matches("[]")).collect()
+}
+
+fn holds(node: &Node, keys: &[&str]) -> bool {
+    let Some((first, rest)) = keys.split_first() else { return true };
+    node.get(first).is_some_and(|child| holds(child, rest)) || node.items().iter().any(|item| holds(item, keys))
+}
+
+/// Whether `path` leads into the field, or writes a `value` that contains it.
+fn names_field(path: &str, value: &Node, field: &str) -> bool {
+    let (path, field) = (keys(path), field_keys(field));
+    path.starts_with(&field) || (field.starts_with(&path) && holds(value, &field[path.len()..]))
+}
+
+/// Why a JSON patch keeps the row from being applied: positions in the list that it writes would shift.
+pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMigration) -> Option<String> {
+    let usage = &context.inventory.usage;
+    let patches = usage.bases(id).chain([id]).flat_map(|object| &usage.manifests[object].patched_by);
+    let goes_first = row.rewrite.iter().all(|step| {
+        matches!(step, RewriteStep::Prepend { .. } | RewriteStep::Patches { place: crate::catalog::Place::First, .. })
+    });
+    let mut operations = patches.flat_map(|patch| usage.patches[*patch].operations());
+    let rival = operations.find(|operation| {
+        let path = operation.node.str_at("path").unwrap_or_default();
+        !(goes_first && path.ends_with("/-"))
+            && row.destinations().any(|field| keys(path).starts_with(&field_keys(&field)))
+    })?;
+    Some(format!("the JSON patch at {} also writes the field that it moves to", rival.location()))
+}
+
+pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
+    let usage = &context.inventory.usage;
+    for patch in &usage.patches {
+        let kind = patch.target.and_then(|target| target.str_at("kind")).unwrap_or_default();
+        for operation in patch.operations() {
+            if operation.node.str_at("path") == Some("/apiVersion") {
+                operation
+                    .at("value")
+                    .into_iter()
+                    .for_each(|value| set_version(context, &value, kind, &patch.reach, output));
+            }
+            for path in ["path", "from"].iter().filter_map(|key| operation.at(key)) {
+                removed_field(context, destinations, (&path, operation.node.at("value")), kind, &patch.reach, output);
+            }
+        }
+    }
+    for selector in &usage.selectors {
+        let holder = selector.place.ancestor(1).into_iter().flat_map(|target| target.select("fieldPaths[]"));
+        for path in holder.chain(selector.place.at("fieldPath")) {
+            removed_field(context, destinations, (&path, &Node::default()), selector.api.kind, &selector.reach, output);
+        }
+    }
+}
+
+fn set_version(context: &Context<'_>, value: &Place<'_>, kind: &str, reach: &Reach, output: &mut Output) {
+    let (group, version) = split_api_version(value.node.as_str().unwrap_or_default());
+    let api = Api { group, version, kind: if context.catalog.flux_kind(group, kind).is_some() { kind } else { "" } };
+    let readers = context.readers(value.file.id);
+    let remedy = match &reach.outside {
+        Some(outside) => Remedy::manual(format!("raise it once the fields of {outside} fit the new version")),
+        None => destination::remedy(context, api, destination::destination_in(context, readers, api), |to| {
+            vec![Edit::set(value, &format!("{group}/{to}"))]
+        }),
+    };
+    let start = output.findings.len();
+    output.push_for(readers, |reader| {
+        let finding = verdict::judge(context, reader, api)?
+            .into_reference(Severity::Error, "this patch gives its objects that version");
+        Some(finding.at(value.location()).in_unit(Unit::of(value)).remedy(remedy.clone()))
+    });
+    if output.findings.len() > start && remedy.waits_for.is_none() {
+        reach
+            .objects
+            .iter()
+            .for_each(|id| output.tie(Unit::of(value), unit_of(&context.inventory.usage.manifests[*id])));
+    }
+}
+
+fn removed_field(
+    context: &Context<'_>,
+    destinations: &Destinations<'_>,
+    (path, value): (&Place<'_>, &Node),
+    kind: &str,
+    reach: &Reach,
+    output: &mut Output,
+) {
+    let usage = &context.inventory.usage;
+    let Some(pointer) = path.node.as_str() else { return };
+    let is_reached = |row: &&FieldMigration| {
+        row.kind == kind || reach.objects.iter().any(|id| usage.manifests[*id].api.kind == row.kind)
+    };
+    let Some(row) =
+        context.catalog.migrations.fields.iter().filter(|row| names_field(pointer, value, &row.field)).find(is_reached)
+    else {
+        return;
+    };
+    if reach.objects.is_empty() && matches!(kind, "Alert" | "Bucket" | "Provider") {
+        // It may be another project's kind of that name.
+        return;
+    }
+    let is_gone = |release: &crate::catalog::Release, version: &str| {
+        let schema = super::schema::nearest(context, release, &row.kind, version);
+        schema.is_some_and(|(_, id)| context.catalog.schemas.at(id, row.field.trim_start_matches("spec.")).is_none())
+    };
+    let target = context.target.release;
+    let objects = || reach.objects.iter().copied().filter(|id| usage.manifests[*id].api.kind == row.kind);
+    for id in objects() {
+        let manifest = &usage.manifests[id];
+        let fields = usage.overlays(id).chain([id]).flat_map(|layer| usage.manifests[layer].place.select(&row.field));
+        output.needs.extend(fields.map(|field| (Unit::of_key(&field), Unit::of(path))));
+        output
+            .needs
+            .extend(destinations.of(id).filter(|to| is_gone(target, to)).map(|_| (unit_of(manifest), Unit::of(path))));
+    }
+    output.push_for(context.readers(path.file.id), |reader| {
+        let is_refused = objects().any(|id| is_gone(context.judge(reader), usage.manifests[id].api.version));
+        let upcoming = row.cut_off.as_ref().and_then(|cut_off| context.severity_of_break(reader.installed, cut_off));
+        let is_removed = target.storage(&row.kind).is_some_and(|newest| is_gone(target, newest));
+        let severity = if is_refused {
+            Severity::Error
+        } else {
+            upcoming.unwrap_or(if is_removed { Severity::Warning } else { Severity::Info })
+        };
+        let state = if is_refused { "which its object no longer has" } else { "which is on its way out" };
+        let finding = Finding::new(
+            "stale-reference",
+            severity,
+            format!("this path names the {}'s `{}`, {state}", row.kind, row.name()),
+        );
+        let remedy = Remedy::manual(format!("rewrite it together with the object. {}", row.advice));
+        let breaks_in =
+            row.cut_off.clone().filter(|cut_off| reader.installed.is_none_or(|installed| installed.version < *cut_off));
+        Some(Finding {
+            breaks_in,
+            change: Some(row.id.clone()),
+            ..finding.at(path.location()).in_unit(Unit::of(path)).remedy(remedy)
+        })
+    });
+}

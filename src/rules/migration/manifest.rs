@@ -1,0 +1,142 @@
+//! The `apiVersion` of a manifest.
+
+use super::destination::{self, Destinations, has_ignored_version, matches_by_body};
+use super::{text, verdict};
+use crate::catalog::{Kind, compare_api_versions, is_flux_group, nearest};
+use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
+use crate::inventory::Place;
+use crate::inventory::usage::{Api, Manifest, ManifestId};
+use crate::rules::{Context, Output, Reader};
+
+/// Returns whether the API is one whose fields can be checked.
+pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: ManifestId, output: &mut Output) -> bool {
+    let usage = &context.inventory.usage;
+    let manifest = &usage.manifests[id];
+    let Manifest { api, place, .. } = manifest;
+    let Some(version) = place.at("apiVersion") else { return false };
+    let is_known =
+        context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
+    if !is_known && !context.catalog.migrations.own_groups().contains(&api.group) {
+        if !has_ignored_version(usage, manifest) {
+            output.findings.extend(unknown(context, *api, &version).map(|finding| finding.about(manifest.object())));
+        }
+        return false;
+    }
+    let readers = context.readers(place.file.id);
+    let located =
+        |finding: Finding| finding.at(version.location()).about(manifest.object()).in_unit(Unit::of(&version));
+    if text::is_deliberate_branch(context, place.file, place.source().span, *api) {
+        output
+            .push_for(readers, |reader| Some(located(text::deliberate_branch(verdict::judge(context, reader, *api)?))));
+        return false;
+    }
+    let bump = |to: &str| vec![Edit::set(&version, &format!("{}/{to}", api.group))];
+    if has_ignored_version(usage, manifest) {
+        // Tidying the body waits for its bases, and they do not wait for it.
+        output.needs.extend(usage.bases(id).map(|base| (Unit::of(&version), unit_of(&usage.manifests[base]))));
+        let newer = destinations.of(id).filter(|to| compare_api_versions(to, api.version).is_gt());
+        let remedy = destination::remedy(context, *api, newer, bump);
+        let effect = "this patch has a target, so kustomize ignores the version in its body";
+        output.push_for(readers, |reader| {
+            Some(located(
+                verdict::judge(context, reader, *api)?.into_reference(Severity::Info, effect).remedy(remedy.clone()),
+            ))
+        });
+        return true;
+    }
+    if let Some(finding) = tie_to_bases(context, destinations, id, &version, output) {
+        output.push(located(finding));
+        return true;
+    }
+    let mut remedy = destination::remedy(context, *api, destinations.of(id), bump);
+    let patches = manifest.body_of.iter().map(|patch| &usage.patches[*patch]).filter(|patch| matches_by_body(patch));
+    if let Some(outside) =
+        patches.filter_map(|patch| patch.reach.outside.as_ref()).next().filter(|_| !remedy.edits.is_empty())
+    {
+        remedy = Remedy::manual(format!(
+            "{} in the same change as its base: a patch must name the version of {outside}",
+            remedy.description
+        ));
+    } else if place.source().templated && place.file.name.contains("templates/") && !remedy.edits.is_empty() {
+        remedy.description += ", and raise the chart's version";
+    }
+    output.push_for(readers, |reader| {
+        Some(located(verdict::judge(context, reader, *api)?.into_finding().remedy(remedy.clone())))
+    });
+    true
+}
+
+/// The unit of a manifest's version bump.
+pub fn unit_of(manifest: &Manifest<'_>) -> Unit {
+    Unit::of(&manifest.place.at("apiVersion").unwrap_or_else(|| manifest.place.clone()))
+}
+
+/// Ties a patch without a target to its bases. Returns a finding if their versions already disagree.
+fn tie_to_bases(
+    context: &Context<'_>,
+    destinations: &Destinations<'_>,
+    id: ManifestId,
+    version: &Place<'_>,
+    output: &mut Output,
+) -> Option<Finding> {
+    let usage = &context.inventory.usage;
+    let manifest = &usage.manifests[id];
+    let patches = manifest.body_of.iter().map(|patch| &usage.patches[*patch]).filter(|patch| matches_by_body(patch));
+    let bases: Vec<ManifestId> = patches.flat_map(|patch| usage.bases_through(id, patch)).collect();
+    let matching: Vec<&Manifest<'_>> =
+        bases.iter().map(|base| &usage.manifests[*base]).filter(|base| base.api == manifest.api).collect();
+    matching.iter().for_each(|base| output.tie(Unit::of(version), unit_of(base)));
+    let namesake =
+        bases.iter().find(|base| matching.is_empty() && usage.manifests[**base].name() == manifest.name())?;
+    let base = &usage.manifests[*namesake];
+    let to = destinations.of(*namesake).unwrap_or(base.api.version);
+    output.needs.push((Unit::of(version), unit_of(base)));
+    if to == manifest.api.version {
+        output.needs.push((unit_of(base), Unit::of(version)));
+    }
+    let message =
+        format!("this patch says {} and its base says {}, so the build fails", manifest.api.version, base.api.version);
+    let edit = Edit::set(version, &format!("{}/{to}", base.api.group));
+    let remedy =
+        Remedy::with_edits(Applicability::Unsafe, format!("use {to} in both; the patch then takes effect"), vec![edit]);
+    Some(Finding::new("stale-reference", Severity::Error, message).remedy(remedy))
+}
+
+/// The finding for a group, kind or version that no Flux release has.
+pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Option<Finding> {
+    let catalog = context.catalog;
+    let readers = context.readers(version.file.id);
+    let is_real_group = catalog.kinds().any(|kind| kind.group == api.group);
+    let is_newer = |reader: &Reader<'_>| reader.installs.iter().any(|install| install.is_newer_than(catalog));
+    let is_flux_v1 = matches!(api.group, "helm.fluxcd.io" | "flux.weave.works");
+    if is_flux_v1
+        || (!is_flux_group(api.group) && catalog.kind(api.kind).is_none())
+        || (is_real_group && readers.iter().all(is_newer))
+    {
+        return None;
+    }
+    let kind: Option<&Kind> = catalog
+        .kind(api.kind)
+        .or_else(|| catalog.kind(nearest(api.kind, catalog.kinds().map(|kind| kind.name.as_str()))?));
+    let message = format!("no Flux release has {} in {}/{}", api.kind, api.group, api.version);
+    let finding = Finding::new("api-unknown", Severity::Error, message).at(version.location());
+    let Some(kind) = kind else {
+        return Some(finding.remedy(Remedy::manual("check the kind and the group against Flux's CRDs")));
+    };
+    let own = Api { group: &kind.group, kind: &kind.name, version: api.version };
+    let to = destination::destination_in(context, readers, own)
+        .filter(|_| !readers.iter().all(|reader| context.judge(reader).serves(own.kind, own.version)));
+    let to = to.unwrap_or(api.version);
+    let likely = format!("{}/{to}", kind.group);
+    let description = format!("you probably mean {} in {likely}", kind.name);
+    if kind.name != api.kind || kind.lifecycle(to).is_none() || to != api.version {
+        return Some(finding.remedy(Remedy::manual(description)));
+    }
+    // Upstream's own announcement put ArtifactGenerator in the wrong group; anything else is a guess.
+    let applicability = if api.kind == "ArtifactGenerator" { Applicability::Safe } else { Applicability::Unsafe };
+    Some(
+        finding
+            .remedy(Remedy::with_edits(applicability, description, vec![Edit::set(version, &likely)]))
+            .in_unit(Unit::of(version)),
+    )
+}

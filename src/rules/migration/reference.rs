@@ -1,0 +1,107 @@
+//! Versions in references from one object to another, in policies and in monitoring.
+
+use super::{destination, manifest, verdict};
+use crate::catalog::{compare_api_versions, short};
+use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
+use crate::inventory::Place;
+use crate::inventory::usage::{Api, Purpose, Reference};
+use crate::rules::{Context, Output};
+use crate::yaml::{Node, Operation};
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    for reference in &context.inventory.usage.references {
+        check_version(context, reference, output);
+        check_status_fields(context, reference, output);
+    }
+}
+
+fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut Output) {
+    let Reference { place, api, purpose } = reference;
+    let readers = context.readers(place.file.id);
+    let is_known =
+        context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
+    if *purpose == Purpose::Receiver && !is_known && !api.kind.is_empty() {
+        return output.findings.extend(manifest::unknown(context, *api, place));
+    }
+    let has_current_sibling = || {
+        siblings(reference).any(|version| {
+            readers.iter().all(|reader| verdict::judge(context, reader, Api { version, ..*api }).is_none())
+        })
+    };
+    let (ceiling, effect) = match purpose {
+        Purpose::Unread => (Severity::Info, "Flux does not read the version in this reference"),
+        Purpose::Receiver => (Severity::Error, "this Receiver then applies cleanly and fails when a webhook arrives"),
+        Purpose::Owner => (Severity::Warning, "the garbage collector then cannot find this owner"),
+        Purpose::Metrics => (Severity::Warning, "kube-state-metrics then exports nothing for that kind"),
+        Purpose::PolicyKind | Purpose::Admission if has_current_sibling() => {
+            (Severity::Info, "this rule also lists a current version")
+        }
+        Purpose::PolicyKind => (Severity::Error, "this policy then stops matching that kind"),
+        Purpose::Admission => (Severity::Warning, "this rule may then stop matching"),
+        Purpose::Other => (Severity::Error, "whatever follows this reference then finds nothing"),
+    };
+    let to = destination::destination_in(context, readers, *api);
+    let remedy = match purpose {
+        Purpose::Admission => Remedy::manual("list the new version beside it, or `*`"),
+        _ => remedy(context, reference, to),
+    };
+    output.push_for(readers, |reader| {
+        let verdict = verdict::judge(context, reader, *api)
+            .filter(|verdict| *purpose != Purpose::Unread || verdict.rule != "api-not-served")?;
+        let finding = verdict.into_reference(ceiling, effect).at(place.location()).in_unit(Unit::of(place));
+        Some(Finding { object: place.enclosing_object(), ..finding.remedy(remedy.clone()) })
+    });
+}
+
+/// The versions that the same list names for the same kind, the reference's own included.
+fn siblings<'a>(reference: &Reference<'a>) -> impl Iterator<Item = &'a str> {
+    let list = reference.place.ancestor(1).map_or(&[][..], |list| list.node.items());
+    let kind = reference.api.kind;
+    list.iter().filter_map(Node::as_str).filter_map(move |item| match item.rsplit('/').collect::<Vec<&str>>()[..] {
+        [version] => (kind.is_empty() || version == kind).then_some(version),
+        [own, version, ..] => (own == kind).then_some(version),
+        [] => None,
+    })
+}
+
+fn remedy(context: &Context<'_>, reference: &Reference<'_>, to: Option<&str>) -> Remedy {
+    let Reference { place, api, purpose } = reference;
+    let written = place.node.as_str().unwrap_or_default();
+    let mut remedy = destination::remedy(context, *api, to, |to| {
+        let parts: Vec<&str> = written.split('/').map(|part| if part == api.version { to } else { part }).collect();
+        vec![Edit::set(place, &parts.join("/"))]
+    });
+    // Of several old entries only the newest is raised, so that none is repeated.
+    let is_covered = |to: &str| {
+        siblings(reference)
+            .any(|other| compare_api_versions(other, api.version).is_gt() && compare_api_versions(other, to).is_le())
+    };
+    if *purpose == Purpose::PolicyKind && to.is_some_and(is_covered) {
+        let removal = Edit::new(place, Operation::Remove { path: place.path.clone() });
+        remedy = Remedy::with_edits(Applicability::Safe, "delete this entry", vec![removal]);
+    }
+    remedy
+}
+
+/// kube-state-metrics paths and health expressions beside the reference.
+fn check_status_fields(context: &Context<'_>, reference: &Reference<'_>, output: &mut Output) {
+    let Some(holder) = reference.place.ancestor(if reference.purpose == Purpose::Metrics { 2 } else { 1 }) else {
+        return;
+    };
+    for row in context.catalog.migrations.status_fields.iter().filter(|row| row.kind == reference.api.kind) {
+        let expression = format!("status.{}", row.field);
+        holder.visit(&mut |place: &Place<'_>| {
+            let is_path = place.node.items().iter().map(Node::as_str).eq(expression.split('.').map(Some));
+            if is_path || place.node.as_str().is_some_and(|text| text.contains(&expression)) {
+                output.push_for(context.readers(place.file.id), |reader| {
+                    let severity = context.severity_of_break(reader.installed, &row.removed)?.min(Severity::Warning);
+                    let message = format!("from Flux {}, a {} has no `{expression}`", short(&row.removed), row.kind);
+                    let finding = Finding::new("stale-reference", severity, message).at(place.location());
+                    Some(
+                        finding.breaking_in(&row.removed).remedy(Remedy::manual(format!("read {} instead", row.r#use))),
+                    )
+                });
+            }
+        });
+    }
+}

@@ -1,0 +1,251 @@
+//! Versions in plain text: scripts, Terraform, template actions, editor comments, and documents that do not parse.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+use regex::Regex;
+
+use super::destination;
+use super::manifest::unit_of;
+use super::verdict::{self, Verdict};
+use crate::catalog::{Kind, compare_api_versions};
+use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
+use crate::inventory::usage::Api;
+use crate::inventory::{FileKind, SourceFile, is_commented};
+use crate::rules::{Context, Output};
+use crate::yaml::Span;
+
+/// How far around a mention its kind and its fields are looked for.
+const NEIGHBOURHOOD: usize = 400;
+
+struct Mention<'t> {
+    group: &'t str,
+    /// Where the version stands.
+    version: Range<usize>,
+    /// The whole of it, group included.
+    whole: Range<usize>,
+    /// A kind or its plural, in any case, where the mention itself has one.
+    resource: &'t str,
+}
+
+fn is_word(letter: char) -> bool {
+    letter.is_ascii_alphanumeric()
+}
+
+fn is_version(word: &str) -> bool {
+    word.starts_with('v') && word[1..].starts_with(|letter: char| letter.is_ascii_digit())
+}
+
+/// `group/version`, `group/version/Kind` and `plural.version.group`.
+fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
+    const DOMAIN: &str = ".fluxcd.io";
+    memchr::memmem::find_iter(text.as_bytes(), DOMAIN).filter_map(move |at| {
+        let end = at + DOMAIN.len();
+        let before = text.as_bytes()[..at]
+            .iter()
+            .rev()
+            .take(100)
+            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'.');
+        let start = at - before.count();
+        let word_at =
+            |from: usize| &text[from..from + text[from..].find(|letter| !is_word(letter)).unwrap_or(text.len() - from)];
+        if text[end..].starts_with("/v") && is_version(word_at(end + 1)) {
+            let version = end + 1..end + 1 + word_at(end + 1).len();
+            let resource = if text[version.end..].starts_with(['/', '.']) { word_at(version.end + 1) } else { "" };
+            return Some(Mention { group: &text[start..end], whole: start..version.end, version, resource });
+        }
+        let mut parts = text[start..end].splitn(3, '.');
+        let (resource, version, group) = (parts.next()?, parts.next().filter(|part| is_version(part))?, parts.next()?);
+        let version_start = start + resource.len() + 1;
+        Some(Mention { group, version: version_start..version_start + version.len(), whole: start..end, resource })
+    })
+}
+
+fn around<'t>(text: &'t str, range: &Range<usize>, distance: usize) -> (&'t str, &'t str) {
+    (
+        &text[text.ceil_char_boundary(range.start.saturating_sub(distance))..range.start],
+        &text[range.end..text.floor_char_boundary(range.end + distance)],
+    )
+}
+
+/// The kind that the mention names, else the group's only one, else the nearest that the text names.
+fn kind_of<'c>(context: &Context<'c>, text: &str, mention: &Mention<'_>) -> Option<&'c Kind> {
+    let kinds: Vec<&Kind> = context.catalog.kinds().filter(|kind| kind.group == mention.group).collect();
+    let is_named =
+        |kind: &&&Kind| [&kind.name, &kind.plural].iter().any(|name| name.eq_ignore_ascii_case(mention.resource));
+    if let Some(kind) = kinds.iter().find(is_named).or(kinds.first().filter(|_| kinds.len() == 1)) {
+        return Some(kind);
+    }
+    let (before, after) = around(text, &mention.whole, NEIGHBOURHOOD);
+    let (before, after) = (before.rsplit("---").next()?, after.split("---").next()?);
+    let lines = |between: &str| between.matches('\n').count();
+    let distances = kinds.into_iter().filter_map(|kind| {
+        let names = [kind.name.as_str(), kind.plural.as_str()];
+        let later = names.iter().filter_map(|name| after.find(name)).map(|at| (lines(&after[..at]), false, at));
+        let earlier = names
+            .iter()
+            .filter_map(|name| before.rfind(name))
+            .map(|at| (lines(&before[at..]), true, before.len() - at));
+        Some((later.chain(earlier).min().filter(|(lines, ..)| *lines <= 2)?, kind))
+    });
+    distances.min_by_key(|(distance, _)| *distance).map(|(_, kind)| kind)
+}
+
+/// Whether a template picks among versions by what the cluster serves, and has a branch that works at the target.
+pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: Span, api: Api<'_>) -> bool {
+    let text = &file.text[document.range()];
+    let works = |version: &str| {
+        let kinds = context
+            .catalog
+            .kinds()
+            .filter(|kind| kind.group == api.group && (api.kind.is_empty() || kind.name == api.kind));
+        kinds.into_iter().any(|kind| context.target.release.serves(&kind.name, version))
+    };
+    let versions = || mentions(text).filter(|mention| mention.group == api.group).map(|mention| &text[mention.version]);
+    text.contains(".Capabilities") && versions().any(|version| version != api.version) && versions().any(works)
+}
+
+pub fn deliberate_branch(verdict: Verdict) -> Finding {
+    let finding =
+        verdict.into_reference(Severity::Info, "this template chooses its version by what the cluster serves");
+    finding.remedy(Remedy::manual("drop the old branch once no cluster needs it"))
+}
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    let parts = context.inventory.repository.files().par_iter().filter(|file| file.in_scope).fold(
+        Output::default,
+        |mut output, file| {
+            for mention in mentions(&file.text) {
+                if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
+                    && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
+                {
+                    check_mention(context, file, &mention, &mut output);
+                }
+            }
+            if file.mentions("$schema") {
+                check_schema_comments(context, file, &mut output);
+            }
+            output
+        },
+    );
+    parts.collect::<Vec<Output>>().into_iter().for_each(|part| output.extend(part));
+}
+
+fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>, output: &mut Output) {
+    let version = &file.text[mention.version.clone()];
+    let kind = kind_of(context, &file.text, mention).filter(|kind| kind.lifecycle(version).is_some());
+    let api = Api { group: mention.group, version, kind: kind.map_or("", |kind| &kind.name) };
+    let span = Span::new(mention.whole.clone());
+    let unit = Unit::at(file.id, span.start);
+    let readers = context.readers(file.id);
+    let located = |finding: Finding| finding.at(file.locate(span)).in_unit(unit);
+    let document = file.documents().get(file.documents().partition_point(|document| document.span.end <= span.start));
+    if document.is_some_and(|document| is_deliberate_branch(context, file, document.span, api)) {
+        return output
+            .push_for(readers, |reader| Some(located(deliberate_branch(verdict::judge(context, reader, api)?))));
+    }
+    let line = around(&file.text, &mention.whole, NEIGHBOURHOOD).0.rsplit('\n').next().unwrap_or_default();
+    let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions");
+    let mut remedy = destination::remedy(context, api, destination::destination_in(context, readers, api), |to| {
+        vec![Edit::replace(file.id, Span::new(mention.version.clone()), to)]
+    });
+    if let Some(obstacle) = obstacle(context, file, mention, api, is_manifest).filter(|_| !remedy.edits.is_empty()) {
+        remedy = Remedy { held_back: Some(obstacle), ..Remedy::manual(remedy.description) };
+    }
+    let (ceiling, effect) = match () {
+        () if file.is_prose() => (Severity::Info, "this text still names it"),
+        () if line.contains("lookup") => (Severity::Error, "this `lookup` then fails"),
+        () if line.contains("APIVersions") => {
+            (Severity::Error, "this test then turns false, and what it guards is silently left out")
+        }
+        () if file.kind == FileKind::Manifest && !is_manifest && mention.resource.is_empty() => {
+            (Severity::Warning, "whatever uses this string then finds nothing")
+        }
+        () => (Severity::Error, "a request at this version then fails"),
+    };
+    let start = output.findings.len();
+    output.push_for(readers, |reader| {
+        let verdict =
+            verdict::judge(context, reader, api).filter(|verdict| !file.is_prose() || verdict.rule == "api-removed")?;
+        let finding = if is_manifest && !file.is_prose() {
+            verdict.into_finding()
+        } else {
+            verdict.into_reference(ceiling, effect)
+        };
+        Some(located(finding.remedy(remedy.clone())))
+    });
+    if output.findings.len() > start && line.contains("APIVersions") && remedy.waits_for.is_none() {
+        let usage = &context.inventory.usage;
+        let guarded = usage.manifests[usage.manifests_in(file.id)]
+            .iter()
+            .filter(|manifest| (manifest.api.group, manifest.api.version) == (api.group, api.version));
+        guarded.for_each(|manifest| output.tie(unit, unit_of(manifest)));
+    }
+}
+
+/// Why changing the text alone is not enough, or not safe.
+fn obstacle(
+    context: &Context<'_>,
+    file: &SourceFile,
+    mention: &Mention<'_>,
+    api: Api<'_>,
+    is_manifest: bool,
+) -> Option<String> {
+    const EDITED: [&str; 7] = [".sh", ".bash", ".mk", "Makefile", ".jsonnet", ".libsonnet", ".cue"];
+    if [".tf", ".hcl", ".tftpl"].iter().any(|end| file.name.ends_with(end)) {
+        return Some("Terraform may plan to replace the object, and deleting a HelmRelease uninstalls it".to_owned());
+    }
+    if file.kind == FileKind::Text && !EDITED.iter().any(|end| file.name.ends_with(end)) && !file.text.starts_with("#!")
+    {
+        return Some("only manifests, templates and scripts are rewritten".to_owned());
+    }
+    let rest = file.text[mention.whole.end..].split("\n---").next().unwrap_or_default();
+    let object = [around(&file.text, &mention.whole, NEIGHBOURHOOD).0, &rest[..rest.floor_char_boundary(64 << 10)]];
+    let rows = context.catalog.migrations.fields_of(api.group, api.kind).filter(|_| is_manifest);
+    let is_set = |name: &str| {
+        object.iter().any(|text| {
+            text.match_indices(name)
+                .any(|(at, _)| text[at + name.len()..].trim_start_matches(['"', ' ']).starts_with([':', '=']))
+        })
+    };
+    let field = rows
+        .filter(|row| row.cut_off.is_some() || !["interval", "recreate", "skipCRDs"].contains(&row.name()))
+        .find(|row| is_set(row.name()))?;
+    Some(format!("its `{}` must be migrated with it. {}", field.name(), field.advice))
+}
+
+/// `<group>/<kind>_<version>.json` and `<kind>-<group's first label>-<version>.json`.
+fn check_schema_comments(context: &Context<'_>, file: &SourceFile, output: &mut Output) {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$schema=[!-~]*?(?:fluxcd\.io/([a-z]+)_|/([a-z]+)-(?:helm|kustomize|source|notification|image)-)(v[0-9][a-z0-9]*)(?:\.schema)?\.json").expect("a valid pattern")
+    });
+    let usage = &context.inventory.usage;
+    let readers = context.readers(file.id);
+    for captures in NAME.captures_iter(&file.text) {
+        let (Some(name), Some(version)) = (captures.get(1).or(captures.get(2)), captures.get(3)) else { continue };
+        let Some(kind) = context.catalog.kinds().find(|kind| kind.name.eq_ignore_ascii_case(name.as_str())) else {
+            continue;
+        };
+        let api = Api { group: &kind.group, version: version.as_str(), kind: &kind.name };
+        let Some(to) = destination::destination_in(context, readers, api)
+            .filter(|to| compare_api_versions(to, api.version).is_gt())
+        else {
+            continue;
+        };
+        let span = Span::new(version.range());
+        let unit = Unit::at(file.id, span.start);
+        let manifests = &usage.manifests[usage.manifests_in(file.id)];
+        let described =
+            manifests[manifests.partition_point(|manifest| manifest.place.source().span.end <= span.start)..].first();
+        output.needs.extend(
+            described.filter(|manifest| manifest.api.kind == api.kind).map(|manifest| (unit, unit_of(manifest))),
+        );
+        let remedy = destination::remedy(context, api, Some(to), |to| vec![Edit::replace(file.id, span, to)]);
+        output.push_for(readers, |reader| {
+            let finding = verdict::judge(context, reader, api)?
+                .into_reference(Severity::Info, "this editor comment still names it");
+            Some(finding.at(file.locate(span)).in_unit(unit).remedy(remedy.clone()))
+        });
+    }
+}

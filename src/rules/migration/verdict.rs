@@ -1,0 +1,119 @@
+//! Whether an API version works for a cluster, today and at the target.
+
+use semver::Version;
+
+use crate::catalog::{Kind, Lifecycle, Release, compare_api_versions, short};
+use crate::finding::{Finding, Remedy, Severity};
+use crate::inventory::usage::Api;
+use crate::rules::{Context, Reader};
+
+pub struct Verdict {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    pub breaks_in: Option<Version>,
+}
+
+impl Verdict {
+    pub fn into_finding(self) -> Finding {
+        Finding { breaks_in: self.breaks_in, ..Finding::new(self.rule, self.severity, self.message) }
+    }
+
+    /// The finding for a reference to the version, with what that leads to.
+    pub fn into_reference(self, ceiling: Severity, effect: &str) -> Finding {
+        let finding =
+            Finding::new("stale-reference", self.severity.min(ceiling), format!("{}: {effect}", self.message));
+        Finding { breaks_in: self.breaks_in, ..finding }
+    }
+}
+
+/// None if nothing is wrong, or if the API is not known at all. Without a kind, the version counts as fine while
+/// any kind of the group has it.
+pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option<Verdict> {
+    if let Some(own) = context.catalog.migrations.deprecation(api.group, api.kind, api.version) {
+        let (rule, severity, state) = if own.removed {
+            ("api-removed", Severity::Error, "removed")
+        } else {
+            ("api-deprecated", Severity::Warning, "deprecated")
+        };
+        let message = own.message.clone().unwrap_or_else(|| format!("{} {} is {state}", api.kind, api.version));
+        return Some(Verdict { rule, severity, message, breaks_in: None });
+    }
+    if !api.kind.is_empty() {
+        let kind = context.catalog.flux_kind(api.group, api.kind)?;
+        return judge_lifecycle(
+            context,
+            reader,
+            kind,
+            kind.lifecycle(api.version)?,
+            &format!("{} {}", api.kind, api.version),
+        );
+    }
+    let kinds = context.catalog.kinds().filter(|kind| kind.group == api.group);
+    let name = format!("{}/{}", api.group, api.version);
+    let verdicts =
+        kinds.filter_map(|kind| Some(judge_lifecycle(context, reader, kind, kind.lifecycle(api.version)?, &name)));
+    verdicts.min_by_key(|verdict| verdict.as_ref().map(|verdict| verdict.severity))?
+}
+
+fn judge_lifecycle(
+    context: &Context<'_>,
+    reader: &Reader<'_>,
+    kind: &Kind,
+    lifecycle: &Lifecycle,
+    name: &str,
+) -> Option<Verdict> {
+    let target = context.target.release;
+    let verdict = |rule: &'static str, severity: Severity, message: String, breaks_in: Option<&Version>| {
+        Some(Verdict { rule, severity, message, breaks_in: breaks_in.cloned() })
+    };
+    let lacking = |release: &&Release| !release.serves(&kind.name, &lifecycle.version);
+    if let Some(release) = [context.judge(reader), target].into_iter().find(lacking) {
+        let is_today = reader.installed.is_none_or(|installed| std::ptr::eq(installed, release));
+        let served = release.storage(&kind.name);
+        if served.is_none_or(|served| compare_api_versions(served, &lifecycle.version).is_lt()) {
+            let message = format!(
+                "Flux {} does not serve {name} yet; it comes with {}",
+                release.version,
+                short(&lifecycle.introduced)
+            );
+            return verdict("api-not-served", Severity::Error, message, None);
+        }
+        let removed = lifecycle.removed.as_ref().unwrap_or(&release.version);
+        let message = format!("Flux {} no longer serves {name}", short(removed));
+        let severity = if is_today || context.target.named { Severity::Error } else { Severity::Warning };
+        return verdict("api-removed", severity, message, (!is_today || reader.installed.is_none()).then_some(removed));
+    }
+    let since = lifecycle
+        .deprecated
+        .as_ref()
+        .filter(|since| **since <= target.version.clone().max(context.judge(reader).version.clone()))?;
+    let is_news = reader.installed.is_none_or(|installed| installed.version < *since) && !context.target.named;
+    match &lifecycle.removed {
+        Some(removed) => verdict(
+            "api-deprecated",
+            Severity::Warning,
+            format!("{name} is deprecated, and Flux {} removes it", short(removed)),
+            Some(removed),
+        ),
+        None => verdict(
+            "api-deprecated",
+            if is_news { Severity::Info } else { Severity::Warning },
+            format!("{name} is deprecated from Flux {}", short(since)),
+            None,
+        ),
+    }
+}
+
+/// What to do when every version worth moving to needs a newer Flux.
+pub fn wait_for_successor(context: &Context<'_>, api: Api<'_>) -> Remedy {
+    let versions = context.catalog.kind(api.kind).map_or(&[][..], |kind| &kind.versions);
+    match versions.iter().find(|next| compare_api_versions(&next.version, api.version).is_gt()) {
+        Some(next) => Remedy::waiting(
+            format!("it can move to {} once Flux {} is installed", next.version, short(&next.introduced)),
+            &next.introduced,
+        ),
+        None if api.kind.is_empty() => Remedy::manual("name the version that your Flux serves for this kind"),
+        None => Remedy::manual("upgrade Flux first: the installed release has no version of this kind"),
+    }
+}
