@@ -18,6 +18,9 @@ mod drift;
 
 mod rules;
 
+mod baseline;
+mod config;
+
 mod report;
 
 mod cli;
