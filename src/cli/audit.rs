@@ -1,13 +1,13 @@
 //! `fluxaudit audit`.
 
-use std::path::PathBuf;
+use anyhow::Result;
 
-use anyhow::{Context as _, Result};
-
+use super::Exit;
+use super::baseline_args::BaselineArgs;
 use super::inputs::{InputArgs, Purpose};
-use super::{Exit, print, stdout_takes_colour};
+use super::report_args::ReportArgs;
 use crate::finding::Severity;
-use crate::report::{Format, Presentation, Report};
+use crate::report::Presentation;
 use crate::rules::Context;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -18,58 +18,55 @@ enum Threshold {
     Never,
 }
 
+impl Threshold {
+    fn severity(self) -> Option<Severity> {
+        match self {
+            Threshold::Error => Some(Severity::Error),
+            Threshold::Warning => Some(Severity::Warning),
+            Threshold::Info => Some(Severity::Info),
+            Threshold::Never => None,
+        }
+    }
+}
+
 #[derive(clap::Args, Debug)]
 pub struct Args {
-    #[command(flatten)]
-    input: InputArgs,
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-    /// Write the report to a file
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
     /// The least severity that makes the exit code 1
-    #[arg(long, value_enum, default_value = "error")]
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
     fail_on: Threshold,
     /// Exit 0 instead of 3 when something could not be checked
     #[arg(long)]
     allow_incomplete: bool,
-    /// Show every finding in full, and the evidence for each cluster's release
-    #[arg(long, short)]
-    verbose: bool,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+    #[command(flatten)]
+    baseline: BaselineArgs,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    let destinations = args.report.destinations()?;
     let inputs = args.input.read(Purpose::Audit)?;
     let mut inventory = inputs.inventory();
     inventory.desired = args.input.desired.render(&inventory)?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
-    let report = Report::new(&context, inputs.check(&context));
+    let mut report = inputs.report(&context);
+    args.baseline.apply(&mut report, &inputs.config)?;
+    let fail_on = args.fail_on.severity();
     let presentation = Presentation {
-        colour: args.output.is_none() && stdout_takes_colour(),
-        verbose: args.verbose,
+        verbose: args.report.verbose,
         arguments: args.input.words(),
-        cluster_arguments: if args.input.cluster.is_given() { " --cluster".to_owned() } else { String::new() },
+        cluster_arguments: args.input.cluster.words(),
+        fail_on,
+        ..Presentation::default()
     };
-    let text = report.render(args.format, &presentation);
-    match &args.output {
-        Some(path) => std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?,
-        None => print(&text)?,
-    }
-    Ok(exit_code(args, &report))
-}
-
-fn exit_code(args: &Args, report: &Report<'_>) -> Exit {
-    let threshold = match args.fail_on {
-        Threshold::Error => Some(Severity::Error),
-        Threshold::Warning => Some(Severity::Warning),
-        Threshold::Info => Some(Severity::Info),
-        Threshold::Never => None,
-    };
-    if threshold.is_some_and(|threshold| report.findings.iter().any(|finding| finding.severity >= threshold)) {
+    destinations.write(&report, &presentation)?;
+    Ok(if fail_on.is_some_and(|threshold| report.findings.iter().any(|finding| finding.severity >= threshold)) {
         Exit::Findings
     } else if report.gaps.is_empty() || args.allow_incomplete {
         Exit::Passed
     } else {
         Exit::Incomplete
-    }
+    })
 }

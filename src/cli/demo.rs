@@ -10,9 +10,10 @@ use semver::Version;
 use super::inputs::Inputs;
 use super::{Exit, print, stdout_takes_colour};
 use crate::catalog::Catalog;
+use crate::finding::Severity;
 use crate::inventory::Stated;
 use crate::repo::{self, ScanOptions};
-use crate::report::{Format, Presentation, Report};
+use crate::report::{Format, Presentation};
 use crate::rules::Context;
 
 static DEMO: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/demo");
@@ -61,8 +62,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         verbose: false,
         arguments: format!(" repo --target {TARGET}"),
         cluster_arguments: format!(" --snapshot {SNAPSHOT}"),
+        fail_on: Some(Severity::Error),
     };
-    print(&Report::new(&context, inputs.check(&context)).render(args.format, &presentation))?;
+    print(&inputs.report(&context).render(args.format, &presentation))?;
     super::warn(&match &args.write {
         Some(directory) => format!("The demo's files are in {}; run the next command there.", directory.display()),
         None => "That was a built-in example. `fluxaudit demo --write DIR` keeps its files, to try that command on."

@@ -6,12 +6,15 @@ use anyhow::{Context as _, Result};
 use semver::Version;
 
 use super::cluster_args::ClusterArgs;
+use super::config_args::ConfigArgs;
 use super::desired::DesiredArgs;
 use super::{catalog, flux_cli};
 use crate::catalog::{Catalog, LooseVersion};
-use crate::finding::shell_word;
+use crate::config::Config;
+use crate::finding::{Finding, shell_word};
 use crate::inventory::{Cluster, Inventory, Repository, Stated};
 use crate::repo::{self, ScanOptions};
+use crate::report::Report;
 use crate::rules::{self, Context, Output, Target};
 
 #[derive(clap::Args, Debug, Default)]
@@ -35,6 +38,8 @@ pub struct InputArgs {
     #[arg(long, hide = true)]
     pub parse_all: bool,
     #[command(flatten)]
+    pub config: ConfigArgs,
+    #[command(flatten)]
     pub cluster: ClusterArgs,
     #[command(flatten)]
     pub desired: DesiredArgs,
@@ -53,31 +58,35 @@ pub enum Purpose {
 /// All that was read.
 pub struct Inputs {
     pub catalog: Catalog,
+    pub config: Config,
     pub repository: Repository,
     pub clusters: Vec<Cluster>,
     pub stated: Stated,
-    /// The target that the user named.
+    /// The target that the user named, in a flag or in the config.
     pub target: Option<Version>,
 }
 
 impl InputArgs {
     pub fn read(&self, purpose: Purpose) -> Result<Inputs> {
-        let catalog = catalog::load()?;
+        let mut catalog = catalog::load()?;
+        let config = self.config.load(&self.paths, &mut catalog)?;
         let target = self.target.as_deref().map(|text| catalog.resolve(text)).transpose().context("--target")?;
-        let target = target.map(|release| release.version.clone());
-        let stated = self.stated(&catalog, purpose)?;
+        let target = target.map(|release| release.version.clone()).or(config.target.clone());
+        let mut stated = self.stated(&catalog, purpose)?;
+        // A cluster knows its release better than a file does.
+        stated.flux = stated.flux.or(config.current.clone().filter(|_| !self.cluster.is_given()));
         let reads_working_directory =
             purpose == Purpose::Fix || (purpose == Purpose::Audit && !self.cluster.is_given());
         let paths: &[PathBuf] =
             if self.paths.is_empty() && reads_working_directory { &[PathBuf::from(".")] } else { &self.paths };
         let options = ScanOptions {
             working_directory: None,
-            is_excluded: &|_| false,
+            is_excluded: &|path| config.excludes(path),
             widen: purpose == Purpose::Fix,
             parse_all: self.parse_all,
         };
         let repository = if paths.is_empty() { Repository::default() } else { repo::scan(paths, &options)? };
-        Ok(Inputs::of(catalog, repository, self.cluster.read()?, stated, target))
+        Ok(Inputs { catalog, config, repository, clusters: self.cluster.read()?, stated, target })
     }
 
     fn stated(&self, catalog: &Catalog, purpose: Purpose) -> Result<Stated> {
@@ -102,12 +111,12 @@ impl InputArgs {
         self.paths.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect()
     }
 
-    /// The paths and the versions that the user stated, likewise.
+    /// The paths, versions and config that the user stated, likewise.
     pub fn words(&self) -> String {
         let flags = [("--current", &self.current), ("--target", &self.target)];
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
-        self.path_words() + &flags.collect::<String>()
+        self.path_words() + &flags.collect::<String>() + &self.config.words()
     }
 }
 
@@ -119,7 +128,7 @@ impl Inputs {
         stated: Stated,
         target: Option<Version>,
     ) -> Self {
-        Self { catalog, repository, clusters, stated, target }
+        Self { catalog, config: Config::default(), repository, clusters, stated, target }
     }
 
     pub fn inventory(&self) -> Inventory<'_> {
@@ -131,8 +140,20 @@ impl Inputs {
         Target { release, named: self.target.is_some() }
     }
 
-    /// Runs the rules.
+    /// Runs the rules, under the config's severities and without what is ignored.
     pub fn check(&self, context: &Context<'_>) -> Output {
-        rules::run(context)
+        self.check_and_ignored(context).0
+    }
+
+    pub fn report<'a>(&self, context: &Context<'a>) -> Report<'a> {
+        let (output, ignored) = self.check_and_ignored(context);
+        Report { ignored, ..Report::new(context, output) }
+    }
+
+    fn check_and_ignored(&self, context: &Context<'_>) -> (Output, Vec<Finding>) {
+        let mut output = rules::run(context);
+        let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+        let ignored = self.config.apply(&mut output, context.inventory, today);
+        (output, ignored)
     }
 }

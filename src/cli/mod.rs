@@ -1,11 +1,14 @@
 //! Arguments, one file for each command, and exit codes.
 
 mod audit;
+mod baseline_args;
 mod catalog;
 mod catalog_update;
 mod cluster_args;
+mod config_args;
 mod demo;
 mod desired;
+mod examples;
 mod explain;
 mod fix;
 mod fix_cluster;
@@ -13,14 +16,17 @@ mod flux_cli;
 mod inputs;
 mod notes;
 mod plan;
+mod plugin;
+mod report_args;
 mod snapshot;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -31,7 +37,7 @@ enum Exit {
 }
 
 #[derive(Parser)]
-#[command(name = "fluxaudit", version)]
+#[command(name = "fluxaudit", version, about, max_term_width = 120)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -61,11 +67,39 @@ enum Command {
     /// What fluxaudit knows of Flux releases
     #[command(subcommand)]
     Catalog(catalog::Command),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command line in `arguments`, the program's name first, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let result = match Cli::parse_from(arguments).command {
+    let code = dispatch(arguments.into_iter().collect()).unwrap_or_else(|error| {
+        let lines: Vec<String> = format!("error: {error:#}").lines().map(crate::report::printable).collect();
+        warn(&lines.join("\n"));
+        Exit::CouldNotRun
+    });
+    ExitCode::from(code as u8)
+}
+
+fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
+    let mut definition = examples::add(Cli::command());
+    if arguments.first().is_some_and(plugin::is_plugin) {
+        if arguments.get(1).is_some_and(|word| word == plugin::COMPLETE) {
+            return plugin::complete(definition, &arguments[2..]);
+        }
+        if plugin::implies_audit(arguments.get(1), &definition) {
+            arguments.insert(1, "audit".into());
+        }
+        definition = definition.bin_name("flux audit");
+    }
+    let cli = match definition.try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            _ = usage.print();
+            return Ok(if usage.use_stderr() { Exit::CouldNotRun } else { Exit::Passed });
+        }
+    };
+    match cli.command {
         Command::Audit(args) => audit::run(&args),
         Command::Fix(args) => fix::run(&args),
         Command::Plan(args) => plan::run(&args),
@@ -75,12 +109,19 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Snapshot(args) => snapshot::run(&args),
         Command::Catalog(command) => catalog::run(&command),
-    };
-    ExitCode::from(result.unwrap_or_else(|error| {
-        let lines: Vec<String> = format!("error: {error:#}").lines().map(crate::report::printable).collect();
-        warn(&lines.join("\n"));
-        Exit::CouldNotRun
-    }) as u8)
+        Command::Completions { shell } => {
+            let mut script: Vec<u8> = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "fluxaudit", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
+        }
+    }
+}
+
+fn write_output(path: &Path, text: &str) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes to stdout. A reader that has left is no error.

@@ -157,9 +157,13 @@ impl SourceFile {
 
     pub fn locate(&self, span: Span) -> Location {
         let start = self.text.floor_char_boundary(span.start as usize);
-        let line = self.line_starts().partition_point(|line_start| *line_start as usize <= start);
+        let line = self.line_number(start) as usize;
         let column = self.text[self.line_starts()[line - 1] as usize..start].chars().count() + 1;
         Location { file: self.name.clone(), line: line as u32, column: column as u32, id: self.id, span }
+    }
+
+    pub fn line_number(&self, offset: usize) -> u32 {
+        self.line_starts().partition_point(|line_start| *line_start as usize <= offset) as u32
     }
 
     /// The span of a line, without its line end.

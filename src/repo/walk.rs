@@ -81,6 +81,23 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
     assemble(receiver.into_iter(), checkouts)
 }
 
+impl SourceFile {
+    /// Reads one of our own inputs, such as the config, under the same limit and in the same encodings as a manifest.
+    pub fn read(path: &Path) -> Result<Self> {
+        let working_directory = fs::canonicalize(".").context("cannot read the working directory")?;
+        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let absolute =
+            fs::canonicalize(directory).unwrap_or(directory.into()).join(path.file_name().unwrap_or_default());
+        let name = relative_path(&working_directory, &absolute).display().to_string();
+        let bytes = fs::metadata(path).and_then(|metadata| match metadata.is_file() || path.starts_with("/dev/fd") {
+            true => read_limited(File::open(path)?, metadata.len()),
+            false => Err(io::Error::other("it is not a regular file")),
+        });
+        let (text, encoding) = Encoding::decode(bytes.with_context(|| format!("cannot read {name}"))?);
+        Ok(Self::new(absolute, &name, FileKind::Manifest, text, encoding))
+    }
+}
+
 fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Result<Repository> {
     let (mut files, mut links, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     for found in found {
@@ -187,6 +204,9 @@ impl Scanner<'_> {
             Err(error) if in_scope => return self.gap(path, cause(&error)),
             Err(_) => return,
         };
+        if naming != Naming::Named && is_own_output(&text) {
+            return;
+        }
         let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, text, encoding);
         file.in_scope = in_scope;
         file.is_named = naming == Naming::Named;
@@ -197,7 +217,9 @@ impl Scanner<'_> {
     }
 
     fn gap(&self, path: &Path, why: String) {
-        _ = self.found.send(Found::Gap(Gap::new(self.name(path), why)));
+        if !(self.options.is_excluded)(path) {
+            _ = self.found.send(Found::Gap(Gap::new(self.name(path), why)));
+        }
     }
 
     fn name(&self, path: &Path) -> String {
@@ -236,6 +258,18 @@ fn read_limited(reader: impl Read, size: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
+/// A report or baseline that an earlier run left in the tree quotes old APIs, but uses none.
+fn is_own_output(text: &str) -> bool {
+    const SIGNS: [&str; 4] = [
+        r#""tool": "fluxaudit"#,
+        r#""fluxauditBaseline""#,
+        r#""check_name": "fluxaudit/"#,
+        r#"<testsuites name="fluxaudit""#,
+    ];
+    let head = &text[..text.floor_char_boundary(100)];
+    head.starts_with(['{', '[', '<']) && SIGNS.iter().any(|sign| head.contains(sign))
+}
+
 fn is_binary(head: &[u8]) -> bool {
     head.contains(&0) && !matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
@@ -243,7 +277,7 @@ fn is_binary(head: &[u8]) -> bool {
 /// None for files in which an API version is never a use of it.
 fn kind_of(path: &Path, naming: Naming) -> Option<FileKind> {
     const TEMPLATES: [&str; 7] = ["tpl", "tmpl", "gotmpl", "j2", "jinja", "template", "tftpl"];
-    const SKIPPED: [&str; 7] = ["svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
+    const SKIPPED: [&str; 8] = ["sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
     const TEXT: [&str; 12] = ["sh", "bash", "tf", "hcl", "md", "toml", "jsonnet", "libsonnet", "cue", "py", "go", "mk"];
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
     let mut extensions = name.split('.').skip(1).collect::<Vec<&str>>().into_iter().rev();

@@ -1,5 +1,7 @@
 //! The JSON report.
 
+use std::num::NonZeroUsize;
+
 use semver::Version;
 use serde::Serialize;
 
@@ -11,6 +13,8 @@ use crate::inventory::{Gap, Method};
 #[serde(rename_all = "camelCase")]
 struct Document<'r> {
     schema_version: u32,
+    tool: &'static str,
+    catalog: CatalogFacts<'r>,
     #[serde(skip_serializing_if = "Option::is_none")]
     current: Option<&'r Version>,
     target: &'r Version,
@@ -22,6 +26,14 @@ struct Document<'r> {
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
     notes: &'r [String],
     summary: Summary,
+}
+
+#[derive(Serialize)]
+struct CatalogFacts<'r> {
+    updated: bool,
+    newest: &'r Version,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    learnt: Vec<&'r Version>,
 }
 
 #[derive(Serialize)]
@@ -43,6 +55,10 @@ struct Summary {
     errors: usize,
     warnings: usize,
     infos: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ignored: Option<NonZeroUsize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baselined: Option<NonZeroUsize>,
 }
 
 pub fn render(report: &Report<'_>) -> String {
@@ -57,6 +73,12 @@ pub fn render(report: &Report<'_>) -> String {
     });
     let document = Document {
         schema_version: 1,
+        tool: concat!("fluxaudit ", env!("CARGO_PKG_VERSION")),
+        catalog: CatalogFacts {
+            updated: report.catalog.updated,
+            newest: &report.catalog.newest().version,
+            learnt: report.learnt_releases(),
+        },
         current: report.current(),
         target: &report.target.release.version,
         complete: report.gaps.is_empty(),
@@ -70,7 +92,9 @@ pub fn render(report: &Report<'_>) -> String {
             errors: report.count(Severity::Error),
             warnings: report.count(Severity::Warning),
             infos: report.count(Severity::Info),
+            ignored: NonZeroUsize::new(report.ignored.len()),
+            baselined: NonZeroUsize::new(report.baselined.len()),
         },
     };
-    serde_json::to_string_pretty(&document).expect("the report has only string keys") + "\n"
+    super::escape::json(&document)
 }

@@ -1,14 +1,23 @@
 //! One file for each format.
 
+mod escape;
+mod github;
+mod gitlab;
 mod json;
+mod junit;
+pub mod markdown;
 mod overview;
+mod sarif;
 mod table;
 mod text;
 
 use semver::Version;
 
-use crate::catalog::Catalog;
-use crate::finding::{Finding, Severity};
+pub use escape::printable;
+
+use crate::baseline::repository_path;
+use crate::catalog::{Catalog, Coverage};
+use crate::finding::{Finding, Severity, listed};
 use crate::inventory::{FileKind, Gap, Inventory};
 use crate::rules::{Context, Output, Target};
 
@@ -18,6 +27,11 @@ pub enum Format {
     Text,
     Table,
     Json,
+    Markdown,
+    Sarif,
+    Junit,
+    Github,
+    Gitlab,
 }
 
 /// How a report is shown, whatever it holds.
@@ -30,6 +44,8 @@ pub struct Presentation {
     pub arguments: String,
     /// The same for the flags that name clusters.
     pub cluster_arguments: String,
+    /// The least severity that fails the run.
+    pub fail_on: Option<Severity>,
 }
 
 /// The result of an audit.
@@ -40,12 +56,40 @@ pub struct Report<'a> {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
+    /// Left out of `findings` by an ignore.
+    pub ignored: Vec<Finding>,
+    /// Left out of `findings` by a baseline.
+    pub baselined: Vec<Finding>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(context: &Context<'a>, output: Output) -> Self {
         let Output { findings, gaps, notes, .. } = output;
-        Self { catalog: context.catalog, inventory: context.inventory, target: context.target, findings, gaps, notes }
+        let (catalog, inventory, target) = (context.catalog, context.inventory, context.target);
+        let mut report =
+            Self { catalog, inventory, target, findings, gaps, notes, ignored: Vec::new(), baselined: Vec::new() };
+        report.notes.extend(report.catalog_note());
+        report
+    }
+
+    pub fn catalog_name(&self) -> String {
+        let source = if self.catalog.updated { "updated" } else { "built-in" };
+        format!("{source}, up to Flux {}", self.catalog.newest().version)
+    }
+
+    /// The releases up to the target, or up to an installed one, that `catalog update` has added.
+    fn learnt_releases(&self) -> Vec<&'a Version> {
+        let installed = self.inventory.installs.iter().filter_map(|install| install.version.as_ref());
+        let newest: &Version = installed.fold(&self.target.release.version, Ord::max);
+        let learnt = self.catalog.releases().iter().filter(|release| release.coverage == Coverage::Learnt);
+        learnt.map(|release| &release.version).filter(|version| *version <= newest).collect()
+    }
+
+    fn catalog_note(&self) -> Option<String> {
+        let learnt: Vec<String> = self.learnt_releases().iter().map(ToString::to_string).collect();
+        let caveat = (!learnt.is_empty())
+            .then(|| format!("; for Flux {} it has schemas but no behaviour notes", listed(&learnt, 5)));
+        self.catalog.updated.then(|| format!("the catalog is {}{}", self.catalog_name(), caveat.unwrap_or_default()))
     }
 
     /// The oldest installed release that is known.
@@ -70,24 +114,58 @@ impl<'a> Report<'a> {
 
     pub fn render(&self, format: Format, presentation: &Presentation) -> String {
         match format {
-            Format::Text => text::render(self, presentation),
-            Format::Table => table::render(self, presentation),
+            Format::Text => escape::without_log_commands(&text::render(self, presentation)),
+            Format::Table => escape::without_log_commands(&table::render(self, presentation)),
             Format::Json => json::render(self),
+            Format::Markdown => markdown::render(self, presentation),
+            Format::Sarif => sarif::render(self),
+            Format::Junit => junit::render(self, presentation),
+            Format::Github => github::render(self),
+            Format::Gitlab => gitlab::render(self),
+        }
+    }
+
+    /// The findings with their indexes, for formats whose readers keep only the first.
+    fn gravest_first(&self) -> Vec<(usize, &Finding)> {
+        let mut findings: Vec<(usize, &Finding)> = self.findings.iter().enumerate().collect();
+        findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.severity));
+        findings
+    }
+
+    /// A path and a line, for formats that demand both of every finding.
+    fn anchor(&self, finding: &Finding) -> (String, u32) {
+        match &finding.location {
+            Some(location) => (repository_path(location, self.inventory.repository), location.line),
+            None => stand_in(finding.cluster.as_deref()),
         }
     }
 }
 
-/// Users' text with its control and direction characters spelt out, so that it stays text on a terminal.
-pub fn printable(text: &str) -> String {
-    let is_hostile = |letter: char| {
-        letter.is_control()
-            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
-    };
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if is_hostile(letter) { shown.extend(letter.escape_default()) } else { shown.push(letter) }
-    }
-    shown
+/// The path and line that stand for a cluster, or for the whole run.
+fn stand_in(cluster: Option<&str>) -> (String, u32) {
+    (cluster.map_or_else(|| "fluxaudit".to_owned(), |name| format!("cluster/{name}")), 1)
+}
+
+/// The message with its object, cluster and field, for formats that have no place for those.
+fn headline(finding: &Finding) -> String {
+    let names: Vec<&str> = finding.cluster_names().collect();
+    let subject = [
+        finding.object.as_ref().map(ToString::to_string),
+        finding.drift.as_ref().map(|drift| drift.field.clone()),
+        (!names.is_empty()).then(|| format!("cluster {}", listed(&names, 4))),
+    ];
+    let subject: Vec<String> = subject.into_iter().flatten().collect();
+    printable(&if subject.is_empty() {
+        finding.message.clone()
+    } else {
+        format!("{} ({})", finding.message, subject.join(", "))
+    })
+}
+
+/// The headline, then a line for each part of the remedy.
+fn details(finding: &Finding) -> String {
+    let notes = finding.fix.iter().flat_map(text::remedy_notes).map(|(name, note)| format!("\n{name}: {note}"));
+    std::iter::once(headline(finding)).chain(notes).collect()
 }
 
 /// The file and line of a finding, or else its cluster.

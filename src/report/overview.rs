@@ -5,7 +5,7 @@ use tabled::settings::{Padding, Style};
 
 use super::{Presentation, Report, printable};
 use crate::finding::{Applicability, Finding, Severity, counted, listed};
-use crate::inventory::Install;
+use crate::inventory::{Gap, Install};
 
 /// Rows of text in aligned columns, the first row being the heading.
 pub fn columns(rows: Vec<Vec<String>>) -> String {
@@ -60,6 +60,7 @@ pub fn opening(report: &Report<'_>, presentation: &Presentation) -> String {
             printable(format!("{}: {}", install.name, install.evidence.join("; ")).trim_start_matches(": "))
         );
     }
+    text.extend(presentation.verbose.then(|| format!("Catalog: {}\n", report.catalog_name())));
     text + "\n"
 }
 
@@ -71,10 +72,13 @@ pub fn verdict(report: &Report<'_>) -> String {
     } else {
         String::new()
     };
+    let has_error = |findings: &[Finding]| findings.iter().any(|finding| finding.severity == Severity::Error);
     let answer = match (report.count(Severity::Error) > 0, report.gaps.is_empty(), question.is_empty()) {
         (true, _, false) => format!("Not {question}"),
         (true, _, true) => "Broken on the installed Flux".to_owned(),
         (false, false, _) => "Not fully checked".to_owned(),
+        _ if has_error(&report.baselined) => "No new errors".to_owned(),
+        _ if has_error(&report.ignored) => "No errors but ignored ones".to_owned(),
         (false, true, false) => format!("Ready for Flux {target}"),
         (false, true, true) => "Works on the installed Flux".to_owned(),
     };
@@ -122,12 +126,13 @@ pub fn next_step(report: &Report<'_>, presentation: &Presentation) -> Option<(St
     })
 }
 
+pub fn gap_line(gap: &Gap) -> String {
+    let cluster = gap.cluster.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    format!("not checked{cluster}: {}: {}", gap.what, gap.why)
+}
+
 pub fn closing(report: &Report<'_>, presentation: &Presentation) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for gap in &report.gaps {
-        let cluster = gap.cluster.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-        lines.push(format!("not checked{cluster}: {}: {}", gap.what, gap.why));
-    }
+    let mut lines: Vec<String> = report.gaps.iter().map(gap_line).collect();
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
     lines.extend((!lines.is_empty()).then(String::new));
     lines.push(verdict(report));

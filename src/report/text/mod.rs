@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use annotate_snippets::{Group, Level, Origin, Renderer};
 
+use super::escape::printable_lines;
 use super::{Presentation, Report, overview, printable, whereabouts};
 use crate::finding::{Applicability, Finding, Remedy, Severity, listed};
 
@@ -95,10 +96,6 @@ fn paragraph(group: &[&Finding], report: Option<&Report<'_>>, presentation: &Pre
     let renderer = if presentation.colour { Renderer::styled() } else { Renderer::plain() };
     let rendered = renderer.term_width(snippet::WIDTH + 20).render(&[elements.elements(notes)]);
     rendered.lines().flat_map(|line| [line.trim_end(), "\n"]).chain(["\n"]).collect()
-}
-
-fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<String>>().join("\n")
 }
 
 /// What to do, as named notes.

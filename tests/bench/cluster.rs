@@ -1,0 +1,8 @@
+//! The cluster benchmark.
+
+use crate::Options;
+use crate::measure::Row;
+
+pub fn run(_options: &Options) -> Vec<Row> {
+    Vec::new()
+}
