@@ -24,7 +24,7 @@ const PATTERN_SIZE_LIMIT: usize = 256 << 20;
 /// Fields that identify things or choose from a fixed set.
 const NAMING_KEYS: &[&str] =
     &["apiVersion", "kind", "name", "namespace", "uid", "type", "protocol", "manager", "operation", "subresource"];
-const NAMING_PREFIXES: &[&str] = &["app.kubernetes.io/", "meta.helm.sh/", "helm.sh/chart"];
+const NAMING_PREFIXES: &[&str] = &["fluxaudit/", "app.kubernetes.io/", "meta.helm.sh/", "helm.sh/chart"];
 /// The fields of Flux's kinds that say what is applied, where and how.
 #[rustfmt::skip]
 const FLUX_SETTINGS: &[&str] = &[

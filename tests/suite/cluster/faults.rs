@@ -55,7 +55,7 @@ fn a_passing_fault_is_retried() {
         let once = |request: &Request| {
             (request.lists("kustomizations") && !struck.swap(true, Ordering::SeqCst)).then(|| fault(request))
         };
-        assert_true_report(&audit_disturbed(&["-n", "passing", "--request-timeout", "3s"], once).0);
+        assert_true_report(&audit_disturbed(&["-n", "passing", "--request-timeout", "2s"], once).0);
         assert!(struck.into_inner());
     }
 }
@@ -73,7 +73,7 @@ fn a_lasting_fault_on_one_kind_is_a_gap_and_the_rest_is_audited() {
     ];
     for (cause, fault) in FAULTS.into_iter().chain(unretried) {
         let always = |request: &Request| request.lists("configmaps").then(|| fault(request));
-        let (run, requests) = audit_disturbed(&["-n", "lasting", "--request-timeout", "3s"], always);
+        let (run, requests) = audit_disturbed(&["-n", "lasting", "--request-timeout", "2s"], always);
         assert!(gaps(&run).starts_with("configmaps: ") && gaps(&run).contains(cause), "{cause}: {}", gaps(&run));
         // The unread ConfigMap is not called missing.
         assert_eq!(

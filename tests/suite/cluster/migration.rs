@@ -106,7 +106,10 @@ fn it_previews_then_backs_up_rewrites_and_trims_but_spares_a_field_worth_keeping
 
     let preview = fix(&workspace, &server, &["--backup", "saved"]);
     let times = regex::Regex::new(r"\d{4}-\d\d-\d\dT[\d:]+Z").unwrap();
-    insta::assert_snapshot!("fix_cluster_preview", times.replace_all(&preview.stdout, "[time]"));
+    insta::assert_snapshot!(
+        "fix_cluster_preview",
+        times.replace_all(&preview.stdout, "[time]").replace(&server.kubeconfig(), "[file]")
+    );
     assert_eq!((preview.code, all(&server), workspace.path().join("saved").exists()), (0, before, false));
 
     workspace.write("a-file", "");

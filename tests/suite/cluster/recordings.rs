@@ -86,15 +86,16 @@ fn the_demo_cluster_is_what_a_real_server_gives() {
     let build = |path: &str| objects_of(&server.kubectl(&["kustomize", repository.join(path).to_str().unwrap()]));
     let mut cluster = build("clusters/prod/flux-system");
     cluster.extend(objects_of(&std::fs::read_to_string(repository.join("clusters/prod/apps.yaml")).unwrap()));
-    let named =
-        |name: &str| cluster.iter().find(|it| it["kind"] == "Kustomization" && it["metadata"]["name"] == name).unwrap();
+    let root =
+        cluster.iter().find(|it| it["kind"] == "Kustomization" && it["metadata"]["name"] == "flux-system").unwrap();
 
     // This cluster first ran Flux 2.1, which stored HelmRelease as v2beta1.
     install_crd(&server, &flux_crd("2.1.2", "helmreleases.helm.toolkit.fluxcd.io"));
     server.install_flux("2.6.4");
     delete_crd(&server, "imageupdateautomations.image.toolkit.fluxcd.io");
-    reconcile(&server, named("flux-system"), &cluster);
-    reconcile(&server, named("apps"), &build("apps/prod"));
+    // The root comes last and rewrites `apps` as Git has it: a status written after that would erase its managedFields.
+    reconcile(&server, &kustomization("v1", "flux-system", "apps"), &build("apps/prod"));
+    reconcile(&server, root, &cluster);
     server.kubectl(&["-n", "web", "rollout", "restart", "deployment/api"]);
     record(&server, "demo", &["--snapshot", "cluster.json", "--target", "2.7"]);
 }

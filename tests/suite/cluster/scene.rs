@@ -108,9 +108,7 @@ pub fn install(api: &Api, version: &str) {
 /// Applies a Kustomization and its objects, and records them as its inventory.
 pub fn reconcile(api: &Api, kustomization: &Value, objects: &[Value]) {
     api.create_namespace(kustomization["metadata"]["namespace"].as_str().unwrap());
-    if api.get(&api.path_of(kustomization)).code == 404 && !objects.contains(kustomization) {
-        api.apply("flux", kustomization).unwrap();
-    }
+    api.apply(FLUX, kustomization).unwrap();
     for object in objects {
         let mut object = object.clone();
         for key in ["name", "namespace"] {
@@ -119,10 +117,7 @@ pub fn reconcile(api: &Api, kustomization: &Value, objects: &[Value]) {
         }
         api.apply(FLUX, &object).unwrap();
     }
-    // The controller writes at the storage version, whatever the manifest says.
-    let mut stored = kustomization.clone();
-    stored["apiVersion"] = json!("kustomize.toolkit.fluxcd.io/v1");
-    api.set_inventory(&stored, objects);
+    api.set_inventory(kustomization, objects);
 }
 
 /// A namespace whose one Kustomization applied a Deployment, since restarted by hand, and a ConfigMap.

@@ -48,6 +48,7 @@ impl Api {
             let options = KubeConfigOptions::default();
             let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.ok()?;
             (config.proxy_url, config.read_timeout) = (None, Some(Duration::from_secs(90)));
+            config.default_retry = false;
             Some(Self { client: config.try_into().ok()?, resources: Mutex::default() })
         })
     }
@@ -75,7 +76,12 @@ impl Api {
     }
 
     pub fn send(&self, method: &str, path: &str, content_type: &str, body: Option<&Value>) -> Reply {
-        self.try_send(method, path, content_type, body).unwrap()
+        let mut reply: Option<Reply> = None;
+        // The server answers 429 while it fills the cache of a CRD that has just changed.
+        eventually("the server to take the request", || {
+            reply.insert(self.try_send(method, path, content_type, body).unwrap()).code != 429
+        });
+        reply.unwrap()
     }
 
     pub fn get(&self, path: &str) -> Reply {
