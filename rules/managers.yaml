@@ -12,11 +12,9 @@ managers:
   - {name: Mozilla, role: person, title: a browser}
   - {name: headlamp*, role: person, title: Headlamp}
   - {name: dashboard*, role: person, title: the Kubernetes Dashboard}
-  - {name: flux-client-side-apply, role: deliberate}
-  - name: flux
-    role: person
-    title: the Flux CLI
-    benign: [".metadata.*"]
+  - {name: flux-client-side-apply*, role: deliberate, benign: [.metadata.annotations.reconcile.fluxcd.io/*]}
+  # Bootstrap applies Flux's own manifests under this name before a Kustomization takes them on.
+  - {name: flux, role: person, title: the Flux CLI, benign: ["*"]}
 
   - {name: tanka, role: deployer}
   - {name: helm, role: deployer, title: the Helm CLI}

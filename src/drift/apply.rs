@@ -35,6 +35,11 @@ impl Aligner {
             self.doubts.push(path.clone());
             git = None;
         }
+        // When a field that another owns too leaves Git, nothing changes, so Flux does not apply and stays an owner.
+        let is_known: bool = !self.doubts.iter().any(|doubt| path.0.starts_with(&doubt.0));
+        if git.is_none() && is_known && place.owners().any(Entry::is_outsider) {
+            return None;
+        }
         let layout: Layout = place.layout(live, git);
         if layout == Layout::Whole || (git.is_none() && !is_claimed) {
             return if is_claimed { Some(live.clone()) } else { git.cloned() };

@@ -1,6 +1,6 @@
 //! What the controllers do to a built or stored manifest before they apply it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use semver::Version;
@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::normalise::normalise;
 use super::reconciler::KUSTOMIZE_PREFIX;
-use super::substitute::{Strictness, Variable, expand};
-use crate::inventory::{Cluster, ObjectKey, StoredRelease, VariableSource, Variables};
+use super::substitute::{Strictness, UNKNOWN, Variable, expand};
+use crate::inventory::{
+    Cluster, ObjectKey, Packed, Render, Sensitive, StoredRelease, VariableSource, Variables, split_api_version,
+};
 use crate::repo::render::with_yaml_1_1_booleans;
 use crate::yaml::{self, Node};
 
@@ -70,6 +72,67 @@ pub struct Finished {
 }
 
 impl PostBuild<'_> {
+    /// As [`Self::objects`], by key and safe to show. Fails unless they are the objects of `inventory`.
+    pub fn render(&self, built: &str, inventory: &[ObjectKey]) -> Result<Render> {
+        let mut unmatched: BTreeSet<&ObjectKey> = inventory.iter().collect();
+        let mut objects: Vec<Finished> = self.objects(built)?;
+        if self.kustomization.at("spec.decryption").is_mapping() {
+            let renames: Vec<(String, String)> =
+                objects.iter().filter_map(|it| self.true_name(&it.object, inventory)).collect();
+            if !renames.is_empty() {
+                objects = self
+                    .objects(&renames.iter().fold(built.to_owned(), |text, (ours, flux)| text.replace(ours, flux)))?;
+            }
+        }
+        let mut render = Render::default();
+        let mut has_unknown_names: bool = false;
+        for Finished { object, inserted } in objects {
+            let key: ObjectKey = self.key(&object);
+            if key.name.contains(UNKNOWN) || key.namespace.contains(UNKNOWN) {
+                has_unknown_names = true;
+                continue;
+            }
+            ensure!(
+                unmatched.remove(&key),
+                "the render holds a {} that the inventory lacks, so it is not what Flux applied",
+                key.kind
+            );
+            let mut node: Node = serde_json::from_value(object)?;
+            render.placeholders_agree = self.cluster.conceal(&mut node);
+            render.inserted.insert(key.clone(), inserted.into_iter().map(Sensitive::new).collect());
+            render.objects.insert(key, Packed::new(&node));
+        }
+        match unmatched.first().filter(|_| !has_unknown_names) {
+            Some(key) => bail!("the render lacks {key} of the inventory, so it is not what Flux applied"),
+            None => Ok(render),
+        }
+    }
+
+    /// kustomize gives a namespace to every kind that it does not know.
+    fn key(&self, object: &Value) -> ObjectKey {
+        let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let (group, kind) = (split_api_version(text("/apiVersion")).0, text("/kind"));
+        let is_namespaced: bool = self.cluster.kind(group, kind).is_none_or(|kind| kind.namespaced);
+        ObjectKey::new(
+            group,
+            kind,
+            if is_namespaced { text("/metadata/namespace") } else { "" },
+            text("/metadata/name"),
+        )
+    }
+
+    /// A Secret generated from encrypted files has another hash in its name than the one that Flux, decrypting, gets.
+    fn true_name(&self, object: &Value, inventory: &[ObjectKey]) -> Option<(String, String)> {
+        let stem = |key: &ObjectKey| {
+            let (stem, _) = key.name.rsplit_once('-').filter(|(_, hash)| hash.len() == 10 && key.is("", "Secret"))?;
+            Some((key.namespace.clone(), stem.to_owned()))
+        };
+        let ours: ObjectKey = self.key(object);
+        let own_stem = stem(&ours).filter(|_| !inventory.contains(&ours))?;
+        let flux: &ObjectKey = inventory.iter().find(|key| stem(key).as_ref() == Some(&own_stem))?;
+        Some((ours.name.into(), flux.name.to_string()))
+    }
+
     /// The objects that Flux applies, given what kustomize printed.
     pub fn objects(&self, built: &str) -> Result<Vec<Finished>> {
         let values: Values = Values::of(self.cluster, self.kustomization)?;
@@ -119,6 +182,12 @@ impl PostBuild<'_> {
             labels.map(|(key, it)| (format!("{KUSTOMIZE_PREFIX}{key}"), json!(it))),
         );
         normalise(object, self.release);
+        // An encrypted dotenv file keeps SOPS' own settings among its keys.
+        if let Some(data) =
+            object.get_mut("data").and_then(Value::as_object_mut).filter(|it| it.contains_key("sops_mac"))
+        {
+            data.retain(|key, _| !key.starts_with("sops_"));
+        }
         let common: Value = serde_json::to_value(self.kustomization.at("spec.commonMetadata"))?;
         for place in ["labels", "annotations"] {
             add_metadata(&mut object["metadata"], place, common[place].as_object().cloned().unwrap_or_default());

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use semver::Version;
 use serde::Deserialize;
 
+use crate::inventory::Install;
 use crate::yaml::from_data_file;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -46,4 +47,9 @@ impl Feature {
             .get(&self)
             .is_some_and(|first| Version::new(release.major, release.minor, release.patch) >= *first)
     }
+}
+
+/// The installed release. When it is unknown, one that has every behaviour.
+pub fn release_of(install: &Install) -> Version {
+    install.version.as_ref().or_else(|| HISTORY.since.values().max()).cloned().unwrap_or(Version::new(2, 0, 0))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use serde_json::Value;
 
-use super::path::Segment;
+use super::path::{FieldPath, Segment};
 
 /// One node of a FieldsV1 tree.
 #[derive(Debug, Default, PartialEq)]
@@ -121,13 +121,22 @@ impl Entry {
     }
 }
 
+/// Each writer of an object, with the innermost fields that it owns. Writes to the status are left out.
+pub fn written_fields(object: &Value) -> Vec<(Writer, Vec<FieldPath>)> {
+    fn leaves(fields: &Fields, path: FieldPath) -> Vec<FieldPath> {
+        let below = fields.children.iter().flat_map(|(segment, child)| leaves(child, path.join(segment.clone())));
+        if fields.children.is_empty() { vec![path.clone()] } else { below.collect() }
+    }
+    let entries = Entry::all_of(object, |_| Standing::Foreign).into_iter().filter(Entry::is_outsider);
+    entries.map(|entry| (entry.writer, leaves(&entry.fields, FieldPath::default()))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
     use serde_json::json;
 
-    use super::super::path::FieldPath;
     use super::*;
 
     fn owned(fields: &Fields, path: &FieldPath) -> Vec<String> {

@@ -19,11 +19,12 @@ pub mod substitute;
 mod validate;
 mod verdict;
 
-pub use desired::{Finished, PostBuild, finish_helm_object};
-pub use features::Feature;
-pub use fields::{Standing, Writer};
+pub use desired::{PostBuild, finish_helm_object};
+pub use features::{Feature, release_of};
+pub use fields::{Writer, written_fields};
 pub use normalise::is_certificate;
 pub use path::{FieldPath, Segment, pointer_to};
-pub use predict::{Ending, Manifest, predict};
-pub use reconciler::{Detection, Exemption, Flags, KUSTOMIZE_PREFIX, Reconciler};
-pub use verdict::{Fate, Verdict, is_restart_annotation, is_restart_marker, is_workload};
+pub use predict::{Ending, Manifest, Prediction, predict};
+pub use reconciler::{Exemption, Flags, KUSTOMIZE_PREFIX, Reconciler};
+pub use shape::is_built_in;
+pub use verdict::{Fate, Repair, Verdict, is_restart_annotation, is_restart_marker, is_workload, rolls_pods};

@@ -100,7 +100,7 @@ pub fn predict(reconciler: &Reconciler, manifest: Option<Manifest<'_>>, live: &V
     let mut run = Run {
         // Without Git, what Flux last applied says which policy Git has.
         policy: reconciler.policy(manifest.map_or(&git, |manifest| manifest.object), live),
-        bare: stored(prune(&place, &merged, Some(&git), &Entry::is_outsider), &live_now),
+        bare: stored(prune(&place, &merged, Some(&git), &|entry| entry.standing != Standing::Status), &live_now),
         dry_run: stored(merged, &live_now),
         after: live_now.clone(),
         live: live_now,

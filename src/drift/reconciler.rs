@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::features::Feature;
 use super::fields::{Standing, Writer};
-use super::ignore::IgnoreRule;
+use super::ignore::{IgnoreRule, is_within};
 use crate::yaml::Node;
 
 pub const KUSTOMIZE_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
@@ -114,6 +114,10 @@ impl Reconciler {
             .flat_map(|rule| &rule.paths)
             .map(String::as_str)
             .collect()
+    }
+
+    pub fn ignores(&self, object: &Value, pointer: &str) -> bool {
+        self.ignored_paths(object).into_iter().any(|ignored| is_within(pointer, ignored))
     }
 
     /// Either side is null where it is missing or unknown.

@@ -12,6 +12,8 @@ pub struct Refusal {
     pub reason: String,
     /// The fields that do not go together. Never empty.
     pub involved: Vec<FieldPath>,
+    /// No edit can bring the live object back to Git.
+    pub is_permanent: bool,
 }
 
 /// Why the server would refuse to replace `live` by `next`.
@@ -44,7 +46,15 @@ fn items<'v>(shape: Shape, path: &FieldPath, value: &'v Value, key: &str) -> Vec
 
 impl Checker {
     fn refuse(&mut self, reason: impl Into<String>, involved: impl IntoIterator<Item = FieldPath>) {
-        self.found.push(Refusal { reason: reason.into(), involved: involved.into_iter().collect() });
+        self.found.push(Refusal {
+            reason: reason.into(),
+            involved: involved.into_iter().collect(),
+            is_permanent: false,
+        });
+    }
+
+    fn refuse_for_good(&mut self, reason: impl Into<String>, field: FieldPath) {
+        self.found.push(Refusal { reason: reason.into(), involved: vec![field], is_permanent: true });
     }
 
     fn walk(&mut self, shape: Shape, path: &FieldPath, value: &Value, live: &Value) {
@@ -72,7 +82,7 @@ impl Checker {
         let field = |key: &String| below(path, &[key]);
         for key in clause.immutable.iter().filter(|key| clause.holds_for(live) && !live[*key].is_null()) {
             if self.comparer.compare(shape.field(key), &live[key], &value[key]) == Likeness::Different {
-                self.refuse(format!("`{key}` cannot be changed"), [field(key)]);
+                self.refuse_for_good(format!("`{key}` cannot be changed"), field(key));
             }
         }
         if !clause.holds_for(value) {
@@ -119,7 +129,7 @@ impl Checker {
             "core.v1.VolumeResourceRequirements"
                 if exceeds(&live["requests"]["storage"], &value["requests"]["storage"]) =>
             {
-                self.refuse("a volume cannot shrink", [below(path, &["requests", "storage"])]);
+                self.refuse_for_good("a volume cannot shrink", below(path, &["requests", "storage"]));
             }
             "autoscaling.v2.HorizontalPodAutoscalerSpec" if exceeds(&value["minReplicas"], &value["maxReplicas"]) => {
                 let involved = ["minReplicas", "maxReplicas"].map(|key| below(path, &[key]));

@@ -9,7 +9,9 @@ use super::path::{FieldPath, Segment, pointer_to};
 use super::place::{Layout, Parts, Place};
 use super::predict::{Ending, Run};
 use super::reconciler::Exemption;
+use super::shape::Shape;
 use super::validate::Refusal;
+use crate::inventory::split_api_version;
 
 /// These write whole objects, and so come to own the server's defaults.
 const WHOLE_OBJECT_WRITERS: [&str; 4] =
@@ -35,7 +37,16 @@ pub enum Fate {
     /// Reverted if Git sets it, else kept.
     Undecided,
     /// It makes the server refuse Flux's apply, for this reason.
-    Blocks(String),
+    Blocks(String, Option<Repair>),
+}
+
+/// The edit to the live object that lets Flux's apply through again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repair {
+    pub field: FieldPath,
+    pub pointer: String,
+    /// What Git has there. Without it, the field is to be deleted.
+    pub value: Option<Value>,
 }
 
 impl Fate {
@@ -68,7 +79,7 @@ struct Spot<'r> {
     dry_run: Option<&'r Value>,
     after: Option<&'r Value>,
     bare: Option<&'r Value>,
-    /// The entry that added the list item around this field, and whether the item stays.
+    /// The entry that added the unit around this field, and whether the unit stays.
     item: Option<(usize, bool)>,
     /// Its writer also made the map around it, which Git therefore lacks.
     parent_makers: Vec<usize>,
@@ -107,6 +118,13 @@ impl<'r> Spot<'r> {
         next.map_or_else(|| self.clone(), |child| child.descend(path))
     }
 
+    /// A list item, or a struct that one writer made: its fields mean nothing apart.
+    fn is_unit(&self) -> bool {
+        let is_struct: bool = matches!(self.place.shape, Shape::Struct { atomic: false, .. });
+        self.field.last_key().is_none()
+            || (is_struct && self.bare.is_none() && self.place.claims.len() == 1 && self.writer().is_some())
+    }
+
     /// Of several owners, one that Flux does not take over decides what happens.
     fn writer(&self) -> Option<&'r Entry> {
         latest(self.place.owners())
@@ -136,21 +154,29 @@ pub fn of(run: &Run<'_>) -> Vec<Verdict> {
         Ending::Blocked { refusal, .. } => judge.blocker(&root, refusal),
         _ => judge.walk(root),
     }
+    // Without Git, any edit whose fate is open may be one that blocks the reconcile.
+    if run.is_in_doubt(&FieldPath::default()) && judge.verdicts.iter().any(|verdict| !verdict.certain) {
+        judge.verdicts.iter_mut().for_each(|verdict| verdict.certain = false);
+    }
     judge.verdicts
 }
 
 /// Whether a change at `field` replaces the pods of this object.
 pub fn rolls_pods(object: &Value, field: &FieldPath) -> bool {
     let spec: &Value = &object["spec"];
-    is_workload(object)
+    has_pods(object)
         && field.is_under(&["spec", "template"])
         && spec["paused"] != true
         && spec["updateStrategy"]["type"] != "OnDelete"
 }
 
-pub fn is_workload(object: &Value) -> bool {
-    object["apiVersion"] == "apps/v1"
-        && matches!(object["kind"].as_str(), Some("Deployment" | "StatefulSet" | "DaemonSet"))
+pub fn is_workload(group: &str, kind: &str) -> bool {
+    group == "apps" && matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet")
+}
+
+fn has_pods(object: &Value) -> bool {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+    is_workload(split_api_version(api_version).0, kind)
 }
 
 /// An annotation that exists only to restart pods.
@@ -171,7 +197,7 @@ struct Judge<'r> {
 impl<'r> Judge<'r> {
     fn give(&mut self, spot: &Spot<'r>, entry: Option<&Entry>, fate: Fate, certain: bool) {
         let run: &Run = self.run;
-        let is_recreated: bool = run.ending == Ending::Recreated && is_workload(&run.live);
+        let is_recreated: bool = run.ending == Ending::Recreated && has_pods(&run.live);
         // Whether the edits of a paused Deployment were ever rolled out is not recorded in it.
         let is_unpaused: bool = run.live["spec"]["paused"] == true && run.after["spec"]["paused"] != true;
         let restarts_pods: bool = fate.is_change() && (is_recreated || rolls_pods(&run.after, &spot.field));
@@ -197,17 +223,28 @@ impl<'r> Judge<'r> {
         let spots = refusal.involved.iter().map(|path| root.descend(path));
         let rank = |spot: &Spot<'r>| (latest(spot.place.claimants()).is_none(), spot.git.is_some());
         if let Some(spot) = spots.min_by_key(rank) {
-            self.give(&spot, latest(spot.place.claimants()), Fate::Blocks(refusal.reason.clone()), true);
+            let shared =
+                spot.field.0.iter().enumerate().take_while(|(depth, segment)| {
+                    refusal.involved.iter().all(|path| path.0.get(*depth) == Some(segment))
+                });
+            let around: Spot = root.descend(&FieldPath(shared.map(|(_, segment)| segment.clone()).collect()));
+            let repair = Repair { field: around.field, pointer: around.pointer, value: around.git.cloned() };
+            let fate = Fate::Blocks(refusal.reason.clone(), Some(repair).filter(|_| !refusal.is_permanent));
+            self.give(&spot, latest(spot.place.claimants()), fate, true);
         }
     }
 
     fn walk(&mut self, mut spot: Spot<'r>) {
-        let Some(live) = spot.live else { return self.missing(&spot) };
+        let is_emptied =
+            |live: &&Value| **live == Value::Array(Vec::new()) && spot.writer().is_none() && spot.dry_run != Some(live);
+        let Some(live) = spot.live.filter(|live| !is_emptied(live) || spot.git.is_none()) else {
+            return self.missing(&Spot { live: None, ..spot });
+        };
         let is_leaf: bool = spot.layout() == Layout::Whole || (is_zero(live) && spot.git.is_none());
         match (spot.git, is_leaf) {
             (Some(_), true) => return self.changed(&spot),
             (None, true) => return self.added(&spot),
-            (None, false) if spot.field.last_key().is_none() => {
+            (None, false) if spot.is_unit() => {
                 self.added(&spot);
                 spot.item = spot.writer().map(|entry| (entry.writer.index, spot.after.is_some())).or(spot.item);
             }
@@ -260,7 +297,7 @@ impl<'r> Judge<'r> {
     /// A field or a list item that Git lacks, or may lack.
     fn added(&mut self, spot: &Spot<'r>) {
         let Some(entry) = spot.writer() else { return };
-        let is_item: bool = spot.field.last_key().is_none();
+        let is_item: bool = spot.is_unit();
         let stays: bool = spot.after.is_some() && (is_item || self.compare(spot, spot.after) != Likeness::Different);
         let is_in_doubt: bool = self.run.is_in_doubt(&spot.field);
         let writes_whole: bool = WHOLE_OBJECT_WRITERS.contains(&entry.writer.manager.as_str());

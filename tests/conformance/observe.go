@@ -4,9 +4,13 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/discovery"
@@ -79,11 +83,17 @@ type change struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// It was absent, or was deleted first.
-	Created         bool     `json:"created,omitempty"`
-	TemplateChanged bool     `json:"templateChanged,omitempty"`
-	Added           []string `json:"added,omitempty"`
-	Modified        []string `json:"modified,omitempty"`
-	Removed         []string `json:"removed,omitempty"`
+	Created bool `json:"created,omitempty"`
+	// The pod template changed, or the workload was created, and nothing holds its rollout back.
+	PodsRestart bool `json:"podsRestart,omitempty"`
+	// Fields of the manifest that were absent.
+	Restored []string `json:"restored,omitempty"`
+	// Fields of the manifest that had another value.
+	Reverted []string `json:"reverted,omitempty"`
+	// Fields outside the manifest that were deleted or reset.
+	Removed []string `json:"removed,omitempty"`
+	// The last key of each list whose items changed places.
+	Reordered []string `json:"reordered,omitempty"`
 }
 
 func (cluster *connection) observe(objects []*object, reconcile func() error) (observation, error) {
@@ -107,10 +117,10 @@ func (cluster *connection) observe(objects []*object, reconcile func() error) (o
 		}
 		changed := change{Kind: now.GetKind(), Name: now.GetName()}
 		if was := before[index]; was == nil || was.GetUID() != now.GetUID() {
-			changed.Created = true
+			changed.Created, changed.PodsRestart = true, now.GetAPIVersion() == "apps/v1"
 		} else if reflect.DeepEqual(content(was), content(now)) {
 			continue
-		} else if err := cluster.compare(content(was), content(now), &changed); err != nil {
+		} else if err := cluster.compare(was, now, objects[index], &changed); err != nil {
 			return seen, err
 		}
 		seen.Changes = append(seen.Changes, changed)
@@ -121,7 +131,7 @@ func (cluster *connection) observe(objects []*object, reconcile func() error) (o
 // content leaves out what the server and its controllers write by themselves.
 func content(live *object) *object {
 	copied := live.DeepCopy()
-	delete(copied.Object, "status")
+	maps.DeleteFunc(copied.Object, func(key string, value any) bool { return key == "status" || value == nil })
 	for _, key := range []string{"managedFields", "resourceVersion", "generation"} {
 		unstructured.RemoveNestedField(copied.Object, "metadata", key)
 	}
@@ -131,28 +141,88 @@ func content(live *object) *object {
 	return copied
 }
 
-func (cluster *connection) compare(before, after *object, changed *change) error {
-	left, err := cluster.types.ObjectToTyped(before, typed.AllowDuplicates)
+func (cluster *connection) compare(before, after, manifest *object, changed *change) error {
+	// A default that nobody owns only follows the field that caused it.
+	owned := &fieldpath.Set{}
+	for _, entry := range before.GetManagedFields() {
+		fields, err := ssa.FieldsToSet(*entry.FieldsV1)
+		if err != nil {
+			return err
+		}
+		owned = owned.Union(&fields)
+	}
+	before, after = content(before), content(after)
+	var values [3]*typed.TypedValue
+	for index, each := range []*object{before, after, manifest} {
+		var err error
+		if values[index], err = cluster.types.ObjectToTyped(each, typed.AllowDuplicates); err != nil {
+			return err
+		}
+	}
+	comparison, err := values[0].Compare(values[1])
 	if err != nil {
 		return err
 	}
-	right, err := cluster.types.ObjectToTyped(after, typed.AllowDuplicates)
+	inManifest, err := values[2].ToFieldSet()
 	if err != nil {
 		return err
 	}
-	comparison, err := left.Compare(right)
-	if err != nil {
-		return err
+	// An empty list is no member of a field set, yet Flux applies it.
+	if rules, found, _ := unstructured.NestedSlice(manifest.Object, "rules"); found && len(rules) == 0 {
+		inManifest.Insert(fieldpath.MakePathOrDie("rules"))
 	}
-	changed.Added, changed.Modified, changed.Removed = leaves(comparison.Added), leaves(comparison.Modified), leaves(comparison.Removed)
+	altered := comparison.Modified.Union(comparison.Removed).Leaves()
+	changed.Restored = paths(comparison.Added.Leaves().Intersection(inManifest))
+	changed.Reverted = paths(altered.Intersection(inManifest))
+	changed.Removed = paths(altered.Difference(inManifest).Intersection(owned))
+	changed.Reordered = reordered("", before.Object, after.Object)
+
 	was, _, _ := unstructured.NestedMap(before.Object, "spec", "template")
 	now, _, _ := unstructured.NestedMap(after.Object, "spec", "template")
-	changed.TemplateChanged = !reflect.DeepEqual(was, now)
+	paused, _, _ := unstructured.NestedBool(after.Object, "spec", "paused")
+	isHeld := paused || textAt(after, "spec", "updateStrategy", "type") == "OnDelete"
+	changed.PodsRestart = after.GetAPIVersion() == "apps/v1" && !isHeld && !reflect.DeepEqual(was, now)
 	return nil
 }
 
-func leaves(fields *fieldpath.Set) []string {
-	var paths []string
-	fields.Leaves().Iterate(func(path fieldpath.Path) { paths = append(paths, path.String()) })
-	return paths
+func paths(fields *fieldpath.Set) []string {
+	var found []string
+	fields.Iterate(func(path fieldpath.Path) { found = append(found, path.String()) })
+	return found
+}
+
+// reordered finds what the comparison of field sets cannot see.
+func reordered(key string, before, after any) []string {
+	var found []string
+	switch was := before.(type) {
+	case map[string]any:
+		now, _ := after.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(was)) {
+			found = append(found, reordered(name, was[name], now[name])...)
+		}
+	case []any:
+		now, _ := after.([]any)
+		var positions []int
+		for _, item := range was {
+			isSame := func(other any) bool { return identity(other) == identity(item) }
+			if position := slices.IndexFunc(now, isSame); position >= 0 {
+				positions = append(positions, position)
+				found = append(found, reordered(key, item, now[position])...)
+			}
+		}
+		if !slices.IsSorted(positions) {
+			found = append(found, key)
+		}
+	}
+	return found
+}
+
+func identity(item any) string {
+	fields, _ := item.(map[string]any)
+	for _, key := range []string{"mountPath", "containerPort", "port", "name"} {
+		if value, found := fields[key]; found {
+			return fmt.Sprint(value)
+		}
+	}
+	return fmt.Sprint(item)
 }

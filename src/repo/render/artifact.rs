@@ -43,7 +43,7 @@ pub fn prefix_of(directory: &str) -> String {
 
 impl Artifact {
     /// `included` holds the artifact of each entry of the source's `spec.include`.
-    pub fn new(mut files: Files, source: &Node, included: &[&Artifact]) -> Result<Self> {
+    pub fn new(mut files: Files, source: &Node, included: &[Artifact]) -> Result<Self> {
         let sparse = source.at("spec.sparseCheckout").items().iter().filter_map(Node::as_str);
         let sparse: Vec<String> = sparse.map(|directory| prefix_of(&clamp(directory))).collect();
         files.retain(|path, _| sparse.is_empty() || sparse.iter().any(|prefix| path.starts_with(prefix)));

@@ -1,5 +1,58 @@
 //! Rules on drift.
 
-use super::{Context, Output};
+mod children;
+mod field;
+mod git;
+mod object;
+mod owner;
+mod remedy;
+mod rivals;
+mod values;
 
-pub fn check(_context: &Context<'_>, _output: &mut Output) {}
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::{Context, Output};
+use crate::finding::{Finding, counted};
+use crate::inventory::{Cluster, Install, ObjectKey};
+use owner::Applier;
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    git::check(context, output);
+    for (position, (cluster, install)) in context.inventory.live().enumerate() {
+        let new = |owner| Applier::new(context, position, owner);
+        let appliers: Vec<Applier<'_>> = cluster.owners.iter().map(new).collect();
+        let mut claims: BTreeMap<&ObjectKey, Vec<&Applier<'_>>> = BTreeMap::new();
+        for applier in &appliers {
+            applier.owner.objects.iter().for_each(|key| claims.entry(key).or_default().push(applier));
+        }
+        claims.retain(|_, claimants| claimants.len() > 1);
+        let mut findings: Vec<Finding> =
+            claims.iter_mut().filter_map(|(key, it)| rivals::two_owners(key, it)).collect();
+        findings.par_extend(appliers.par_iter().flat_map_iter(|applier| applier.findings(&claims)));
+        findings.extend(cluster.children.iter().flat_map(|child| children::check(child, &appliers)));
+        output.findings.extend(findings.into_iter().map(|finding| finding.in_cluster(&cluster.name)));
+        output.notes.extend(assumptions(cluster, install, &appliers));
+    }
+    output.gaps.extend(context.inventory.desired.gaps.iter().cloned());
+    output.notes.extend(context.inventory.desired.notes.iter().cloned());
+}
+
+fn assumptions(cluster: &Cluster, install: &Install, appliers: &[Applier<'_>]) -> Vec<String> {
+    let active: Vec<&Applier<'_>> = appliers.iter().filter(|applier| !applier.owner.objects.is_empty()).collect();
+    let unrendered: usize = active.iter().filter(|it| it.reconciler.helm.is_none() && it.render.is_none()).count();
+    let name: &str = &cluster.name;
+    let mut notes: Vec<String> = Vec::new();
+    if unrendered > 0 {
+        notes.push(format!(
+            "In {name}, the drift of {} is what the cluster alone shows. To compare with Git, give the checkout as \
+             PATH or with --source.",
+            counted(unrendered, "Kustomization")
+        ));
+    }
+    if !active.is_empty() && install.controllers.is_empty() {
+        notes.push(format!("The controllers of {name} were not seen, so drift is judged with their default flags."));
+    }
+    notes
+}

@@ -1,0 +1,230 @@
+//! `foreign-manager`: how much one verdict matters, given who wrote the field, and how to say it.
+
+use super::object::Subject;
+use super::{remedy, values};
+use crate::catalog::managers::{KnownManager, Role};
+use crate::drift::{Ending, Exemption, Fate, Prediction, Verdict, Writer, is_restart_marker};
+use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
+
+/// A manager, with what is known of it.
+pub struct Author<'a> {
+    pub writer: &'a Writer,
+    known: Option<&'a KnownManager>,
+}
+
+impl<'a> Author<'a> {
+    pub fn of(subject: &Subject<'a>, writer: &'a Writer) -> Self {
+        Self { writer, known: subject.applier.known(&writer.manager) }
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.known.map(|known| known.role).or(self.writer.writes_status.then_some(Role::Controller))
+    }
+
+    pub fn is_deployer(&self) -> bool {
+        matches!(self.role(), Some(Role::Deployer | Role::ContinuousDeployer))
+    }
+
+    /// Whether it is this program's job to add the field.
+    pub fn is_entitled(&self, subject: &Subject<'_>, verdict: &Verdict) -> bool {
+        (self.known.is_none() && self.writer.writes_status)
+            || subject.applier.context.catalog.managers().is_benign(self.known, &verdict.field.to_string())
+    }
+
+    pub fn name(&self) -> String {
+        match (self.known.and_then(|known| known.title.as_deref()), self.writer.manager.as_str()) {
+            (_, "kube-controller-manager") if self.writer.is_through("scale") => "an autoscaler".to_owned(),
+            (_, "kubectl") if self.writer.is_through("scale") => "kubectl scale".to_owned(),
+            (Some(title), _) => title.to_owned(),
+            (None, manager) => manager.to_owned(),
+        }
+    }
+}
+
+struct Judgement {
+    severity: Severity,
+    outcome: Outcome,
+    message: String,
+    remedy: Option<Remedy>,
+}
+
+pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict) -> Option<Finding> {
+    let author: Option<Author> = verdict.writer.as_ref().map(|writer| Author::of(subject, writer));
+    let case = Case { subject, prediction, verdict, author };
+    let Judgement { severity, outcome, message, remedy } =
+        if verdict.fate.is_change() { case.undone() } else { case.left() }?;
+    let (git_value, live_value) = values::shown(subject, verdict);
+    let drift = Drift {
+        manager: verdict.writer.as_ref().map(|writer| writer.manager.clone()),
+        time: verdict.writer.as_ref().and_then(|writer| writer.time.clone()),
+        restarts_pods: verdict.restarts_pods,
+        git_value,
+        live_value,
+        ..Drift::new(verdict.field.to_string(), outcome, verdict.certain)
+    };
+    Some(Finding { fix: remedy, ..subject.finding("foreign-manager", severity, &message, drift) })
+}
+
+struct Case<'c> {
+    subject: &'c Subject<'c>,
+    prediction: &'c Prediction,
+    verdict: &'c Verdict,
+    author: Option<Author<'c>>,
+}
+
+impl Case<'_> {
+    fn role(&self) -> Option<Role> {
+        self.author.as_ref()?.role()
+    }
+
+    fn is_restart(&self) -> bool {
+        is_restart_marker(&self.verdict.field)
+    }
+
+    /// Such as `k9s changed .spec.replicas`.
+    fn deed(&self) -> String {
+        let Verdict { field, fate, git, live, .. } = self.verdict;
+        let who: String = self.author.as_ref().map_or_else(|| "someone".to_owned(), Author::name);
+        match (fate, git, live) {
+            (Fate::Reordered, ..) => format!("someone reordered {field}"),
+            (_, _, None) => format!("someone deleted {field}"),
+            _ if self.is_restart() => {
+                format!("{who} restarted the pods by setting {}", field.last_key().unwrap_or_default())
+            }
+            (Fate::Overridden | Fate::Undecided, ..) => format!("{who} wrote {field}"),
+            (_, None, _) if self.subject.git.is_null() => format!("{who} wrote {field}"),
+            (_, None, _) => format!("{who} added {field}"),
+            _ => format!("{who} changed {field}"),
+        }
+    }
+
+    /// Why Flux undoes what it usually leaves alone.
+    fn cause(&self) -> String {
+        let Some(Author { writer, .. }) = &self.author else { return String::new() };
+        match self.subject.applier.reconciler.override_for(&writer.manager) {
+            _ if self.prediction.ending == Ending::Recreated => {
+                ", by deleting and recreating the object: the server refuses the merge, and `force` is on".to_owned()
+            }
+            _ if self.verdict.git.is_some() && self.is_restart() => ", because Git holds that annotation".to_owned(),
+            _ if self.verdict.git.is_some() => String::new(),
+            Some(prefix) => format!(", because the controller runs with --override-manager={prefix}"),
+            None if writer.manager == "before-first-apply" => {
+                ", because the object had lost its managedFields".to_owned()
+            }
+            None if self.is_restart() => ", because it takes over whatever kubectl writes".to_owned(),
+            None => String::new(),
+        }
+    }
+
+    /// A field that the next reconcile changes.
+    fn undone(&self) -> Option<Judgement> {
+        let Case { subject, verdict, .. } = self;
+        if verdict.writer.as_ref().is_some_and(|writer| writer.manager == "kustomize-controller") {
+            return None;
+        }
+        let (outcome, verb) = match verdict.fate {
+            Fate::Restored => (Outcome::Restored, "restore it"),
+            Fate::Removed => (Outcome::Removed, "remove it"),
+            Fate::Overridden => (Outcome::Reverted, "revert it, or remove it if Git lacks it"),
+            _ => (Outcome::Reverted, "revert it"),
+        };
+        let rollout: &str = match (verdict.restarts_pods, verdict.field.is_under(&["spec", "template"])) {
+            (true, true) => ", with a second rollout",
+            (true, false) => ", and the pods will restart",
+            (false, _) => "",
+        };
+        let is_compared: bool = verdict.certain || verdict.fate != Fate::Reverted;
+        let doubt: &str = if is_compared { "" } else { " if it differs from Git" };
+        let mut message: String = format!("{}; Flux will {verb}{doubt}{rollout}{}", self.deed(), self.cause());
+        // A restart is one event, which its controller does not repeat.
+        let writes_again: bool =
+            matches!(self.role(), Some(Role::Controller | Role::ContinuousDeployer)) && !self.is_restart();
+        if writes_again && verdict.fate == Fate::Reverted && verdict.certain {
+            message += "; it will be written again, and so on at every interval";
+            let remedy: Remedy =
+                remedy::end_fight(subject, verdict, self.author.as_ref().is_some_and(Author::is_deployer));
+            return Some(Judgement {
+                severity: Severity::Error,
+                outcome: Outcome::Fight,
+                message,
+                remedy: Some(remedy),
+            });
+        }
+        let remedy: Remedy = match self.is_restart() {
+            true => remedy::keep_restart(subject, verdict, &self.prediction.verdicts),
+            false => remedy::reconcile(subject),
+        };
+        Some(Judgement { severity: Severity::Warning, outcome, message, remedy: Some(remedy) })
+    }
+
+    /// A field that the next reconcile does not change.
+    fn left(&self) -> Option<Judgement> {
+        let Case { subject, verdict, .. } = self;
+        let judge = |severity: Severity, outcome: Outcome, consequence: &str, remedy: Option<Remedy>| {
+            Some(Judgement { severity, outcome, message: format!("{}; {consequence}", self.deed()), remedy })
+        };
+        let note = |consequence: &str| judge(Severity::Info, Outcome::Kept, consequence, None);
+        let is_entitled: bool = self.author.as_ref().is_some_and(|author| author.is_entitled(subject, verdict));
+        let is_deliberate: bool = self.role() == Some(Role::Deliberate);
+        match &verdict.fate {
+            Fate::Blocks(reason, repair) => {
+                let remedy: Remedy = remedy::unblock(subject, repair.as_ref());
+                let consequence: String = match subject.applier.reconciler.helm {
+                    Some(_) => format!("merged with the chart, {reason}, so every drift correction will fail"),
+                    None => format!("merged with Git, {reason}, so every reconcile of the Kustomization will fail"),
+                };
+                judge(Severity::Error, Outcome::Blocked, &consequence, Some(remedy))
+            }
+            Fate::Added if self.is_restart() && self.is_replaced_by_helm() => {
+                let consequence =
+                    "the next Helm upgrade will drop it, with a rollout, because `upgrade.force` replaces the object";
+                judge(Severity::Warning, Outcome::Kept, consequence, None)
+            }
+            Fate::Spared(Exemption::Uncorrected) => {
+                let is_replaced: bool = subject.applier.stored.is_some_and(|stored| stored.server_side);
+                let until: &str = match is_replaced || crate::drift::is_built_in(&subject.live) {
+                    true => "the next Helm upgrade",
+                    false => "a Helm upgrade changes that field",
+                };
+                // A controller that fills in a chart's placeholder is doing its job.
+                let severity: Severity = if is_entitled { Severity::Info } else { Severity::Warning };
+                let consequence: String = format!("the HelmRelease does not correct drift, so it stays until {until}");
+                judge(severity, Outcome::Kept, &consequence, Some(remedy::correct_helm_drift(subject)))
+            }
+            _ if is_entitled => None,
+            Fate::Spared(Exemption::Skipped(policy)) => {
+                note(&format!("Flux leaves the object alone because of `{policy}`"))
+            }
+            Fate::Spared(Exemption::Merge) => note("it stays for as long as the object has `ssa: Merge`"),
+            Fate::Spared(Exemption::Ignored) => note("it stays because an ignore rule covers it"),
+            Fate::Spared(Exemption::Uncompared) => note("it stays until Flux applies the object for another reason"),
+            Fate::Added if is_deliberate || self.is_restart() => {
+                note("it stays, since Flux does not take that manager over")
+            }
+            Fate::Added => {
+                // Controllers that nobody listed fill empty Secrets with certificates.
+                let may_be_filled: bool = self.role().is_none() && subject.key.is("", "Secret");
+                let severity: Severity = if may_be_filled { Severity::Info } else { Severity::Warning };
+                let consequence = "Git lacks it, so it stays for good, and `flux diff` does not show it";
+                judge(severity, Outcome::Kept, consequence, Some(remedy::remove(subject, verdict)))
+            }
+            Fate::Undecided if !self.author.as_ref().is_some_and(Author::is_deployer) => {
+                let severity: Severity =
+                    if self.role() == Some(Role::Person) { Severity::Warning } else { Severity::Info };
+                judge(
+                    severity,
+                    Outcome::Unknown,
+                    "Flux reverts it if Git sets it, and otherwise leaves it for good",
+                    None,
+                )
+            }
+            _ => None,
+        }
+    }
+
+    fn is_replaced_by_helm(&self) -> bool {
+        let applier = self.subject.applier;
+        applier.definition.at("spec.upgrade.force").as_bool() == Some(true)
+            && applier.stored.is_some_and(|it| !it.server_side)
+    }
+}

@@ -1,0 +1,144 @@
+//! Drift that Git alone foretells.
+
+mod annotations;
+mod overlap;
+mod placeholders;
+mod replicas;
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use crate::drift::{Flags, Reconciler};
+use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
+use crate::inventory::{BuildId, FileId, FileKind, ObjectRef, Place, SourceFile, reachable};
+use crate::rules::{Context, Output};
+use crate::yaml::Node;
+
+type Check = for<'a> fn(&Survey<'a>, &Place<'a>) -> Vec<Finding>;
+
+/// Each check, with the words of which a file must hold one for it to fire.
+const CHECKS: [(&[&str], Check); 5] = [
+    (&["scaleTargetRef"], replicas::check),
+    (&["caBundle"], placeholders::ca_bundles),
+    (&["aggregationRule"], placeholders::aggregated_rules),
+    (&["restartedAt", "last-reloaded-from"], annotations::restarts),
+    (&["rollout-strategy"], annotations::reloader_strategy),
+];
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    let survey = Survey { context, listings: OnceLock::new() };
+    let check_file = |file: &'_ SourceFile| -> Vec<Finding> {
+        let file: &SourceFile = context.inventory.repository.file(file.id);
+        let checks =
+            CHECKS.iter().filter(|(words, _)| file.is_parsed() || words.iter().any(|word| file.mentions(word)));
+        checks.flat_map(|(_, check)| survey.objects(file).flat_map(|object| check(&survey, &object))).collect()
+    };
+    let files = context.inventory.repository.files().iter().filter(|file| file.kind == FileKind::Manifest);
+    let mut findings: Vec<Finding> =
+        files.collect::<Vec<&SourceFile>>().into_par_iter().flat_map_iter(check_file).collect();
+    findings.sort_by(|a, b| (&a.location, a.rule, b.severity).cmp(&(&b.location, b.rule, a.severity)));
+    findings.dedup_by(|a, b| (&a.location, a.rule) == (&b.location, b.rule));
+    output.findings.extend(findings.into_iter().chain(overlap::check(&survey)));
+}
+
+/// Answers who applies a file, and what is done to it on the way.
+struct Survey<'a> {
+    context: &'a Context<'a>,
+    listings: OnceLock<Listings>,
+}
+
+#[derive(Default)]
+struct Listings {
+    /// The builds that list each file as a resource.
+    builds: HashMap<FileId, Vec<BuildId>>,
+    /// The indexes of the syncs that start at each build.
+    syncs: HashMap<BuildId, Vec<usize>>,
+}
+
+impl<'a> Survey<'a> {
+    /// A template's conditions decide what it renders, so nothing is concluded from one.
+    fn objects(&self, file: &'a SourceFile) -> impl Iterator<Item = Place<'a>> + use<'a> {
+        Place::objects(file).filter(|object| !object.source().templated)
+    }
+
+    fn listings(&self) -> &Listings {
+        self.listings.get_or_init(|| {
+            let (mut listings, inventory) = (Listings::default(), self.context.inventory);
+            for (id, build) in inventory.graph.builds.iter().enumerate() {
+                build.resources.iter().for_each(|file| listings.builds.entry(*file).or_default().push(id));
+            }
+            for (index, sync) in inventory.usage.syncs.iter().enumerate() {
+                sync.builds.iter().for_each(|build| listings.syncs.entry(*build).or_default().push(index));
+            }
+            listings
+        })
+    }
+
+    fn builds_listing(&self, file: &SourceFile) -> &[BuildId] {
+        self.listings().builds.get(&file.id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The builds whose output holds the objects of `file`.
+    fn builds_around(&self, file: &SourceFile) -> Vec<BuildId> {
+        reachable(self.builds_listing(file), |id| self.context.inventory.graph.builds[id].parents.iter().copied())
+    }
+
+    /// The Flux Kustomizations that apply `file`.
+    fn appliers(&self, file: &SourceFile) -> Vec<&'a Place<'a>> {
+        let syncs = self.builds_around(file).into_iter().filter_map(|build| self.listings().syncs.get(&build));
+        syncs.flatten().map(|index| &self.context.inventory.usage.syncs[*index].place).collect()
+    }
+
+    /// The files that can patch the objects of `file`.
+    fn patchers(&self, file: &SourceFile) -> Vec<&'a SourceFile> {
+        let inventory = self.context.inventory;
+        let builds = &inventory.graph.builds;
+        let components = |id: BuildId| builds[id].children.iter().copied().filter(|child| builds[*child].is_component);
+        let around = reachable(&self.builds_around(file), components).into_iter().map(|id| &builds[id]);
+        let ids = around.flat_map(|build| build.file.iter().chain(&build.inputs));
+        ids.map(|id| inventory.repository.file(*id)).chain(self.appliers(file).into_iter().map(|it| it.file)).collect()
+    }
+
+    /// Whether Flux is told to leave `object`, or its field at `pointer`, alone.
+    fn is_spared(&self, object: &Place<'a>, pointer: &str) -> bool {
+        let value: Value = json!(object.node);
+        let readers = self.context.readers(object.file.id);
+        let spares = |definition: &Node| {
+            readers.iter().all(|reader| {
+                let reconciler = Reconciler::new(definition, &self.context.judge(reader).version, &Flags::default());
+                reconciler.policy(&value, &value).skip.is_some() || reconciler.ignores(&value, pointer)
+            })
+        };
+        let appliers: Vec<&Place> = self.appliers(object.file);
+        let is_in_chart: bool = object
+            .file
+            .directory()
+            .ancestors()
+            .take(3)
+            .any(|directory| self.context.inventory.repository.find(&directory.join("Chart.yaml")).is_some());
+        if appliers.is_empty() {
+            is_in_chart || spares(&Node::default())
+        } else {
+            appliers.iter().all(|it| spares(it.node))
+        }
+    }
+
+    /// A fight is an error, unless no Kustomization in the repository is seen to apply the file.
+    fn fight_severity(&self, file: &SourceFile) -> Severity {
+        let is_applied: bool = self.context.inventory.usage.syncs.is_empty() || !self.appliers(file).is_empty();
+        if is_applied { Severity::Error } else { Severity::Warning }
+    }
+}
+
+/// A finding at `field` of `object`, whose fix deletes that field.
+fn deletion(finding: Finding, object: &Place<'_>, field: &Place<'_>, description: &str) -> Finding {
+    let remedy = Remedy::with_edits(Applicability::Unsafe, description, vec![Edit::remove(field)]);
+    finding.about(ObjectRef::of(object.node)).at(field.key_location()).remedy(remedy)
+}
+
+fn is_kind(object: &Place<'_>, kinds: &[&str]) -> bool {
+    object.node.str_at("kind").is_some_and(|kind| kinds.contains(&kind))
+}

@@ -1,0 +1,166 @@
+//! The drift of all that one Kustomization or HelmRelease applies.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::object::Subject;
+use crate::catalog::managers::KnownManager;
+use crate::drift::{Ending, Flags, Manifest, Prediction, Reconciler, finish_helm_object, predict, release_of};
+use crate::finding::Finding;
+use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRelease};
+use crate::rules::Context;
+use crate::yaml::Node;
+
+pub struct Applier<'a> {
+    pub context: &'a Context<'a>,
+    pub cluster: &'a Cluster,
+    pub owner: &'a Owner,
+    pub definition: &'a Node,
+    pub reconciler: Reconciler,
+    pub render: Option<&'a Render>,
+    /// The deployed Helm revision.
+    pub stored: Option<&'a StoredRelease>,
+    stored_objects: BTreeMap<ObjectKey, &'a Packed>,
+}
+
+/// Why the next reconcile will not reach an object.
+#[derive(Clone, Debug)]
+pub struct Hold {
+    /// Such as `once it is resumed`.
+    pub until: String,
+    pub certain: bool,
+}
+
+pub fn parse(packed: &Packed) -> Value {
+    serde_json::from_str(packed.json()).unwrap_or_default()
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(context: &'a Context<'a>, position: usize, owner: &'a Owner) -> Self {
+        let (cluster, install) = (&context.inventory.clusters[position], &context.inventory.installs[position]);
+        let controller: &str = if owner.key.kind == "HelmRelease" { "helm-controller" } else { "kustomize-controller" };
+        let named = install.flag(controller, "override-manager");
+        let flags = Flags {
+            override_managers: named.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+            detect_drift: install.gate(controller, "DetectDrift") == Some(true),
+        };
+        let stored: Option<&StoredRelease> = cluster.release(owner).filter(|stored| stored.status == "deployed");
+        let manifest = stored.into_iter().flat_map(|stored| &stored.manifest);
+        Self {
+            context,
+            cluster,
+            owner,
+            definition: cluster.definition(owner),
+            reconciler: Reconciler::new(cluster.definition(owner), &release_of(install), &flags),
+            render: context.inventory.desired.renders.get(&(position, owner.key.clone())),
+            stored,
+            stored_objects: manifest.map(|object| (ObjectKey::of(&object.unpack()), object)).collect(),
+        }
+    }
+
+    pub fn known(&self, manager: &str) -> Option<&'a KnownManager> {
+        self.context.catalog.managers().find(&self.context.catalog.own_managers, manager)
+    }
+
+    /// Null where the desired state is not available.
+    pub fn manifest(&self, key: &ObjectKey) -> Value {
+        let packed = self.render.and_then(|render| render.objects.get(key)).or(self.stored_objects.get(key).copied());
+        let mut object: Value = packed.map(parse).unwrap_or_default();
+        self.stored.into_iter().for_each(|stored| finish_helm_object(&mut object, stored, &self.reconciler.release));
+        object
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.definition.at("spec.suspend").as_bool() == Some(true)
+    }
+
+    /// Whether the objects were last written from the spec and revision that the manifest was made from.
+    fn is_settled(&self) -> bool {
+        let number = |path: &str| self.definition.at(path).as_i64().filter(|number| *number > 0);
+        let generations = number("status.observedGeneration").zip(number("metadata.generation"));
+        let revisions = self
+            .definition
+            .str_at("status.lastAttemptedRevision")
+            .zip(self.definition.str_at("status.lastAppliedRevision"));
+        // Suspending is itself a change of the spec.
+        let allowed: i64 = self.is_suspended().into();
+        self.reconciler.helm.is_some()
+            || (generations.is_none_or(|(seen, now)| now - seen <= allowed) && revisions.is_none_or(|(a, b)| a == b))
+    }
+
+    fn hold(&self) -> Option<Hold> {
+        let conditions = self.definition.at("status.conditions").items().iter();
+        let mut failing =
+            conditions.filter(|it| it.str_at("type") == Some("Ready") && it.str_at("status") == Some("False"));
+        match failing.next().and_then(|ready| ready.str_at("reason")) {
+            _ if self.is_suspended() => Some(Hold { until: "once it is no longer suspended".into(), certain: true }),
+            Some(
+                reason @ ("ArtifactFailed"
+                | "BuildFailed"
+                | "DependencyNotReady"
+                | "ReconciliationFailed"
+                | "UpgradeFailed"),
+            ) => Some(Hold { until: format!("once it no longer fails with {reason}"), certain: false }),
+            _ => None,
+        }
+    }
+
+    /// None for an object of which there is nothing to say.
+    fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(Subject<'a>, Prediction)> {
+        let live: Value = match self.cluster.objects.get(key)? {
+            Live::Present(packed) => parse(packed),
+            Live::Missing => Value::Null,
+            Live::Unread => return None,
+        };
+        let git: Value = self.manifest(key);
+        let manifest: Option<Manifest> = git.is_object().then(|| Manifest {
+            object: &git,
+            placeholders_agree: self.render.is_none_or(|render| render.placeholders_agree),
+            is_client_side: self.stored.is_some_and(|stored| !stored.server_side),
+        });
+        let mut prediction: Prediction = predict(&self.reconciler, manifest, &live);
+        // Without an author, a difference may be Flux's own work from another spec, commit or owner.
+        if is_shared || !self.is_settled() {
+            prediction.verdicts.retain(|verdict| verdict.writer.is_some());
+        }
+        let is_notable: bool = !prediction.verdicts.is_empty() || !live["metadata"]["managedFields"].is_array();
+        is_notable.then_some((Subject { applier: self, key, git, live, hold: None }, prediction))
+    }
+
+    /// `claims` has the owners of each object that has several. The first of them speaks for it.
+    pub fn findings(&'a self, claims: &BTreeMap<&ObjectKey, Vec<&Applier<'_>>>) -> Vec<Finding> {
+        let is_mine = |key: &&ObjectKey| claims.get(key).is_none_or(|owners| owners[0].owner.key == self.owner.key);
+        let keys = self.owner.objects.par_iter().filter(is_mine);
+        let examined: Vec<(Subject, Prediction)> =
+            keys.filter_map(|key| self.examine(key, claims.contains_key(key))).collect();
+        let blockers = examined.iter().filter(|(_, prediction)| !prediction.verdicts.is_empty());
+        let blockers = blockers.filter_map(|(subject, prediction)| match prediction.ending {
+            Ending::Blocked { is_late, .. } => Some((self.reconciler.stage(&subject.key.kind), is_late, subject.key)),
+            _ => None,
+        });
+        let blocker: Option<(u8, bool, &ObjectKey)> = blockers.min().filter(|_| self.reconciler.helm.is_none());
+        let mut findings: Vec<Finding> = Vec::new();
+        for (mut subject, prediction) in examined {
+            let own_stage: u8 = self.reconciler.stage(&subject.key.kind);
+            let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Hold {
+                until: format!("once {key} no longer blocks it"),
+                certain: !is_late || stage < own_stage,
+            });
+            let is_blocker: bool = matches!(prediction.ending, Ending::Blocked { .. });
+            subject.hold = match (self.is_suspended(), is_blocker) {
+                (true, _) => self.hold(),
+                (_, true) => None,
+                _ => blocked.or_else(|| self.hold()),
+            };
+            findings.extend(subject.findings(&prediction));
+        }
+        // Several findings can offer the one edit that switches drift correction on.
+        let mut remedies = findings.iter_mut().filter_map(|it| it.fix.as_mut()).filter(|it| !it.edits.is_empty());
+        if self.reconciler.helm.is_some() && remedies.next().is_some() {
+            remedies.for_each(|remedy| remedy.edits.clear());
+        }
+        findings
+    }
+}

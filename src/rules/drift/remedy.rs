@@ -1,0 +1,249 @@
+//! What to do about live drift, in terms that the installed release supports.
+
+use serde_json::{Value, json};
+
+use super::object::Subject;
+use super::owner::Applier;
+use super::values::is_literal;
+use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer, pointer_to};
+use crate::finding::{Applicability, Edit, Remedy, shell_word};
+use crate::inventory::usage::Role;
+use crate::inventory::{ObjectKey, Place};
+use crate::yaml::{Node, Operation};
+
+/// No controller takes this manager over, so what is written under it outlives a reconcile.
+const LASTING_MANAGER: &str = "flux-client-side-apply";
+
+/// Runs kubectl against one cluster, or against the current context.
+#[derive(Clone, Copy)]
+pub struct Kubectl<'k> {
+    pub context: Option<&'k str>,
+    /// Such as `deployments.apps`.
+    pub resource: &'k str,
+    pub key: &'k ObjectKey,
+}
+
+impl Kubectl<'_> {
+    fn start(self) -> String {
+        let namespace: Option<&str> = Some(self.key.namespace.as_str()).filter(|name| !name.is_empty());
+        let flags = [("--context", self.context), ("-n", namespace)].into_iter();
+        let flags = flags.filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value?))));
+        format!("kubectl{}", flags.collect::<String>())
+    }
+
+    fn run(self, verb: &str, arguments: &str) -> String {
+        format!("{} {verb} {} {arguments}", self.start(), shell_word(&format!("{}/{}", self.resource, self.key.name)))
+    }
+
+    /// Gives `replicas` a second owner, without which it drops to 1 when it leaves Git.
+    pub fn hand_over_replicas(self, api_version: &str) -> String {
+        let identity: Value =
+            json!({"apiVersion": api_version, "kind": self.key.kind, "metadata": {"name": self.key.name}});
+        let opening: String = identity.to_string().replace('%', "%%");
+        let template: String = format!(r#"{},"spec":{{"replicas":%s}}}}"#, &opening[..opening.len() - 1]);
+        format!(
+            "replicas=$({}) && printf {} \"$replicas\" | {} apply --server-side --field-manager={LASTING_MANAGER} -f -",
+            self.run("get", "-o 'jsonpath={.spec.replicas}'"),
+            shell_word(&template),
+            self.start(),
+        )
+    }
+}
+
+fn with_kubectl(applier: &Applier<'_>, key: &ObjectKey, command: impl FnOnce(Kubectl<'_>) -> String) -> String {
+    let resource: String =
+        applier.cluster.kind(&key.group, &key.kind).map_or_else(|| key.kind.to_lowercase().into(), |it| it.resource());
+    command(Kubectl { context: Some(&applier.cluster.name), resource: &resource, key })
+}
+
+fn json_patch(subject: &Subject<'_>, operations: Vec<Value>, flags: &str) -> String {
+    let arguments: String = format!("{flags}--type=json -p {}", shell_word(&Value::Array(operations).to_string()));
+    with_kubectl(subject.applier, subject.key, |kubectl| kubectl.run("patch", &arguments))
+}
+
+/// Sets or deletes a field, provided that each index on the way still names the same item.
+fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Option<&Value>) -> Option<String> {
+    let ends = pointer.match_indices('/').skip(1).map(|(end, _)| end).chain([pointer.len()]);
+    let mut operations: Vec<Value> = Vec::new();
+    for (segment, item_pointer) in field.0.iter().zip(ends.map(|end| &pointer[..end])) {
+        let Segment::Item(identity) = segment else { continue };
+        let test = |path: String, value: &Value| json!({"op": "test", "path": path, "value": value});
+        match subject.live.pointer(item_pointer)? {
+            Value::Object(item) => {
+                let keys = item.iter().filter(|(key, _)| format!(",{identity}").contains(&format!(",{key}=")));
+                operations.extend(keys.map(|(key, value)| test(pointer_to(item_pointer, key), value)));
+            }
+            scalar => operations.push(test(item_pointer.to_owned(), scalar)),
+        }
+    }
+    operations.push(match value {
+        Some(value) => json!({"op": "replace", "path": pointer, "value": value}),
+        None => json!({"op": "remove", "path": pointer}),
+    });
+    operations.iter().all(|operation| is_literal(subject, operation)).then(|| json_patch(subject, operations, ""))
+}
+
+fn with_command(remedy: Remedy, command: Option<String>) -> Remedy {
+    Remedy { commands: command.into_iter().collect(), ..remedy }
+}
+
+/// For an edit that Flux will undo.
+pub fn reconcile(subject: &Subject<'_>) -> Remedy {
+    let owner: &ObjectKey = &subject.applier.owner.key;
+    if subject.hold.is_some() {
+        return Remedy::manual(format!("to keep the change, make it in Git before {owner} reconciles again"));
+    }
+    let arguments =
+        format!("--overwrite --field-manager={LASTING_MANAGER} reconcile.fluxcd.io/requestedAt=\"$(date +%s)\"");
+    Remedy::manual(format!(
+        "to keep the change, make it in Git, and suspend {owner} meanwhile; to undo it now, reconcile"
+    ))
+    .command(with_kubectl(subject.applier, owner, |kubectl| kubectl.run("annotate", &arguments)))
+}
+
+/// For a restart whose annotation Flux will undo.
+pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -> Remedy {
+    let reconciler = &subject.applier.reconciler;
+    let Some(writer) = verdict.writer.as_ref().filter(|_| verdict.git.is_none()) else {
+        return Remedy::manual("delete the annotation from Git; the pods restart once more when you do");
+    };
+    if let Some(prefix) = reconciler.override_for(&writer.manager).or(reconciler.override_for(LASTING_MANAGER)) {
+        return Remedy::manual(format!("drop --override-manager={prefix}, or make it too long to match this manager"));
+    }
+    let merge: &str = if reconciler.has(Feature::Merge) { ", or give the object `ssa: merge` in Git" } else { "" };
+    let advice: String =
+        format!("next time, run `kubectl rollout restart` with --field-manager={LASTING_MANAGER}{merge}");
+    // Renaming the entry would spare everything in it.
+    if all.iter().filter(|other| other.writer.as_ref() == Some(writer)).count() > 1 {
+        return Remedy::manual(advice);
+    }
+    let writers: Vec<Writer> = Writer::all_of(&subject.live);
+    let numbered = (2..).map(|number| format!("{LASTING_MANAGER}-{number}"));
+    let mut names = std::iter::once(LASTING_MANAGER.to_owned()).chain(numbered);
+    let name: Option<String> = names.find(|name| writers.iter().all(|writer| writer.manager != *name));
+    let path: String = format!("/metadata/managedFields/{}/manager", writer.index);
+    let rename: Vec<Value> = vec![
+        json!({"op": "test", "path": path, "value": writer.manager}),
+        json!({"op": "replace", "path": path, "value": name}),
+    ];
+    Remedy::manual(format!("{advice}. To avoid this rollout, rename the manager before Flux reconciles"))
+        .command(json_patch(subject, rename, &format!("--field-manager={LASTING_MANAGER} ")))
+}
+
+/// For an addition that Flux will never remove.
+pub fn remove(subject: &Subject<'_>, verdict: &Verdict) -> Remedy {
+    let is_in_pods: bool = crate::drift::rolls_pods(&subject.live, &verdict.field);
+    let remedy = Remedy::manual(format!(
+        "put it in Git, or delete it{}",
+        if is_in_pods { ", which restarts the pods" } else { "" }
+    ));
+    with_command(remedy, edit_field(subject, &verdict.field, &verdict.pointer, None))
+}
+
+pub fn unblock(subject: &Subject<'_>, repair: Option<&Repair>) -> Remedy {
+    let Some(Repair { field, pointer, value }) = repair else {
+        return Remedy::manual("make the same change in Git, or delete the object so that Flux creates it again");
+    };
+    let is_from_chart: bool = subject.applier.reconciler.helm.is_some() && value.is_some();
+    let command: Option<String> = edit_field(subject, field, pointer, value.as_ref()).filter(|_| !is_from_chart);
+    with_command(
+        Remedy::manual(format!("make the same change in Git, or undo it in {field} by hand, as Flux cannot")),
+        command,
+    )
+}
+
+fn ignore_rule(key: &ObjectKey, pointer: &str) -> Value {
+    json!({"paths": [pointer], "target": {"kind": key.kind, "name": regex::escape(&key.name).replace("\\-", "-")}})
+}
+
+/// For a field that a controller and Flux both keep writing.
+pub fn end_fight(subject: &Subject<'_>, verdict: &Verdict, is_deployer: bool) -> Remedy {
+    let applier: &Applier = subject.applier;
+    let rule: Value = ignore_rule(subject.key, &verdict.pointer);
+    let is_placeholder: bool = verdict.field.last_key() == Some("caBundle") || verdict.pointer == "/rules";
+    match applier.reconciler.helm {
+        _ if is_deployer => Remedy::manual("deploy the object with one tool only"),
+        Some(_) if applier.reconciler.has(Feature::HelmDriftDetection) => {
+            let description =
+                "stop the chart from rendering the field, as each upgrade resets it; until then, ignore it";
+            change_owner(
+                applier,
+                description,
+                "spec.driftDetection.ignore",
+                appended(applier, "spec.driftDetection.ignore", [rule]),
+            )
+        }
+        Some(_) => Remedy::manual("stop the chart from rendering the field"),
+        None if verdict.pointer == "/spec/replicas" => {
+            let api_version: &str = subject.live["apiVersion"].as_str().unwrap_or_default();
+            let command: String = with_kubectl(applier, subject.key, |kubectl| kubectl.hand_over_replicas(api_version));
+            Remedy::manual(REPLICAS_ADVICE).command(command)
+        }
+        None if is_placeholder => Remedy::manual("delete the field from Git"),
+        None if applier.reconciler.has(Feature::IgnoreRules) => {
+            let description = "delete the field from Git or, if it must stay there, have the Kustomization ignore it";
+            change_owner(applier, description, "spec.ignore", appended(applier, "spec.ignore", [rule]))
+        }
+        None if applier.reconciler.has(Feature::SkipPolicies) => {
+            Remedy::manual("delete the field from Git or, if it must stay there, stop all updates of the object")
+                .yaml(format!("metadata:\n  annotations:\n    {KUSTOMIZE_PREFIX}ssa: IfNotPresent\n"))
+        }
+        None => Remedy::manual("delete the field from Git"),
+    }
+}
+
+pub const REPLICAS_ADVICE: &str = "delete `replicas` from Git. If Flux is its only owner at that moment, the workload \
+                                   drops to 1 replica, so give it a second owner just before you merge";
+
+/// The owner's list at `path`, with the new items that it lacks.
+fn appended(applier: &Applier<'_>, path: &str, new: impl IntoIterator<Item = Value>) -> Value {
+    let mut items: Vec<Value> = applier.definition.at(path).items().iter().map(|item| json!(item)).collect();
+    new.into_iter().for_each(|item| items.extend((!items.contains(&item)).then_some(item)));
+    Value::Array(items)
+}
+
+pub fn correct_helm_drift(subject: &Subject<'_>) -> Remedy {
+    let applier: &Applier = subject.applier;
+    if !applier.reconciler.has(Feature::HelmDriftDetection) {
+        return Remedy::manual("undo the change by hand; from Flux 2.2 a HelmRelease can correct drift");
+    }
+    let is_scaled = |key: &&ObjectKey| {
+        applier.cluster.autoscalers.iter().any(|autoscaler| {
+            let target: &Node = autoscaler.at("spec.scaleTargetRef");
+            autoscaler.str_at("metadata.namespace") == Some(&key.namespace)
+                && target.str_at("name") == Some(&key.name)
+                && target.str_at("kind").unwrap_or("Deployment") == key.kind
+        })
+    };
+    let rules = applier.owner.objects.iter().filter(is_scaled).map(|key| ignore_rule(key, "/spec/replicas"));
+    let mut detection: Value = json!({"mode": "enabled"});
+    let ignore: Value = appended(applier, "spec.driftDetection.ignore", rules);
+    if ignore != json!([]) {
+        detection["ignore"] = ignore;
+    }
+    let description = "have the HelmRelease correct drift; `mode: warn` first shows what that would change";
+    change_owner(applier, description, "spec.driftDetection", detection)
+}
+
+/// Sets a field of the Kustomization or HelmRelease: as YAML to paste, and as an edit if one manifest is clearly its.
+fn change_owner(applier: &Applier<'_>, description: &str, path: &str, value: Value) -> Remedy {
+    let nested: Value = path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner}));
+    let key: &ObjectKey = &applier.owner.key;
+    let mut manifests = applier.context.inventory.usage.manifests.iter().filter(|manifest| {
+        let namespace: Option<&str> = manifest.place.node.str_at("metadata.namespace");
+        (manifest.api.kind, manifest.name()) == (&key.kind, &key.name)
+            && matches!(manifest.role, Role::Resource | Role::Loose)
+            && namespace.is_none_or(|namespace| namespace == key.namespace)
+    });
+    let only: Option<&Place> = manifests.next().filter(|_| manifests.next().is_none()).map(|manifest| &manifest.place);
+    // Where Git differs from the cluster, a patch or a newer commit is involved.
+    let is_current =
+        |place: &&Place| !place.source().templated && place.node.at(path).same_data(applier.definition.at(path));
+    let edit = only.filter(is_current).zip(serde_json::from_value::<Node>(value).ok());
+    let edits: Vec<Edit> = edit
+        .map(|(place, value)| Edit::new(place, Operation::Set { path: place.path.keys(path), value }))
+        .into_iter()
+        .collect();
+    let applicability: Applicability = if edits.is_empty() { Applicability::Manual } else { Applicability::Unsafe };
+    Remedy::with_edits(applicability, description, edits).yaml(serde_yaml::to_string(&nested).unwrap_or_default())
+}
