@@ -112,7 +112,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fluxaudit", &mut script);
-            print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
+            print(&script).map(|()| Exit::Passed)
         }
     }
 }
@@ -125,9 +125,9 @@ fn write_output(path: &Path, text: &str) -> Result<()> {
 }
 
 /// Writes to stdout. A reader that has left is no error.
-fn print(text: &str) -> Result<()> {
+fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

@@ -1,9 +1,11 @@
 //! A scanned file: its text, its documents, and positions in it.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use serde::Serialize;
 
 use crate::yaml::{self, Document, Encoding, Node, Span};
@@ -53,6 +55,8 @@ pub struct SourceFile {
     pub is_named: bool,
     documents: OnceLock<Vec<Document>>,
     line_starts: OnceLock<Vec<u32>>,
+    /// The characters before each block of the text, for columns in very long lines.
+    block_starts: OnceLock<Vec<usize>>,
 }
 
 impl fmt::Display for Location {
@@ -75,6 +79,7 @@ impl SourceFile {
             is_named: false,
             documents,
             line_starts,
+            block_starts: OnceLock::new(),
         }
     }
 
@@ -121,10 +126,19 @@ impl SourceFile {
 
     /// Whether it can bear on Flux's APIs, installation or flags by itself. Other files are parsed only on demand.
     pub fn concerns_flux(&self) -> bool {
-        // An escape in a quoted string could spell any of the words.
-        const SIGNS: [&str; 8] =
-            ["flux", "Flux", "FLUX", "-controller", "source-watcher", "--feature-gates", "\\u00", "\\x"];
-        self.is_kustomization() || SIGNS.iter().any(|sign| self.mentions(sign))
+        const NAMES: &[&str] = &["flux", "Flux", "FLUX", "-controller", "source-watcher", "--feature-gates"];
+        const CHART_VALUES: &[&str] = &["distribution", "additionalArgs"];
+        // Kyverno names a kind as `version/Kind`.
+        const KINDS: &[&str] = &["/Helm", "/Kustomization", "/GitRepository", "/OCIRepository", "/ExternalArtifact"];
+        // In a quoted string these could spell, or join, any of the others.
+        const ESCAPES: &[&str] = &["\\x", "\\u00", "\\U00", "\\/", "\\\n", "\\\r"];
+        static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build([NAMES, CHART_VALUES, KINDS, ESCAPES].concat())
+                .expect("few, short words")
+        });
+        self.is_kustomization() || SIGNS.is_match(&self.text)
     }
 
     /// True for every manifest that [concerns Flux](Self::concerns_flux), from the scan on.
@@ -158,8 +172,26 @@ impl SourceFile {
     pub fn locate(&self, span: Span) -> Location {
         let start = self.text.floor_char_boundary(span.start as usize);
         let line = self.line_number(start) as usize;
-        let column = self.text[self.line_starts()[line - 1] as usize..start].chars().count() + 1;
+        let column = self.characters(self.line_starts()[line - 1] as usize..start) + 1;
         Location { file: self.name.clone(), line: line as u32, column: column as u32, id: self.id, span }
+    }
+
+    fn characters(&self, range: Range<usize>) -> usize {
+        const BLOCK: usize = 1024;
+        let bytes = self.text.as_bytes();
+        let count = |bytes: &[u8]| bytes.iter().filter(|byte| !matches!(byte, 0x80..0xc0)).count();
+        if range.len() <= BLOCK {
+            return count(&bytes[range]);
+        }
+        let block_starts = self.block_starts.get_or_init(|| {
+            let totals = bytes.chunks(BLOCK).scan(0, |total: &mut usize, block| {
+                *total += count(block);
+                Some(*total)
+            });
+            std::iter::once(0).chain(totals).collect()
+        });
+        let before = |offset: usize| block_starts[offset / BLOCK] + count(&bytes[offset - offset % BLOCK..offset]);
+        before(range.end) - before(range.start)
     }
 
     pub fn line_number(&self, offset: usize) -> u32 {
@@ -175,8 +207,9 @@ impl SourceFile {
 
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
-            let after_newlines = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
-            std::iter::once(0).chain(after_newlines).collect()
+            let bytes = self.text.as_bytes();
+            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
+            std::iter::once(0).chain(ends.map(|at| at as u32 + 1)).collect()
         })
     }
 }
@@ -185,7 +218,7 @@ impl SourceFile {
 pub fn is_commented(text: &str, offset: usize) -> bool {
     // A line of generated JSON can be megabytes long, and has no comments.
     let from = text.ceil_char_boundary(offset.saturating_sub(1024));
-    let line = text[from..offset].rsplit('\n').next().unwrap_or_default();
+    let line = text[from..offset].rsplit(['\n', '\r']).next().unwrap_or_default();
     let outside_quotes = |at: usize| line[..at].matches('"').count().is_multiple_of(2);
     let starts_comment = |(at, _): (usize, &str)| (at == 0 || line[..at].ends_with([' ', '\t'])) && outside_quotes(at);
     line.match_indices('#').chain(line.match_indices("//")).any(starts_comment)

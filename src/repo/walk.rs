@@ -277,7 +277,7 @@ fn is_binary(head: &[u8]) -> bool {
 /// None for files in which an API version is never a use of it.
 fn kind_of(path: &Path, naming: Naming) -> Option<FileKind> {
     const TEMPLATES: [&str; 7] = ["tpl", "tmpl", "gotmpl", "j2", "jinja", "template", "tftpl"];
-    const SKIPPED: [&str; 8] = ["sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
+    const SKIPPED: [&str; 9] = ["fluxaudit-new", "sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
     const TEXT: [&str; 12] = ["sh", "bash", "tf", "hcl", "md", "toml", "jsonnet", "libsonnet", "cue", "py", "go", "mk"];
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
     let mut extensions = name.split('.').skip(1).collect::<Vec<&str>>().into_iter().rev();

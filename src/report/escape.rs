@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+const LONGEST_LINE: usize = 16_000;
+
 /// Control and direction characters, and those that XML forbids.
 fn is_hostile(letter: char) -> bool {
     letter.is_control()
@@ -10,7 +12,10 @@ fn is_hostile(letter: char) -> bool {
 }
 
 /// Users' text with its control and direction characters spelt out, so that it stays text on a terminal.
+///
+/// Past a length that no real name or message has, it is cut short.
 pub fn printable(text: &str) -> String {
+    let text = shortened(text, LONGEST_LINE);
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
         if is_hostile(letter) { shown.extend(letter.escape_default()) } else { shown.push(letter) }

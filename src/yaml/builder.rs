@@ -10,8 +10,24 @@ use super::node::{Entry, Node, Span, Style, Value};
 use super::scalar;
 
 pub const MAX_DEPTH: usize = 128;
-/// Aliases may add this many nodes to a document, plus one for each byte of its text.
-pub const MAX_ALIAS_NODES: usize = 10_000;
+/// Aliases may add this many nodes to a file, plus one for each byte of its text.
+const MAX_ALIAS_NODES: usize = 10_000;
+/// Real files of the largest size have fewer. Past it, the tree would take gigabytes.
+const MAX_NODES: usize = 5_000_000;
+
+/// What the documents of one file may still add to memory.
+#[derive(Debug)]
+pub struct Budget {
+    nodes: usize,
+    alias_nodes: usize,
+    pub is_spent: bool,
+}
+
+impl Budget {
+    pub fn for_text(text: &str) -> Self {
+        Self { nodes: MAX_NODES, alias_nodes: (MAX_ALIAS_NODES + text.len()).min(MAX_NODES), is_spent: false }
+    }
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
@@ -52,15 +68,9 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
 }
 
 /// The root of the document in `chunk`; null if it holds only comments.
-pub fn build(chunk: Chunk<'_>) -> Result<Node, ParseError> {
-    let mut builder = Builder {
-        events: parser(chunk.text, false),
-        chunk,
-        anchors: HashMap::new(),
-        alias_budget: MAX_ALIAS_NODES + chunk.text.len(),
-        nodes: 0,
-        deepest: 0,
-    };
+pub fn build(chunk: Chunk<'_>, budget: &mut Budget) -> Result<Node, ParseError> {
+    let mut builder =
+        Builder { events: parser(chunk.text, false), chunk, anchors: HashMap::new(), budget, nodes: 0, deepest: 0 };
     let mut root: Option<Node> = None;
     loop {
         let (event, span) = builder.next()?;
@@ -81,11 +91,11 @@ struct Anchored {
     height: usize,
 }
 
-struct Builder<'t> {
+struct Builder<'t, 'b> {
     events: Parser<'t, StrInput<'t>>,
     chunk: Chunk<'t>,
     anchors: HashMap<usize, Anchored>,
-    alias_budget: usize,
+    budget: &'b mut Budget,
     /// Nodes built so far, counting long strings by their size.
     nodes: usize,
     deepest: usize,
@@ -95,7 +105,7 @@ fn error(span: Span, cause: impl Into<String>) -> ParseError {
     ParseError { offset: span.start as usize, cause: cause.into() }
 }
 
-impl<'t> Builder<'t> {
+impl<'t> Builder<'t, '_> {
     fn next(&mut self) -> Result<(Event<'t>, Span), ParseError> {
         let offset = self.chunk.offset;
         match self.events.next() {
@@ -122,6 +132,10 @@ impl<'t> Builder<'t> {
     fn node(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<Node, ParseError> {
         let (anchor, nodes_before, deepest_before) = (event.anchor_id(), self.nodes, self.deepest);
         self.nodes += 1;
+        self.budget.nodes = self.budget.nodes.checked_sub(1).ok_or_else(|| {
+            self.budget.is_spent = true;
+            error(span, format!("the file has more than the limit of {MAX_NODES} nodes"))
+        })?;
         self.deepest = 0;
         self.descend_to(depth, span)?;
         let node = match event {
@@ -150,13 +164,10 @@ impl<'t> Builder<'t> {
     }
 
     fn spend(&mut self, nodes: usize, span: Span) -> Result<(), ParseError> {
-        self.alias_budget = self.alias_budget.checked_sub(nodes).ok_or_else(|| {
-            error(
-                span,
-                format!(
-                    "aliases expand past the limit of {MAX_ALIAS_NODES} nodes plus one for each byte of the document"
-                ),
-            )
+        self.budget.alias_nodes = self.budget.alias_nodes.checked_sub(nodes).ok_or_else(|| {
+            self.budget.is_spent = true;
+            let limit = format!("{MAX_ALIAS_NODES} nodes plus one for each byte of the file, up to {MAX_NODES}");
+            error(span, format!("aliases expand past the limit of {limit}"))
         })?;
         Ok(())
     }

@@ -1,8 +1,11 @@
 //! Splits a text into documents and parses each on its own, so that a broken one spoils no other.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::builder::{self, Chunk, ParseError};
+use memchr::memmem::Finder;
+
+use super::builder::{self, Budget, Chunk, ParseError};
 use super::node::{Embedded, Node, Span, Style, Value};
 use super::template;
 
@@ -20,24 +23,28 @@ pub struct Document {
 
 /// Every document of `text` that holds more than comments. Strings that hold YAML stay strings.
 pub fn parse(text: &str) -> Vec<Document> {
-    parse_at(text, 0, MAX_EMBEDDING)
+    parse_at(text, 0, MAX_EMBEDDING, &mut Budget::for_text(text))
 }
 
 /// As [`parse`], and also reads inline patches and manifests that are embedded in strings.
 pub fn parse_manifests(text: &str) -> Vec<Document> {
-    parse_at(text, 0, 0)
+    parse_at(text, 0, 0, &mut Budget::for_text(text))
 }
 
-fn parse_at(text: &str, offset: usize, level: usize) -> Vec<Document> {
+fn parse_at(text: &str, offset: usize, level: usize, budget: &mut Budget) -> Vec<Document> {
     let mut documents: Vec<Document> = Vec::new();
     for range in split(text) {
         let source = &text[range.clone()];
         let chunk = Chunk { text: source, offset: offset + range.start, unmasked: None };
-        let mut root = builder::build(chunk);
+        let mut root = builder::build(chunk, budget);
+        if budget.is_spent && root.is_err() {
+            documents.push(Document { span: Span::new(chunk.offset..offset + text.len()), root, templated: false });
+            break;
+        }
         let masked = if root.is_err() || has_action_line(source) { template::mask(source) } else { None };
         let mut templated = false;
         if let Some(masked) = &masked {
-            let from_masked = builder::build(Chunk { text: masked, unmasked: Some(source), ..chunk });
+            let from_masked = builder::build(Chunk { text: masked, unmasked: Some(source), ..chunk }, budget);
             // Actions inside a block scalar are plain text to a document that parses without masking.
             templated = !root.as_ref().is_ok_and(|root| root.is_mapping() || root.is_sequence());
             if templated {
@@ -47,7 +54,7 @@ fn parse_at(text: &str, offset: usize, level: usize) -> Vec<Document> {
         if let Ok(root) = &mut root
             && level < MAX_EMBEDDING
         {
-            embed(root, false, chunk, level);
+            embed(root, false, chunk, level, budget);
         }
         if !root.as_ref().is_ok_and(Node::is_null) {
             documents.push(Document { span: Span::new(chunk.offset..offset + range.end), root, templated });
@@ -63,13 +70,13 @@ fn has_action_line(text: &str) -> bool {
 
 /// A marker in the first column ends a document wherever it stands, even inside a block scalar.
 fn split(text: &str) -> Vec<Range<usize>> {
+    static DASHES: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("---"));
     let bytes = text.as_bytes();
     let is_marker = |at: usize| bytes.get(at + 3).is_none_or(u8::is_ascii_whitespace);
     let mut ranges: Vec<Range<usize>> = Vec::new();
     let mut start: usize = 0;
-    for newline in memchr::memmem::find_iter(bytes, b"\n---") {
-        let marker = newline + 1;
-        if is_marker(marker) && !is_directives(&text[start..marker]) {
+    for marker in DASHES.find_iter(bytes) {
+        if text[..marker].ends_with(['\n', '\r']) && is_marker(marker) && !is_directives(&text[start..marker]) {
             ranges.push(start..marker);
             start = marker;
         }
@@ -80,25 +87,25 @@ fn split(text: &str) -> Vec<Range<usize>> {
 
 /// `%YAML` belongs to the document that follows it.
 fn is_directives(text: &str) -> bool {
-    text.lines()
-        .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
-        .is_some_and(|line| line.starts_with('%'))
+    let mut lines =
+        text.split(['\n', '\r']).filter(|line| !line.trim().is_empty() && !line.starts_with('#')).peekable();
+    lines.peek().is_some() && lines.all(|line| line.starts_with('%'))
 }
 
-fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize) {
+fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize, budget: &mut Budget) {
     match &mut node.value {
         Value::Mapping(entries) => {
             for entry in entries {
                 let is_patch = matches!(entry.key.as_str(), "patch" | "patchesStrategicMerge");
-                embed(&mut entry.value, is_patch, chunk, level);
+                embed(&mut entry.value, is_patch, chunk, level, budget);
             }
         }
-        Value::Sequence(items) => items.iter_mut().for_each(|item| embed(item, is_patch, chunk, level)),
+        Value::Sequence(items) => items.iter_mut().for_each(|item| embed(item, is_patch, chunk, level, budget)),
         Value::String(text)
             if is_patch || (text.contains("fluxcd.io") && (text.contains("kind") || text.contains("group"))) =>
         {
             let text = text.clone();
-            if let Some(roots) = embedded_roots(node, &text, chunk, level) {
+            if let Some(roots) = embedded_roots(node, &text, chunk, level, budget) {
                 node.value = Value::Embedded(Box::new(Embedded { text, roots }));
             }
         }
@@ -121,13 +128,13 @@ pub fn verbatim_content(node: &Node, source: &str, offset: usize) -> Option<Rang
     (!text.starts_with("---") && !text.contains("\n---")).then_some(content)
 }
 
-fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize) -> Option<Vec<Node>> {
+fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize, budget: &mut Budget) -> Option<Vec<Node>> {
     let content = verbatim_content(node, chunk.text, chunk.offset);
     let documents = match &content {
         Some(range) => {
-            parse_at(&chunk.text[range.start - chunk.offset..range.end - chunk.offset], range.start, level + 1)
+            parse_at(&chunk.text[range.start - chunk.offset..range.end - chunk.offset], range.start, level + 1, budget)
         }
-        None => parse_at(text, 0, level + 1),
+        None => parse_at(text, 0, level + 1, budget),
     };
     let mut roots: Vec<Node> = documents.into_iter().map(|document| document.root.ok()).collect::<Option<_>>()?;
     if roots.is_empty() || !roots.iter().all(|root| root.is_mapping() || root.is_sequence()) {

@@ -16,9 +16,9 @@ use std::process::ExitCode;
 
 use measure::Row;
 
-pub struct Options {
+struct Options {
     /// The repository to copy, instead of a generated one.
-    pub checkout: Option<PathBuf>,
+    checkout: Option<PathBuf>,
 }
 
 type Benchmark = fn(&Options) -> Vec<Row>;
