@@ -3,9 +3,9 @@ version: 1
 
 flags:
   - {name: log-json, removed: 0.12.0, replacement: --log-encoding=json}
-  - {name: aws-autologin-for-ecr, controllers: &reflector [image-reflector-controller], removed: 2.7.0, provider: aws}
-  - {name: gcp-autologin-for-gcr, controllers: *reflector, removed: 2.7.0, provider: gcp}
-  - {name: azure-autologin-for-acr, controllers: *reflector, removed: 2.7.0, provider: azure}
+  - {name: aws-autologin-for-ecr, controllers: &reflector [image-reflector-controller], removed: 2.7.0, provider: aws, replaceableFrom: 0.40.0}
+  - {name: gcp-autologin-for-gcr, controllers: *reflector, removed: 2.7.0, provider: gcp, replaceableFrom: 0.40.0}
+  - {name: azure-autologin-for-acr, controllers: *reflector, removed: 2.7.0, provider: azure, replaceableFrom: 0.40.0}
   - {name: override-manager, controllers: [kustomize-controller], since: 2.2.0}
   - {name: override-manager, controllers: [helm-controller], since: 2.8.0}
 

@@ -21,7 +21,11 @@ mod rules;
 mod baseline;
 mod config;
 
+mod fix;
+
 mod report;
+
+mod writeup;
 
 mod cli;
 

@@ -76,6 +76,12 @@ pub struct Affected {
     pub delete: Option<String>,
 }
 
+impl Affected {
+    pub fn reads_secret(&self) -> bool {
+        !self.secret_has.is_empty() || !self.secret_lacks.is_empty()
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Assignment {

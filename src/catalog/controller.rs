@@ -23,7 +23,7 @@ pub struct Switches {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Flag {
     pub name: String,
     /// Every controller when empty.
@@ -34,6 +34,8 @@ pub struct Flag {
     pub replacement: Option<String>,
     /// The `provider` that ImageRepositories need instead.
     pub provider: Option<String>,
+    /// The first release that has that field.
+    pub replaceable_from: Option<Version>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,24 +1,170 @@
 //! `fluxaudit fix`.
 
-use anyhow::Result;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
-use super::inputs::InputArgs;
-use super::{Exit, catalog, fix_cluster};
+use anyhow::{Context as _, Result, ensure};
+use rayon::prelude::*;
+
+use super::inputs::{InputArgs, Inputs, Purpose};
+use super::{Exit, catalog, fix_cluster, print, warn};
+use crate::catalog::rule_page;
+use crate::finding::{Finding, Severity};
+use crate::fix::{self, Outcome, Rewritten, Selection};
+use crate::repo::write::{self, Replacement};
+use crate::rules::{Context, Output};
+use crate::writeup::fix::Summary;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
+    /// Print the changes as a patch and write nothing; exits 1 if there are any
+    #[arg(long)]
+    diff: bool,
     /// Also make the changes that may alter what gets deployed
     #[arg(long = "unsafe")]
     allow_unsafe: bool,
+    /// Fix only this rule's findings, and what must change with them; repeatable
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Exit 0 instead of 3 when something could not be checked
+    #[arg(long)]
+    allow_incomplete: bool,
+    /// List every finding that is left
+    #[arg(long, short)]
+    verbose: bool,
     #[command(flatten)]
     migration: fix_cluster::Args,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     if fix_cluster::is_asked(&args.migration, &args.input.cluster) {
+        ensure!(
+            args.input.paths.is_empty() && !args.diff,
+            "fix --cluster migrates stored objects and takes no files; to fix files, name the cluster's release with --current"
+        );
         return fix_cluster::run(&args.migration, &args.input.cluster, args.allow_unsafe, &catalog::load()?);
     }
-    Ok(Exit::CouldNotRun)
+    args.only.iter().try_for_each(|rule| rule_page(rule).map(drop))?;
+    ensure!(
+        !args.input.paths.iter().any(|path| path == Path::new("-")),
+        "fix rewrites files, so it cannot read standard input"
+    );
+    let mut inputs = args.input.read(Purpose::Fix)?;
+    if !args.diff && write::recover(&inputs.repository)? {
+        warn("Resumed a fix that was interrupted.");
+        inputs = args.input.read(Purpose::Fix)?;
+    }
+    with_findings(&inputs, |context, output| {
+        let selection = Selection { allow_unsafe: args.allow_unsafe, only: &args.only };
+        let outcome = fix::apply(&inputs.repository, output, &selection, write::obstacle);
+        let notes = vouch_for_release(context, &outcome)?;
+        if args.diff || outcome.files.is_empty() {
+            return conclude(args, &outcome, output, &notes);
+        }
+        let replacements: Vec<Replacement<'_>> = outcome.files.iter().map(replacement).collect::<Result<_>>()?;
+        let checkout = inputs.repository.checkouts.first().context("fix needs a directory or a file")?;
+        write::replace_all(&checkout.root, &replacements)?;
+        // What is left is what an audit of the new files finds.
+        with_findings(&args.input.read(Purpose::Fix)?, |_, afterwards| conclude(args, &outcome, afterwards, &notes))
+    })
+}
+
+fn with_findings<T>(inputs: &Inputs, then: impl FnOnce(&Context<'_>, &Output) -> T) -> T {
+    let inventory = inputs.inventory();
+    let context = Context::new(&inputs.catalog, &inventory, inputs.target());
+    then(&context, &inputs.check(&context))
+}
+
+/// Nothing is written for a cluster of unknown release, unless the user has named a target.
+fn vouch_for_release(context: &Context<'_>, outcome: &Outcome<'_>) -> Result<Vec<String>> {
+    let mut readers = outcome.files.iter().flat_map(|rewritten| context.readers(rewritten.file.id));
+    if !readers.any(|reader| reader.installed.is_none())
+        && context.all_readers().iter().any(|reader| reader.installed.is_some())
+    {
+        return Ok(Vec::new());
+    }
+    ensure!(
+        context.target.named,
+        "the installed Flux is unknown, and fix writes only versions that it serves: name it with --current VERSION"
+    );
+    Ok(vec![format!(
+        "the installed Flux is unknown, so this takes your word that it serves what {} does",
+        context.target.release.version
+    )])
+}
+
+fn replacement<'r>(rewritten: &Rewritten<'r>) -> Result<Replacement<'r>> {
+    let Rewritten { file, text } = rewritten;
+    let encode = |text: &str| {
+        file.encoding.encode(text).with_context(|| format!("{} cannot be written in its encoding", file.name))
+    };
+    Ok(Replacement { path: &file.path, old: encode(&file.text)?, new: encode(text)? })
+}
+
+fn print_patch(outcome: &Outcome<'_>) -> Result<()> {
+    let working_directory = std::fs::canonicalize(".")?;
+    let patches = outcome.files.par_iter().map(|rewritten| {
+        let Replacement { path, old, new } = replacement(rewritten)?;
+        Ok(fix::unified_diff(
+            crate::repo::relative_path(&working_directory, path).as_os_str().as_encoded_bytes(),
+            &old,
+            &new,
+        ))
+    });
+    _ = std::io::Write::write_all(&mut std::io::stdout(), &patches.collect::<Result<Vec<Vec<u8>>>>()?.concat());
+    Ok(())
+}
+
+/// Whether it is `fix` that a user would expect to deal with the finding.
+fn is_covered(finding: &Finding, only: &[String]) -> bool {
+    let is_migration = ["api-", "field-", "stale-reference"].iter().any(|start| finding.rule.starts_with(start));
+    let has_edits = finding.fix.as_ref().is_some_and(|fix| !fix.edits.is_empty());
+    finding.location.is_some()
+        && (is_migration || has_edits)
+        && (only.is_empty() || only.iter().any(|rule| rule == finding.rule))
+}
+
+fn conclude(args: &Args, outcome: &Outcome<'_>, remaining: &Output, notes: &[String]) -> Result<Exit> {
+    let identity = |finding: &'_ Finding| {
+        (finding.location.as_ref().map(|at| at.file.clone()), finding.object.clone(), finding.rule)
+    };
+    let refusals: BTreeMap<_, &str> =
+        outcome.refused.iter().map(|(finding, reason)| (identity(finding), reason.as_str())).collect();
+    let previewed: HashSet<_> = outcome
+        .fixed
+        .iter()
+        .filter(|_| args.diff)
+        .map(|finding| &finding.location)
+        .map(|at| at.as_ref().map(|at| (at.id, at.span)))
+        .collect();
+    let left = remaining.findings.iter().filter(|finding| {
+        is_covered(finding, &args.only) && !previewed.contains(&finding.location.as_ref().map(|at| (at.id, at.span)))
+    });
+    let left: Vec<(&Finding, Option<&str>)> =
+        left.map(|finding| (finding, refusals.get(&identity(finding)).copied())).collect();
+    let summary = Summary {
+        is_preview: args.diff,
+        verbose: args.verbose,
+        files: outcome.files.len(),
+        fixed: &outcome.fixed,
+        left: &left,
+        gaps: &remaining.gaps,
+        notes,
+    };
+    if args.diff {
+        print_patch(outcome)?;
+        warn(summary.render().trim_end());
+    } else {
+        print(&summary.render())?;
+    }
+    let has_changes_to_make = args.diff && !outcome.files.is_empty();
+    Ok(if has_changes_to_make || left.iter().any(|(finding, _)| finding.severity == Severity::Error) {
+        Exit::Findings
+    } else if remaining.gaps.is_empty() || args.allow_incomplete {
+        Exit::Passed
+    } else {
+        Exit::Incomplete
+    })
 }

@@ -35,6 +35,8 @@ pub struct Context<'a> {
     /// Each distinct set of readers, oldest release first. The first set is every cluster.
     reader_sets: Vec<Vec<Reader<'a>>>,
     set_of_file: Vec<usize>,
+    /// One for each cluster that was read.
+    live: Vec<Reader<'a>>,
 }
 
 impl<'a> Context<'a> {
@@ -59,7 +61,8 @@ impl<'a> Context<'a> {
             })
         });
         let set_of_file: Vec<usize> = set_of_file.collect();
-        Self { catalog, inventory, target, reader_sets, set_of_file }
+        let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
+        Self { catalog, inventory, target, reader_sets, set_of_file, live }
     }
 
     /// Never empty.
@@ -73,8 +76,8 @@ impl<'a> Context<'a> {
     }
 
     /// One cluster as the reader of its own live objects.
-    pub fn reader_of(&self, install: &'a Install) -> Reader<'a> {
-        Reader { installed: install.release.as_ref(), installs: vec![install], names: Arc::new([install.name.clone()]) }
+    pub fn live_readers(&self, cluster: usize) -> &[Reader<'a>] {
+        &self.live[cluster..=cluster]
     }
 
     /// How serious it is that something stops working in `release`. None if that lies beyond the target.

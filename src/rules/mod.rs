@@ -1,11 +1,14 @@
 //! Pure functions from inventory and catalog to findings.
 
+mod behaviour;
 mod context;
 mod drift;
 mod editable;
+mod flux_v1;
 mod live;
 mod migration;
 mod output;
+mod skew;
 mod unreadable;
 
 use rayon::prelude::*;
@@ -16,7 +19,16 @@ pub use output::Output;
 type Check = fn(&Context<'_>, &mut Output);
 
 /// The registry. One check may report under several rule ids.
-const CHECKS: &[Check] = &[migration::check, unreadable::check, live::check, drift::check];
+const CHECKS: &[Check] = &[
+    migration::check,
+    unreadable::check,
+    skew::check,
+    behaviour::check,
+    behaviour::check_substitution,
+    flux_v1::check,
+    live::check,
+    drift::check,
+];
 
 /// Runs every check. The result is sorted, and has nothing from files that were read only for context.
 pub fn run(context: &Context<'_>) -> Output {

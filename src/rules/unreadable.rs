@@ -81,10 +81,12 @@ fn check_catalog(context: &Context<'_>, output: &mut Output) {
             .gaps
             .push(Gap { cluster: Some(install.name.clone()).filter(|name| !name.is_empty()), ..Gap::new(what, why) });
     }
-    let used = context.all_readers().iter().filter_map(|reader| reader.installed).chain([context.target.release]);
-    for release in used.filter(|release| {
-        release.coverage == Coverage::Partial && (context.target.named || catalog.has_borrowed_schemas(release))
-    }) {
+    let used = context
+        .all_readers()
+        .iter()
+        .map(|reader| context.judge(reader))
+        .chain(context.target.named.then_some(context.target.release));
+    for release in used.filter(|release| release.coverage == Coverage::Partial) {
         output.notes.push(format!(
             "Flux {} is in the catalog from its release notes, without CRDs of its own",
             release.version

@@ -9,6 +9,7 @@ mod json;
 mod node;
 mod path;
 mod scalar;
+mod splice;
 pub mod template;
 
 pub use builder::{ParseError, comments};
@@ -18,3 +19,4 @@ pub use edit::Operation;
 pub use encoding::Encoding;
 pub use node::{Entry, Node, Span, Style, Value, is_unknown_text};
 pub use path::{Path, Step};
+pub use splice::splice;

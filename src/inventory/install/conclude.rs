@@ -1,6 +1,7 @@
 //! From what was seen of an installation to its release. CRDs outrank images, which outrank labels and headers.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use semver::{Version, VersionReq};
@@ -75,6 +76,11 @@ impl Install {
             return false;
         }
         self.served.insert(kind.into(), served);
+        let stored =
+            crd.at("spec.versions").items().iter().filter(|version| version.at("storage").as_bool() == Some(true));
+        let fields =
+            stored.flat_map(|version| version.at("schema.openAPIV3Schema.properties.spec.properties").entries());
+        self.fields.insert(kind.into(), fields.map(|entry| entry.key.clone()).collect());
         true
     }
 
@@ -175,10 +181,17 @@ impl Install {
             let by_distance =
                 catalog.releases().iter().filter_map(|other| other.crds.get(kind).map(|crd| (other, crd)));
             let same = by_distance.filter(|(_, crd)| serves_exactly(crd, served));
-            if let Some((_, crd)) =
-                same.min_by_key(|(other, _)| (other.version != release.version, Reverse(&other.version)))
-            {
-                release.crds.insert(kind.clone(), crd.clone());
+            // A distribution may take one CRD from a later release, for the sake of a new field.
+            let lacks_field = |crd: &Crd| {
+                let schema = catalog.schemas.get(crd.version(crd.storage()).map_or("", |api| &api.schema));
+                self.fields
+                    .get(kind)
+                    .is_some_and(|fields| fields.iter().any(|field| !schema.properties.contains_key(field)))
+            };
+            let mut same: Vec<_> = same.collect();
+            same.sort_by_key(|(other, _)| other.version < release.version);
+            if let Some((_, crd)) = same.iter().find(|(_, crd)| !lacks_field(crd)).or(same.first()) {
+                release.crds.insert(kind.clone(), Arc::clone(crd));
             }
         }
         (self.version, self.release) = (Some(version), Some(release));

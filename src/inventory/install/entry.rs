@@ -178,6 +178,7 @@ impl Install {
         self.namespace = self.namespace.take().or(other.namespace);
         self.controllers.extend(other.controllers);
         self.served.extend(other.served);
+        self.fields.extend(other.fields);
     }
 }
 

@@ -88,6 +88,8 @@ pub struct Install {
     pub entry: Option<BuildId>,
     /// The scanned files that it reads, sorted. Empty if that is not known.
     pub reads: Vec<FileId>,
+    /// The names below `spec` in each CRD's storage version, where its schema was seen.
+    fields: ByName<Vec<CompactString>>,
     /// What a header, a label or a pin says the version is, and where.
     claim: Option<(Version, String)>,
 }

@@ -8,7 +8,7 @@ use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::rules::{Context, Output, Reader};
-use crate::yaml::{Span, template};
+use crate::yaml::{Span, Style, template};
 
 /// One occurrence of a field.
 struct Occurrence<'o> {
@@ -48,6 +48,19 @@ pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: 
             output.needs.extend(twins.filter(|_| !row.is_plain_delete()).map(|twin| (unit, Unit::of_key(&twin))));
         }
     }
+}
+
+/// Outside a string, kustomize drops the quotes around a variable, and keeps `yes` and `on` as text.
+fn changes_type_in_string(list: &Place<'_>) -> bool {
+    let mut found = false;
+    list.visit(&mut |place| {
+        let text = place.node.as_str().unwrap_or_default();
+        let is_quoted = place.node.style != Style::Plain
+            || place.ancestor(1).is_some_and(|parent| parent.node.style == Style::Flow);
+        let is_old_boolean = ["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        found |= if is_quoted { text.starts_with("${") && text.ends_with('}') } else { is_old_boolean };
+    });
+    found
 }
 
 impl Occurrence<'_> {
@@ -165,6 +178,9 @@ impl Occurrence<'_> {
             installed.find(|release| row.ignored_since.as_ref().is_some_and(|since| *release < since))
         {
             return Some(format!("Flux {release} still reads `{name}`"));
+        }
+        if row.rewrite.iter().any(|step| matches!(step, RewriteStep::Patches { .. })) && changes_type_in_string(place) {
+            return Some("a value in it would be read with another type once it is inside a string".to_owned());
         }
         row.rewrite.iter().find_map(|step| match step {
             RewriteStep::Patches { place: end, .. } if row.kind == "Kustomization" => {

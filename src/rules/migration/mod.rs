@@ -18,6 +18,7 @@ mod verdict;
 
 use rayon::prelude::*;
 
+pub use manifest::unit_of;
 pub use rewrite::operations;
 
 use super::{Context, Output};

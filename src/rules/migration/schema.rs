@@ -112,9 +112,17 @@ impl<'c> Checker<'c> {
                 if std::mem::replace(&mut reported_fragment, true) {
                     continue;
                 }
-                finding.severity = Severity::Warning;
+                // Where kustomize is in use, such a file is nearly always a patch that was left behind.
+                let uses_kustomize = context.inventory.graph.builds.iter().any(|build| build.file.is_some());
+                finding.severity = if uses_kustomize { Severity::Info } else { Severity::Warning };
                 finding.fix =
                     Some(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
+            } else if violation.problem != Problem::Unknown
+                && manifest.role != Role::Patch
+                && constraint::is_patched(context, self.id, &pattern(&violation.path))
+            {
+                finding.severity = Severity::Warning;
+                finding.message += ", wherever no patch replaces it";
             } else if !is_certain(today, violation) {
                 finding.severity = Severity::Warning;
                 finding.message += ", unless it is newer than the schemas in the catalog";

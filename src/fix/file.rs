@@ -1,0 +1,123 @@
+//! Applies edits to one file, document by document.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::finding::{Change, Edit};
+use crate::inventory::SourceFile;
+use crate::yaml::{self, Operation, Span};
+
+/// The edits within one document, or one edit outside any, each with the index of its group.
+#[derive(Default)]
+struct Part<'e> {
+    texts: Vec<(usize, Span, &'e str)>,
+    operations: Vec<(usize, &'e Operation)>,
+}
+
+/// For each group that failed, its index and the reason.
+type Failures = Vec<(usize, &'static str)>;
+
+/// Each group holds one finding's edits, in the order in which they must be made.
+pub fn rewrite(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<String, Failures> {
+    let mut text = String::with_capacity(file.text.len());
+    let mut done: usize = 0;
+    for (span, replacement) in replacements(file, groups)? {
+        text += &file.text[done..span.range().start];
+        text += &replacement;
+        done = span.range().end;
+    }
+    Ok(text + &file.text[done..])
+}
+
+/// One finding's edits as the least replacements of the file's text.
+pub fn splices(file: &SourceFile, edits: &[&Edit]) -> Option<Vec<(Span, String)>> {
+    let narrowed = replacements(file, &[edits.to_vec()]).ok()?.into_iter().map(|(span, new)| {
+        let old = &file.text[span.range()];
+        let same = |(a, b): &(char, char)| a == b;
+        let head: usize = old.chars().zip(new.chars()).take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
+        let tail: usize = old[head..]
+            .chars()
+            .rev()
+            .zip(new[head..].chars().rev())
+            .take_while(same)
+            .map(|(letter, _)| letter.len_utf8())
+            .sum();
+        (Span::new(span.range().start + head..span.range().end - tail), new[head..new.len() - tail].to_owned())
+    });
+    Some(narrowed.collect())
+}
+
+fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, String)>, Failures> {
+    let documents = file.documents();
+    let mut parts: BTreeMap<Span, (Option<usize>, Part<'_>)> = BTreeMap::new();
+    for group in in_safe_order(groups) {
+        for edit in &groups[group] {
+            match &edit.change {
+                Change::Node { document, operation } => {
+                    parts
+                        .entry(documents[*document].span)
+                        .or_insert((Some(*document), Part::default()))
+                        .1
+                        .operations
+                        .push((group, operation));
+                }
+                Change::Text { span, replacement } => {
+                    let index = documents.partition_point(|document| document.span.end <= span.start);
+                    let around = documents.get(index).filter(|document| document.span.contains(*span));
+                    let part = parts
+                        .entry(around.map_or(*span, |document| document.span))
+                        .or_insert((around.map(|_| index), Part::default()));
+                    part.1.texts.push((group, *span, replacement));
+                }
+            }
+        }
+    }
+    let mut replacements: Vec<(Span, String)> = Vec::new();
+    let mut failures: Failures = Vec::new();
+    for (span, (document, part)) in parts {
+        match edit_part(file, span, document, &part) {
+            Ok(text) => replacements.push((span, text)),
+            Err(reason) => {
+                let groups =
+                    part.texts.iter().map(|(group, ..)| *group).chain(part.operations.iter().map(|(group, _)| *group));
+                failures.extend(groups.map(|group| (group, reason)));
+            }
+        }
+    }
+    if failures.is_empty() { Ok(replacements) } else { Err(failures) }
+}
+
+/// Paths name the document as it was, so values are set first, and then inner and later nodes move before others.
+fn in_safe_order(groups: &[Vec<&Edit>]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..groups.len()).collect();
+    order.sort_by_key(|group| {
+        let moved = groups[*group].iter().filter_map(|edit| match &edit.change {
+            Change::Node { operation, .. } if !matches!(operation, Operation::Set { .. }) => Some(operation.path()),
+            _ => None,
+        });
+        moved.map(|path| (path.len(), path)).min().map(Reverse)
+    });
+    order
+}
+
+fn edit_part(file: &SourceFile, span: Span, document: Option<usize>, part: &Part<'_>) -> Result<String, &'static str> {
+    let mut text = file.text[span.range()].to_owned();
+    let mut texts: Vec<(Span, &str)> = part.texts.iter().map(|(_, span, replacement)| (*span, *replacement)).collect();
+    texts.sort_unstable();
+    texts.dedup();
+    if texts.windows(2).any(|pair| pair[0].0.end > pair[1].0.start) {
+        return Err("two changes collide");
+    }
+    for (own, replacement) in texts.iter().rev() {
+        text.replace_range((own.start - span.start) as usize..(own.end - span.start) as usize, replacement);
+    }
+    let Some(Ok(root)) = document.map(|index| &file.documents()[index].root) else { return Ok(text) };
+    let operations: Vec<&Operation> = part.operations.iter().map(|(_, operation)| *operation).collect();
+    if texts.is_empty() {
+        return yaml::splice(&text, root, &operations);
+    }
+    let reparsed = yaml::parse_manifests(&text);
+    let root =
+        reparsed.first().and_then(|document| document.root.as_ref().ok()).ok_or("the edited text would not parse")?;
+    yaml::splice(&text, root, &operations)
+}

@@ -1,0 +1,120 @@
+//! Findings to new text. No I/O.
+
+mod diff;
+mod file;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+pub use diff::unified_diff;
+pub use file::splices;
+
+use crate::finding::{Applicability, Edit, Finding, Needs, Unit};
+use crate::inventory::{FileId, Repository, SourceFile};
+use crate::rules::Output;
+
+pub struct Selection<'s> {
+    pub allow_unsafe: bool,
+    /// Only these rules, and what must change together with them. Every rule when empty.
+    pub only: &'s [String],
+}
+
+pub struct Rewritten<'a> {
+    pub file: &'a SourceFile,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Outcome<'a> {
+    pub files: Vec<Rewritten<'a>>,
+    pub fixed: Vec<&'a Finding>,
+    /// Fixes that were due but could not be written, with the reason.
+    pub refused: Vec<(&'a Finding, String)>,
+}
+
+fn edits(finding: &Finding) -> &[Edit] {
+    finding.fix.as_ref().map_or(&[], |remedy| &remedy.edits)
+}
+
+fn unit(finding: &Finding) -> Option<Unit> {
+    finding.unit.or_else(|| finding.location.as_ref().map(|location| Unit::at(location.id, location.span.start)))
+}
+
+fn selected<'a>(output: &'a Output, selection: &Selection<'_>) -> Vec<&'a Finding> {
+    let limit = if selection.allow_unsafe { Applicability::Unsafe } else { Applicability::Safe };
+    let is_due = |finding: &&Finding| {
+        !edits(finding).is_empty() && finding.fix.as_ref().is_some_and(|remedy| remedy.applicability <= limit)
+    };
+    let due = output.findings.iter().filter(is_due);
+    if selection.only.is_empty() {
+        return due.collect();
+    }
+    let asked = due.clone().filter(|finding| selection.only.iter().any(|rule| rule == finding.rule));
+    let reversed: Vec<(Unit, Unit)> = output.needs.iter().map(|(dependent, needed)| (*needed, *dependent)).collect();
+    let wanted =
+        Needs::new(&reversed).spread(asked.filter_map(|finding| Some((unit(finding)?, String::new()))).collect());
+    due.filter(|finding| unit(finding).is_some_and(|unit| wanted.contains_key(&unit))).collect()
+}
+
+/// Makes every selected fix that can be made whole. `obstacle` says why a file may not be written.
+pub fn apply<'a>(
+    repository: &'a Repository,
+    output: &'a Output,
+    selection: &Selection<'_>,
+    obstacle: impl Fn(&SourceFile) -> Option<String> + Sync,
+) -> Outcome<'a> {
+    let mut outcome = Outcome { fixed: selected(output, selection), ..Outcome::default() };
+    let mut texts: BTreeMap<FileId, String> = BTreeMap::new();
+    // A fix that fails takes others with it, so their files are done again without them.
+    loop {
+        let mut by_file: BTreeMap<FileId, Vec<&Finding>> = BTreeMap::new();
+        for finding in &outcome.fixed {
+            let files: BTreeSet<FileId> =
+                edits(finding).iter().map(|edit| edit.file).filter(|file| !texts.contains_key(file)).collect();
+            files.into_iter().for_each(|file| by_file.entry(file).or_default().push(finding));
+        }
+        let results: Vec<(FileId, Result<String, Vec<(Unit, String)>>)> = by_file
+            .par_iter()
+            .map(|(id, findings)| (*id, rewrite(repository.file(*id), findings, &obstacle)))
+            .collect();
+        let mut failures: Vec<(Unit, String)> = Vec::new();
+        for (id, result) in results {
+            match result {
+                Ok(text) => _ = texts.insert(id, text),
+                Err(failed) => failures.extend(failed),
+            }
+        }
+        if failures.is_empty() {
+            break;
+        }
+        let held = Needs::new(&output.needs).spread(failures);
+        outcome.fixed.retain(|finding| {
+            let Some(reason) = unit(finding).and_then(|unit| held.get(&unit)) else { return true };
+            edits(finding).iter().for_each(|edit| _ = texts.remove(&edit.file));
+            outcome.refused.push((finding, reason.to_string()));
+            false
+        });
+    }
+    let files = texts.into_iter().map(|(id, text)| Rewritten { file: repository.file(id), text });
+    outcome.files = files.filter(|rewritten| rewritten.text != rewritten.file.text).collect();
+    outcome
+}
+
+/// The file's new text, or the units that failed in it.
+fn rewrite(
+    file: &SourceFile,
+    findings: &[&Finding],
+    obstacle: &impl Fn(&SourceFile) -> Option<String>,
+) -> Result<String, Vec<(Unit, String)>> {
+    let failed =
+        |finding: &&Finding, reason: &str| Some((unit(finding)?, format!("{} was left alone: {reason}", file.name)));
+    if let Some(reason) = obstacle(file) {
+        return Err(findings.iter().filter_map(|finding| failed(finding, &reason)).collect());
+    }
+    let groups: Vec<Vec<&Edit>> =
+        findings.iter().map(|finding| edits(finding).iter().filter(|edit| edit.file == file.id).collect()).collect();
+    file::rewrite(file, &groups).map_err(|failures| {
+        failures.into_iter().filter_map(|(group, reason)| failed(&findings[group], reason)).collect()
+    })
+}

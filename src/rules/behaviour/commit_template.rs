@@ -1,0 +1,188 @@
+//! Commit templates that use the data which Flux 2.7 took away.
+
+use std::ops::Range;
+
+use semver::Version;
+
+use super::subject::Subject;
+use crate::finding::{Applicability, Edit, Finding, Remedy};
+use crate::rules::{Context, Output};
+use crate::yaml::{Span, template};
+
+const REMOVED_IN: Version = Version::new(2, 7, 0);
+const REPLACED_FROM: Version = Version::new(2, 3, 0);
+const REMOVED: [&str; 2] = [".Updated", ".Changed.ImageResult"];
+const EXAMPLE: &str =
+    "messageTemplate: |\n  {{ range .Changed.Changes -}}\n  - {{ .OldValue }} -> {{ .NewValue }}\n  {{ end -}}";
+
+pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Output) {
+    for subject in subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation") {
+        for field in ["spec.git.commit.messageTemplate", "spec.commit.messageTemplate"] {
+            let text = subject.node.str_at(field).unwrap_or_default();
+            let uses = |word: &&str| template::actions(text).into_iter().any(|action| text[action].contains(word));
+            // No release has `.Changed.Images`, which is what renaming `.Updated` gives.
+            let Some(word) = REMOVED.into_iter().chain([".Changed.Images", ".Changed.Files"]).find(uses) else {
+                continue;
+            };
+            let remedy = remedy(context, subject, field, text);
+            output.push_for(subject.readers, |reader| {
+                let mut finding = if REMOVED.contains(&word) {
+                    let message = format!(
+                        "Flux 2.7 removes `{word}` from commit templates; the automation stalls at its next commit"
+                    );
+                    let finding = Finding::new(
+                        "commit-template",
+                        context.severity_of_break(reader.installed, &REMOVED_IN)?,
+                        message,
+                    );
+                    if context.judge(reader).version < REMOVED_IN || reader.installed.is_none() {
+                        finding.breaking_in(&REMOVED_IN)
+                    } else {
+                        finding
+                    }
+                } else {
+                    Finding::new(
+                        "commit-template",
+                        crate::finding::Severity::Error,
+                        format!("`{word}` does not exist; the automation stalls at its next commit"),
+                    )
+                };
+                finding = subject.locate(finding.remedy(remedy.clone()), field);
+                if let Some(place) = subject.place(field)
+                    && let Some(at) = place.file.text[place.node.span.range()]
+                        .find(word)
+                        .map(|at| place.node.span.start as usize + at)
+                {
+                    finding = finding.at(place.file.locate(Span::new(at..at + word.len())));
+                }
+                Some(finding)
+            });
+        }
+    }
+}
+
+fn remedy(context: &Context<'_>, subject: &Subject<'_>, field: &str, text: &str) -> Remedy {
+    const ADVICE: &str = "range over `.Changed.Changes`, whose items have OldValue, NewValue and Setter; `.Changed` has neither Images nor Files";
+    let rewritten = rewrite(text);
+    let yaml = rewritten.as_ref().map_or_else(
+        || EXAMPLE.to_owned(),
+        |(text, _)| format!("messageTemplate: |\n  {}", text.trim_end().replace('\n', "\n  ")),
+    );
+    if subject.readers.iter().any(|reader| context.judge(reader).version < REPLACED_FROM) {
+        return Remedy::waiting(format!("once Flux 2.3 is installed, and before 2.7: {ADVICE}"), &REPLACED_FROM)
+            .yaml(yaml);
+    }
+    match rewritten.zip(subject.place(field).filter(|place| !place.source().templated)) {
+        Some(((text, Applicability::Safe), place)) => {
+            Remedy::with_edits(Applicability::Safe, "use the same data from `.Changed`", vec![Edit::set(&place, &text)])
+        }
+        Some(((text, applicability), place)) => {
+            let description = "print each change's NewValue; for a :tag or :name marker that is only a part of the image, and an image may repeat";
+            Remedy::with_edits(applicability, description, vec![Edit::set(&place, &text)]).yaml(yaml)
+        }
+        None => Remedy::manual(ADVICE).yaml(yaml),
+    }
+}
+
+/// The words of an action, each with its range in the template.
+fn words<'t>(text: &'t str, action: &Range<usize>) -> Vec<(Range<usize>, &'t str)> {
+    let inner = text[action.start + 2..action.end - 2].trim_matches('-');
+    let words =
+        inner.split(|letter: char| letter.is_whitespace() || "(),|".contains(letter)).filter(|word| !word.is_empty());
+    words
+        .map(|word| (word.as_ptr() as usize - text.as_ptr() as usize, word))
+        .map(|(start, word)| (start..start + word.len(), word))
+        .collect()
+}
+
+/// None unless every use of the removed data is a loop that has a true counterpart.
+fn rewrite(text: &str) -> Option<(String, Applicability)> {
+    let actions: Vec<Vec<(Range<usize>, &str)>> =
+        template::actions(text).iter().filter(|action| action.len() >= 4).map(|action| words(text, action)).collect();
+    let mut replacements: Vec<(Range<usize>, String)> = Vec::new();
+    let mut applicability = Applicability::Safe;
+    for (index, action) in actions.iter().enumerate() {
+        let is_stale =
+            |word: &str| REMOVED.iter().chain(&[".Changed.Images", ".Changed.Files"]).any(|stale| word.contains(stale));
+        let Some((range, word)) = action.iter().find(|(_, word)| is_stale(word)) else { continue };
+        let (root, member) = word.rsplit_once('.')?;
+        let head: Vec<&str> = action.iter().map(|(_, word)| *word).collect();
+        let (key, value) = match head[..] {
+            ["range", _] => (None, None),
+            ["range", value, ":=", _] => (None, Some(value)),
+            ["range", key, value, ":=", _] => (Some(key), Some(value)),
+            _ => return None,
+        };
+        let body = loop_body(&actions[index + 1..])?.iter().flatten();
+        let uses: Vec<&(Range<usize>, &str)> =
+            body.filter(|(_, word)| word.starts_with('.') || word.split('.').next() == value).collect();
+        let counterpart = match member {
+            "Files" | "Objects" if key.is_some() && uses.is_empty() => {
+                if member == "Files" {
+                    "FileChanges"
+                } else {
+                    "Objects"
+                }
+            }
+            "Images" if uses.iter().all(|(_, word)| *word == "." || Some(*word) == value) => {
+                applicability = Applicability::Unsafe;
+                replacements.extend(
+                    uses.iter()
+                        .map(|(range, word)| (range.clone(), format!("{}.NewValue", word.trim_end_matches('.')))),
+                );
+                "Changes"
+            }
+            _ => return None,
+        };
+        replacements
+            .push((range.clone(), format!("{}.Changed.{counterpart}", if root.starts_with('$') { "$" } else { "" })));
+    }
+    replacements.sort_by_key(|(range, _)| range.start);
+    replacements.windows(2).all(|pair| pair[0].0.end <= pair[1].0.start).then_some(())?;
+    let mut rewritten = text.to_owned();
+    replacements.into_iter().rev().for_each(|(range, replacement)| rewritten.replace_range(range, &replacement));
+    Some((rewritten, applicability))
+}
+
+/// The actions up to the `end` that closes a loop.
+fn loop_body<'a, 't>(actions: &'a [Vec<(Range<usize>, &'t str)>]) -> Option<&'a [Vec<(Range<usize>, &'t str)>]> {
+    let mut depth: i32 = 1;
+    let end = actions.iter().position(|action| {
+        depth += match action.first().map(|(_, word)| *word) {
+            Some("range" | "if" | "with") => 1,
+            Some("end") => -1,
+            _ => 0,
+        };
+        depth == 0
+    })?;
+    Some(&actions[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loops_with_a_true_counterpart_are_rewritten() {
+        let images = rewrite("{{range .Updated.Images}}{{println .}}{{end}}");
+        assert_eq!(
+            images,
+            Some(("{{range .Changed.Changes}}{{println .NewValue}}{{end}}".to_owned(), Applicability::Unsafe))
+        );
+        let files = rewrite("{{ range $f, $_ := .Updated.Files -}}\n- {{ $f }}\n{{ end -}}");
+        assert_eq!(
+            files,
+            Some((
+                "{{ range $f, $_ := .Changed.FileChanges -}}\n- {{ $f }}\n{{ end -}}".to_owned(),
+                Applicability::Safe
+            ))
+        );
+        for manual in [
+            "{{ range .Updated.Images }}{{ .Repository }}{{ end }}",
+            "{{ len .Updated.Images }}",
+            "{{ range $f, $r := .Updated.Files }}{{ $r.Objects }}{{ end }}",
+        ] {
+            assert_eq!(rewrite(manual), None, "{manual}");
+        }
+    }
+}

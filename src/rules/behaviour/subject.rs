@@ -1,0 +1,74 @@
+//! A Flux object in a file or in a cluster, so that a rule is written once for both.
+
+use std::collections::HashSet;
+
+use crate::finding::{Finding, Unit};
+use crate::inventory::usage::ManifestId;
+use crate::inventory::{ObjectRef, Place, split_api_version};
+use crate::rules::{Context, Reader};
+use crate::yaml::Node;
+
+pub struct Subject<'c> {
+    pub node: &'c Node,
+    pub kind: &'c str,
+    pub version: &'c str,
+    pub readers: &'c [Reader<'c>],
+    /// None for a live object.
+    pub manifest: Option<(ManifestId, &'c Place<'c>)>,
+}
+
+/// Every manifest, and each live object that has none: the file is where a finding can be mended.
+pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
+    let manifests = &context.inventory.usage.manifests;
+    let in_files = manifests
+        .iter()
+        .enumerate()
+        .filter(|(_, manifest)| context.catalog.flux_kind(manifest.api.group, manifest.api.kind).is_some());
+    let subjects = in_files.map(|(id, manifest)| Subject {
+        node: manifest.place.node,
+        kind: manifest.api.kind,
+        version: manifest.api.version,
+        readers: context.readers(manifest.place.file.id),
+        manifest: Some((id, &manifest.place)),
+    });
+    let mut subjects: Vec<Subject<'c>> = subjects.collect();
+    let identity =
+        |node: &'c Node| (node.str_at("kind"), node.str_at("metadata.namespace"), node.str_at("metadata.name"));
+    for (index, cluster) in context.inventory.clusters.iter().enumerate() {
+        let in_git: HashSet<_> = manifests
+            .iter()
+            .filter(|manifest| manifest.place.file.in_scope)
+            .map(|manifest| identity(manifest.place.node))
+            .collect();
+        for node in &cluster.flux_objects {
+            let (kind, namespace, name) = identity(node);
+            if !in_git.contains(&(kind, namespace, name)) && !in_git.contains(&(kind, None, name)) {
+                let (group, version) = split_api_version(node.str_at("apiVersion").unwrap_or_default());
+                let kind = kind.filter(|kind| context.catalog.flux_kind(group, kind).is_some());
+                subjects.extend(kind.map(|kind| Subject {
+                    node,
+                    kind,
+                    version,
+                    readers: context.live_readers(index),
+                    manifest: None,
+                }));
+            }
+        }
+    }
+    subjects
+}
+
+impl<'c> Subject<'c> {
+    pub fn place(&self, field: &str) -> Option<Place<'c>> {
+        self.manifest.and_then(|(_, place)| place.at(field))
+    }
+
+    /// Points a finding at a field, or at the live object.
+    pub fn locate(&self, finding: Finding, field: &str) -> Finding {
+        let finding = finding.about(ObjectRef::of(self.node));
+        match self.place(field) {
+            Some(place) => finding.at(place.location()).in_unit(Unit::of(&place)),
+            None => finding,
+        }
+    }
+}

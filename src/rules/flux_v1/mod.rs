@@ -1,0 +1,171 @@
+//! What is left of Flux v1 and the Helm Operator, which Flux 2 ignores.
+
+mod helm_release;
+
+use rayon::prelude::*;
+
+use super::{Context, Output};
+use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
+use crate::inventory::{FileKind, Image, ObjectRef, Place, SourceFile, is_commented};
+use crate::yaml::{Node, Operation, Span};
+
+const RULE: &str = "flux-v1";
+const GROUPS: [&str; 2] = ["helm.fluxcd.io", "flux.weave.works"];
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    let usage = &context.inventory.usage;
+    for manifest in usage.manifests.iter().filter(|manifest| GROUPS.contains(&manifest.api.group)) {
+        let place = manifest.place.at("apiVersion").unwrap_or_else(|| manifest.place.clone());
+        let release = context.judge(&context.readers(place.file.id)[0]);
+        output.push(helm_release_finding(manifest.place.node, release).at(place.location()));
+    }
+    for (cluster, install) in context.inventory.live() {
+        let is_old = |object: &&Node| {
+            object
+                .str_at("apiVersion")
+                .and_then(|api| api.split('/').next())
+                .is_some_and(|group| GROUPS.contains(&group))
+        };
+        let release = install.release.as_ref().unwrap_or(context.target.release);
+        output.findings.extend(
+            cluster
+                .flux_objects
+                .iter()
+                .filter(is_old)
+                .map(|object| helm_release_finding(object, release).in_cluster(&cluster.name)),
+        );
+    }
+    let files = context.inventory.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose());
+    output.findings.par_extend(files.flat_map_iter(|file| leftovers(context, file)));
+}
+
+fn helm_release_finding(object: &Node, release: &crate::catalog::Release) -> Finding {
+    let mut remedy = Remedy::manual(
+        "stop the Helm Operator first, since deleting this object while it runs uninstalls the release; then replace the object",
+    );
+    remedy.yaml = helm_release::convert(object, release);
+    Finding::new(RULE, Severity::Warning, "this HelmRelease is for the archived Helm Operator, and Flux 2 ignores it")
+        .about(ObjectRef::of(object))
+        .remedy(remedy)
+}
+
+fn leftovers(context: &Context<'_>, file: &SourceFile) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    if file.file_name() == ".flux.yaml" {
+        let remedy = Remedy::manual(
+            "point a Flux Kustomization at this directory, add any patchFile to kustomization.yaml as a patch, and run other generators in CI",
+        );
+        findings.push(
+            Finding::new(RULE, Severity::Warning, "Flux 2 runs none of the generators and updaters of .flux.yaml")
+                .at(file.locate(Span::default()))
+                .remedy(remedy),
+        );
+    }
+    let words = ["helm.fluxcd.io/v1", "flux.weave.works/v1"]
+        .into_iter()
+        .chain((file.kind == FileKind::Text).then_some("fluxctl "));
+    for word in words.filter(|word| file.mentions(word)) {
+        let spans = file.text.match_indices(word).map(|(at, _)| Span::new(at..at + word.trim_end().len()));
+        let spans = spans.filter(|span| {
+            !context.inventory.usage.is_claimed(file.id, *span) && !is_commented(&file.text, span.start as usize)
+        });
+        let finding =
+            Finding::new(RULE, Severity::Warning, format!("`{}` belongs to the archived Flux v1", word.trim_end()))
+                .remedy(Remedy::manual("move it to Flux 2, or delete it"));
+        findings.extend(spans.map(|span| finding.clone().at(file.locate(span))));
+    }
+    for object in file.is_parsed().then(|| Place::objects(file)).into_iter().flatten() {
+        let found = annotations(&object).into_iter().chain(installation(&object));
+        findings.extend(found.map(|finding| Finding { object: object.enclosing_object(), ..finding }));
+    }
+    findings
+}
+
+fn installation(object: &Place<'_>) -> Option<Finding> {
+    let is_old_image = |image: &Place<'_>| {
+        let repository = Image::parse(image.node.as_str().unwrap_or_default()).repository;
+        ["fluxcd/flux", "fluxcd/helm-operator", "weaveworks/flux"].iter().any(|name| repository.ends_with(name))
+    };
+    let crd = object.at("spec.group").filter(|group| {
+        object.node.str_at("kind") == Some("CustomResourceDefinition")
+            && group.node.as_str().is_some_and(|group| GROUPS.contains(&group))
+    });
+    let place =
+        crd.or_else(|| object.select("spec.template.spec.containers[].image").into_iter().find(is_old_image))?;
+    let remedy = Remedy::manual(
+        "remove it once everything has moved to Flux 2; deleting the CRD while the Helm Operator runs uninstalls its releases",
+    );
+    Some(
+        Finding::new(RULE, Severity::Warning, "this installs a part of Flux v1, which was archived in 2022")
+            .at(place.location())
+            .remedy(remedy),
+    )
+}
+
+fn annotations(object: &Place<'_>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    let maps = ["metadata.annotations", "metadata.labels"]
+        .into_iter()
+        .filter(|map| !object.node.at(map).is_null())
+        .filter_map(|map| object.at(map));
+    for map in maps {
+        for (step, value) in map.node.children() {
+            let (Some((prefix, name)), Some(place)) =
+                (step.as_key().and_then(|key| key.split_once('/')), map.descend(std::slice::from_ref(&step)))
+            else {
+                continue;
+            };
+            let is_on = value.as_str() == Some("true") || value.as_bool() == Some(true);
+            let finding = match (prefix, name) {
+                ("fluxcd.io" | "flux.weave.works", "ignore") if is_on || value.as_str() == Some("sync_only") => {
+                    ignored(&place, is_on)
+                }
+                ("fluxcd.io" | "flux.weave.works", "automated") if is_on => {
+                    let remedy = Remedy::manual(
+                        "add an ImageRepository, an ImagePolicy and an ImageUpdateAutomation, and mark the image's line; Flux 2 cannot order tags by build time",
+                    );
+                    Finding::new(RULE, Severity::Warning, "Flux 2 does not update images by annotation")
+                        .remedy(remedy.yaml("image: ... # {\"$imagepolicy\": \"<namespace>:<policy>\"}"))
+                }
+                ("fluxcd.io", "sync-checksum" | "sync-gc-mark") | ("helm.fluxcd.io", "antecedent") => {
+                    Finding::new(RULE, Severity::Info, "this is Flux v1's bookkeeping, and means nothing to Flux 2")
+                        .remedy(Remedy::manual("delete it once Flux v1 is gone"))
+                }
+                ("fluxcd.io" | "flux.weave.works", _) if !name.starts_with("tag") && !name.starts_with("locked") => {
+                    continue;
+                }
+                (
+                    "fluxcd.io"
+                    | "flux.weave.works"
+                    | "filter.fluxcd.io"
+                    | "registry.fluxcd.io"
+                    | "repository.fluxcd.io"
+                    | "tag.fluxcd.io",
+                    _,
+                ) => Finding::new(RULE, Severity::Info, "Flux 2 does not read this image policy").remedy(
+                    Remedy::manual("put it in an ImagePolicy: `policy.semver`, or `filterTags` with a sortable order"),
+                ),
+                _ => continue,
+            };
+            findings.push(finding.at(place.key_location()));
+        }
+    }
+    findings
+}
+
+fn ignored(place: &Place<'_>, is_whole: bool) -> Finding {
+    const SUCCESSOR: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+    let advice = format!("set `{SUCCESSOR}: disabled`, which also stops pruning");
+    let successor = place.path.parent().key(SUCCESSOR);
+    let edits = vec![
+        Edit::new(place, Operation::Set { path: successor.clone(), value: Node::string("disabled") }),
+        Edit::remove(place),
+    ];
+    if place.root().find(&successor).is_some() {
+        return Finding::new(RULE, Severity::Info, "this is Flux v1's bookkeeping, and means nothing to Flux 2")
+            .remedy(Remedy::manual("delete it once Flux v1 is gone"));
+    }
+    let remedy =
+        if is_whole { Remedy::with_edits(Applicability::Unsafe, advice, edits) } else { Remedy::manual(advice) };
+    Finding::new(RULE, Severity::Warning, "Flux v1 skipped this object, and Flux 2 applies it").remedy(remedy)
+}

@@ -1,0 +1,134 @@
+//! The CLI against the cluster. It asks for one fixed version of each kind, and fails if that is not served.
+
+use rayon::prelude::*;
+use semver::Version;
+
+use super::pins::{self, Pin};
+use crate::catalog::{Release, minor_of, short};
+use crate::finding::{Finding, Remedy, Severity, listed};
+use crate::inventory::SourceFile;
+use crate::rules::{Context, Output, Reader};
+use crate::yaml::Span;
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    if let Some((version, origin)) = &context.inventory.stated.cli {
+        let name =
+            if *origin == "given" { format!("flux CLI {version}") } else { format!("flux CLI {version}, {origin},") };
+        output.push_for(context.all_readers(), |reader| judge(context, reader, version, &name));
+    }
+    let files = context.inventory.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose());
+    let pinned: Vec<(&SourceFile, Pin)> =
+        files.flat_map_iter(|file| pins::find(file).into_iter().map(move |pin| (file, pin))).collect();
+    for (file, pin) in pinned {
+        match pin {
+            Pin::Version(range) => {
+                let Ok(version) = context.catalog.normalise(file.text[range.clone()].trim_matches(['"', '\''])) else {
+                    continue;
+                };
+                // Flux v1 was pinned under the same names.
+                if version.major != 1 {
+                    let name = format!("flux CLI {version}, pinned here,");
+                    output.push_for(context.readers(file.id), |reader| {
+                        Some(judge(context, reader, &version, &name)?.at(file.locate(Span::new(range.clone()))))
+                    });
+                }
+            }
+            Pin::UnpinnedAction(range) => {
+                let installed = context.all_readers()[0]
+                    .installed
+                    .map_or_else(|| "<your Flux version>".to_owned(), |release| release.version.to_string());
+                let finding = Finding::new(
+                    "cli-unpinned",
+                    Severity::Warning,
+                    "this action installs the newest flux CLI, whatever its @ref",
+                );
+                let remedy = Remedy::manual("pin the CLI to the cluster's release")
+                    .yaml(format!("with:\n  version: {installed}"));
+                output.push(finding.at(file.locate(Span::new(range))).remedy(remedy));
+            }
+        }
+    }
+}
+
+/// The kinds that the CLI cannot read on `release`, each with the version that it asks for.
+fn unreadable<'c>(
+    context: &Context<'c>,
+    reader: &Reader<'_>,
+    cli: &'c Release,
+    release: &Release,
+) -> Vec<(&'c str, &'c str)> {
+    let is_installed = |kind: &str| {
+        let is_optional = context.catalog.kind(kind).is_some_and(|kind| kind.controller().starts_with("image-"));
+        let is_used = || context.inventory.usage.manifests.iter().any(|manifest| manifest.api.kind == kind);
+        reader
+            .installs
+            .iter()
+            .any(|install| if install.served.is_empty() { !is_optional || is_used() } else { !install.lacks(kind) })
+    };
+    let asked = cli.cli.iter().map(|(kind, version)| (kind.as_str(), version.as_str()));
+    let mut kinds: Vec<(&str, &str)> = asked
+        .filter(|(kind, version)| {
+            release.crds.contains_key(*kind) && !release.serves(kind, version) && is_installed(kind)
+        })
+        .collect();
+    // The kinds that people ask for most come first.
+    kinds.sort_by_key(|(kind, _)| !matches!(*kind, "Kustomization" | "HelmRelease"));
+    kinds
+}
+
+fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &str) -> Option<Finding> {
+    let cli = context.catalog.at(version);
+    let describe = |kinds: &[(&str, &str)]| {
+        listed(&kinds.iter().map(|(kind, version)| format!("{kind} {version}")).collect::<Vec<String>>(), usize::MAX)
+    };
+    let install =
+        |release: &Version| format!("curl -s https://fluxcd.io/install.sh | sudo FLUX_VERSION={release} bash");
+    if let Some(installed) = reader.installed {
+        let kinds = unreadable(context, reader, cli, installed);
+        if let Some((kind, asked)) = kinds.first() {
+            let group = &installed.crds[*kind].group;
+            let message = format!(
+                "{name} asks for {}, which Flux {} does not serve; it fails with: no matches for kind \"{kind}\" in version \"{group}/{asked}\"",
+                describe(&kinds),
+                installed.version
+            );
+            let remedy = Remedy::manual(format!("use flux CLI {} until the cluster is upgraded", installed.version))
+                .command(install(&installed.version));
+            return Some(Finding::new("cli-skew", Severity::Error, message).remedy(remedy));
+        }
+    }
+    let target = context.target.release;
+    let is_later = |release: &&Release| {
+        release.version > cli.version
+            && release.version <= target.version
+            && reader.installed.is_none_or(|installed| release.version > installed.version)
+    };
+    let is_behind =
+        !unreadable(context, reader, cli, target).is_empty() && (reader.installed.is_some() || context.target.named);
+    if let Some(release) = context
+        .catalog
+        .releases()
+        .iter()
+        .filter(|_| is_behind)
+        .filter(is_later)
+        .find(|release| !unreadable(context, reader, cli, release).is_empty())
+    {
+        let message = format!(
+            "{name} asks for {}, which Flux {} no longer serves",
+            describe(&unreadable(context, reader, cli, release)),
+            short(&release.version)
+        );
+        let severity = if context.target.named { Severity::Warning } else { Severity::Info };
+        let remedy = Remedy::waiting("change the CLI together with the controllers", &release.version);
+        return Some(Finding::new("cli-skew", severity, message).breaking_in(&release.version).remedy(remedy));
+    }
+    let installed = reader.installed.filter(|installed| minor_of(&installed.version) != minor_of(version))?;
+    let message = format!(
+        "{name} reads every kind of Flux {}, but `flux install` and `flux bootstrap` would move the cluster to {}.{}",
+        installed.version, version.major, version.minor
+    );
+    Some(
+        Finding::new("cli-skew", Severity::Info, message)
+            .remedy(Remedy::manual(format!("use flux CLI {} for those two, unless you mean to", installed.version))),
+    )
+}

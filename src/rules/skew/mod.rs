@@ -1,0 +1,46 @@
+//! Versions that must fit each other: the CLI, the controllers, Git, Kubernetes and the support window.
+
+mod cli;
+mod controllers;
+mod pins;
+mod support;
+
+use super::{Context, Output};
+use crate::finding::Finding;
+use crate::inventory::{Install, Location};
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    cli::check(context, output);
+    let mut findings: Vec<(&Install, Finding)> = Vec::new();
+    for install in &context.inventory.installs {
+        let found = controllers::findings(context, install).into_iter().chain(support::findings(context, install));
+        findings.extend(found.map(|finding| (install, finding)));
+    }
+    // Clusters that share their manifests share these findings too.
+    let mut merged: Vec<Finding> = Vec::new();
+    for (install, finding) in findings {
+        let is_same = |known: &&mut Finding| {
+            install.live.is_none()
+                && known.cluster.is_none()
+                && (&known.message, &known.location) == (&finding.message, &finding.location)
+        };
+        let names = context
+            .all_readers()
+            .iter()
+            .flat_map(|reader| reader.names.iter())
+            .filter(|name| **name == install.name)
+            .cloned();
+        match merged.iter_mut().find(is_same) {
+            Some(known) => known.clusters = known.clusters.iter().cloned().chain(names).collect(),
+            None if install.live.is_some() => merged.push(finding.in_cluster(&install.name)),
+            None => merged.push(Finding { clusters: names.collect(), ..finding }),
+        }
+    }
+    output.findings.extend(merged);
+}
+
+/// A finding about an installation is reported whatever paths were given, but points only into those.
+fn place(context: &Context<'_>, finding: Finding, location: Option<&Location>) -> Finding {
+    let location = location.filter(|location| context.inventory.repository.file(location.id).in_scope);
+    Finding { location: location.cloned(), ..finding }
+}

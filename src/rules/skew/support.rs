@@ -1,0 +1,91 @@
+//! Flux against Kubernetes, against its support window, and against its own unattended upgrades.
+
+use std::collections::BTreeSet;
+
+use super::place;
+use crate::catalog::{Release, minor_of, short};
+use crate::finding::{Finding, Remedy, Severity, listed};
+use crate::inventory::{Install, Method, range_admits};
+use crate::rules::Context;
+
+/// Upstream supports this many of the newest minors.
+const SUPPORTED_MINORS: usize = 3;
+
+pub fn findings(context: &Context<'_>, install: &Install) -> Vec<Finding> {
+    let findings = [kubernetes(context, install), end_of_life(context, install), unattended(context, install)];
+    findings.into_iter().flatten().map(|finding| place(context, finding, install.location.as_ref())).collect()
+}
+
+fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
+    let kubernetes = install.kubernetes.as_ref()?;
+    let installed = install.release.as_ref();
+    let refuses = |release: &&Release| !release.accepts_kubernetes(kubernetes);
+    let release = installed.filter(refuses).or(Some(context.target.release).filter(refuses))?;
+    let floor = short(&release.kubernetes_floor()?);
+    let message = format!("Flux {} needs Kubernetes {floor} or later, and this is {kubernetes}", release.version);
+    let is_today = installed.is_some_and(|installed| installed.version == release.version);
+    let finding = Finding::new("kubernetes-skew", context.severity_of_break(installed, &release.version)?, message);
+    let furthest = context.catalog.releases().iter().rfind(|release| release.accepts_kubernetes(kubernetes));
+    let alternative = furthest
+        .map(|release| format!("; until then the newest Flux for it is {}", release.version))
+        .unwrap_or_default();
+    let first_to_refuse = context
+        .catalog
+        .releases()
+        .iter()
+        .find(|release| furthest.is_none_or(|furthest| release.version > furthest.version));
+    let breaks_in = first_to_refuse.filter(|_| !is_today).map(|release| release.version.clone());
+    Some(Finding { breaks_in, ..finding.remedy(Remedy::manual(format!("upgrade Kubernetes to {floor}{alternative}"))) })
+}
+
+fn end_of_life(context: &Context<'_>, install: &Install) -> Option<Finding> {
+    let oldest_supported = context.catalog.last_patches().rev().take(SUPPORTED_MINORS).last()?;
+    // Whoever names a target is already on the way.
+    let (version, severity) = match context.target.named {
+        true => (&context.target.release.version, Severity::Info),
+        false => (install.version.as_ref()?, Severity::Warning),
+    };
+    let (oldest, own) = (minor_of(&oldest_supported.version), minor_of(version));
+    let message = format!("Flux {}.{} is past its end of life and gets no more fixes", own.0, own.1);
+    let remedy =
+        Remedy::manual(format!("go on to {}.{} or later; `fluxaudit plan` writes the steps", oldest.0, oldest.1));
+    (own < oldest).then(|| Finding::new("end-of-life", severity, message).remedy(remedy))
+}
+
+fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
+    let range = install.range.as_ref()?;
+    let manifests = context.inventory.usage.manifests.iter();
+    let read = manifests.filter(|manifest| {
+        context
+            .readers(manifest.place.file.id)
+            .iter()
+            .flat_map(|reader| &reader.installs)
+            .any(|reader| std::ptr::eq(*reader, install))
+    });
+    let doomed = read.filter_map(|manifest| {
+        let removed = context
+            .catalog
+            .flux_kind(manifest.api.group, manifest.api.kind)?
+            .lifecycle(manifest.api.version)?
+            .removed
+            .as_ref()?;
+        let is_ahead = install.version.as_ref().is_none_or(|installed| installed < removed);
+        let is_reached = context
+            .catalog
+            .releases()
+            .iter()
+            .rev()
+            .take_while(|release| release.version >= *removed)
+            .any(|release| range_admits(range, &release.version) == Some(true));
+        (is_ahead && is_reached).then_some((removed, manifest.api.kind, manifest.api.version))
+    });
+    let doomed: BTreeSet<_> = doomed.collect();
+    let (first_removal, ..) = doomed.first()?;
+    let apis: Vec<String> = doomed.iter().map(|(_, kind, version)| format!("{kind} {version}")).collect();
+    let agent = if install.method == Method::Operator { "the operator" } else { "the installation" };
+    let message =
+        format!("{agent} follows the range {range}, and will cross the removal of {} unattended", listed(&apis, 4));
+    let remedy =
+        Remedy::manual(format!("pin a minor before {} until those manifests are migrated", short(first_removal)));
+    Some(Finding::new("unattended-upgrade", Severity::Error, message).remedy(remedy))
+}

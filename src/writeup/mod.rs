@@ -1,0 +1,3 @@
+//! What `fix`, `plan` and `notes` print.
+
+pub mod fix;
