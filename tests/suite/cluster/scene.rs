@@ -105,10 +105,12 @@ pub fn install(api: &Api, version: &str) {
     api.install_controllers(version, &[]);
 }
 
-/// Applies a Kustomization and its objects, and records them as its inventory.
+/// Creates a Kustomization if need be, applies its objects, and records them as its inventory.
 pub fn reconcile(api: &Api, kustomization: &Value, objects: &[Value]) {
     api.create_namespace(kustomization["metadata"]["namespace"].as_str().unwrap());
-    api.apply(FLUX, kustomization).unwrap();
+    if api.get(&api.path_of(kustomization)).code == 404 {
+        api.apply(FLUX, kustomization).unwrap();
+    }
     for object in objects {
         let mut object = object.clone();
         for key in ["name", "namespace"] {

@@ -4,6 +4,8 @@
 //! same concealer are equal exactly when they were before. A field that is secret as a whole becomes [`WITHHELD`],
 //! which says nothing. `Node::is_unknown` holds for both. Keys, names and Flux's own settings stay.
 
+mod places;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,7 +14,9 @@ use std::sync::{Arc, LazyLock};
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::key::{ObjectKey, is_flux_family};
-use crate::yaml::{self, Node, Value};
+use crate::yaml::{Node, Value};
+pub use places::visit;
+use places::withhold_by_place;
 
 pub const WITHHELD: &str = "<<withheld>>";
 
@@ -35,7 +39,8 @@ const FLUX_SETTINGS: &[&str] = &[
 ];
 
 static URL_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    let user_info = r"(://)(?:git@|([^/\s]+)@)";
+    // A password may hold a slash, and is then told from a port by not being a number.
+    let user_info = r"(://)(?:git@|([^/\s]+|[^/\s:]*:\d*[^/\s\d][^\s@]*)@)";
     let parameter = r"(?i)([?&][\w.-]*(?:token|key|secret|passw|sig|auth|credential|code)[\w.-]*=)[^&\s]+";
     Regex::new(&format!("{user_info}|{parameter}")).expect("a valid pattern")
 });
@@ -141,6 +146,11 @@ impl Concealer {
                 for entry in entries {
                     if entry.key == "fieldsV1" {
                         self.conceal_item_keys(&mut entry.value);
+                    } else if entry.key == "data" && entry.value.is_mapping() {
+                        // A ConfigMap's keys are its author's, so one called `name` names nothing.
+                        if let Value::Mapping(data) = &mut entry.value.value {
+                            data.iter_mut().for_each(|item| self.walk(&mut item.value, in_flux_object));
+                        }
                     } else if entry.value.is_mapping() || !is_kept(&entry.key, in_flux_object) {
                         self.walk(&mut entry.value, in_flux_object);
                     }
@@ -186,96 +196,66 @@ fn is_kept(key: &str, in_flux_object: bool) -> bool {
         || (in_flux_object && FLUX_SETTINGS.contains(&key))
 }
 
-fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
-    // These annotations hold a copy of the whole object.
-    for annotation in ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"] {
-        visit(object, &["metadata", "annotations", annotation], &mut withhold_leaves);
-    }
-    if key.kind == "CustomResourceDefinition" {
-        // No secret, but most of a cluster's bytes.
-        visit(object, &["spec", "versions", "*", "schema"], &mut |schema| *schema = Node::string(WITHHELD));
-    }
-    let places: &[&[&str]] = match key.kind.as_str() {
-        "Secret" => &[&["data"], &["stringData"]],
-        _ if !is_flux_family(&key.group) => &[],
-        "HelmRelease" => &[&["spec", "values"], &["spec", "postRenderers", "*", "kustomize", "patches", "*", "patch"]],
-        "Kustomization" => &[&["spec", "postBuild", "substitute"]],
-        // A webhook's address is its password.
-        "Provider" => &[&["spec", "address"]],
-        "Receiver" => &[&["status", "url"], &["status", "webhookPath"]],
-        "ResourceSet" => &[&["spec", "inputs"], &["spec", "resources"], &["spec", "resourcesTemplate"]],
-        "ResourceSetInputProvider" => &[&["spec", "defaultValues"], &["status", "exportedInputs"]],
-        _ => &[],
-    };
-    places.iter().for_each(|place| visit(object, place, &mut withhold_leaves));
-    if is_flux_family(&key.group) {
-        // Controllers quote values in their errors.
-        visit(object, &["status", "conditions", "*", "message"], &mut withhold_leaves);
-        for patches in [&["spec", "patches", "*", "patch"][..], &["spec", "kustomize", "patches", "*", "patch"]] {
-            visit(object, patches, &mut withhold_in_patch_text);
-        }
-        for patches in [&["spec", "patchesStrategicMerge", "*"][..], &["spec", "patchesJson6902", "*", "patch"]] {
-            visit(object, patches, &mut withhold_in_patch);
-        }
-    }
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// A patch is needed to render, so it loses only the secret parts of what it patches.
-fn withhold_in_patch_text(patch: &mut Node) {
-    let text = patch.as_str().unwrap_or_default();
-    if !["values", "data", "Data", "substitute", "address"].iter().any(|word| text.contains(word)) {
-        return;
-    }
-    let mut documents: Vec<String> = Vec::new();
-    let mut changed = false;
-    for document in yaml::parse(text) {
-        let Ok(before) = document.root else { return withhold_leaves(patch) };
-        let mut after = before.clone();
-        withhold_in_patch(&mut after);
-        changed |= !after.same_data(&before);
-        documents.push(serde_json::to_string(&after).unwrap_or_default());
-    }
-    if changed {
-        *patch = Node::string(&documents.join("\n---\n"));
-    }
-}
+    use super::*;
 
-fn withhold_in_patch(patch: &mut Node) {
-    const SECRET_POINTERS: &[&str] =
-        &["/spec/values", "/data", "/stringData", "/spec/postBuild/substitute", "/spec/address"];
-    if patch.is_mapping() {
-        return withhold_by_place(&ObjectKey::of(patch), patch);
+    fn concealed(concealer: &Concealer, object: serde_json::Value) -> serde_json::Value {
+        let mut node: Node = serde_json::from_value(object).unwrap();
+        concealer.conceal(&mut node);
+        json!(node)
     }
-    visit(patch, &["*"], &mut |operation| {
-        let pointer = format!("{}/", operation.str_at("path").unwrap_or_default());
-        for secret in SECRET_POINTERS.iter().map(|secret| format!("{secret}/")) {
-            if pointer.starts_with(&secret) {
-                visit(operation, &["value"], &mut withhold_leaves);
-            } else if let Some(below) = secret.strip_prefix(&pointer) {
-                let path: Vec<&str> = ["value"].into_iter().chain(below.split_terminator('/')).collect();
-                visit(operation, &path, &mut withhold_leaves);
-            }
+
+    fn knowing(values: &[&str]) -> Concealer {
+        Concealer::default().with_values("variable", values.iter().map(|value| (*value, true)))
+    }
+
+    #[test]
+    fn the_longest_value_wins_and_different_values_stay_different() {
+        let concealer = knowing(&["hunter", "hunter2-long", "true", "512Mi", "ab"]);
+        assert_eq!(concealer.conceal_text("hunter2-long:hunter"), "<<variable-2>>:<<variable-1>>");
+        assert_eq!(concealer.conceal_text("true 512Mi ab"), "true 512Mi ab");
+    }
+
+    #[test]
+    fn urls_lose_their_credentials_only() {
+        let conceal = |text: &str| Concealer::default().conceal_text(text).into_owned();
+        assert_eq!(conceal("https://u:p@ss@example.com/a@b?x=1&sig=abc"), "https://<<withheld>>@example.com/a@b?x=1&sig=<<withheld>>");
+        assert_eq!(conceal("https://token@example.com"), "https://<<withheld>>@example.com");
+        assert_eq!(conceal("redis://:pass/word@example.com:6379"), "redis://<<withheld>>@example.com:6379");
+        for harmless in ["ssh://git@example.com/fleet", "oci://example.com:5000/app@sha256:1", "https://example.com/@scope"] {
+            assert_eq!(conceal(harmless), harmless);
         }
-    });
-}
-
-/// Calls `action` on the nodes at `path`, in which `*` is every item of a sequence.
-pub fn visit(node: &mut Node, path: &[&str], action: &mut dyn FnMut(&mut Node)) {
-    match (path.split_first(), &mut node.value) {
-        (None, _) => action(node),
-        (Some((&"*", rest)), Value::Sequence(items)) => items.iter_mut().for_each(|item| visit(item, rest, action)),
-        (Some((key, rest)), Value::Mapping(entries)) => {
-            entries.iter_mut().filter(|entry| entry.key == key).for_each(|entry| visit(&mut entry.value, rest, action));
-        }
-        _ => {}
     }
-}
 
-fn withhold_leaves(node: &mut Node) {
-    match &mut node.value {
-        Value::Null => {}
-        Value::Mapping(entries) => entries.iter_mut().for_each(|entry| withhold_leaves(&mut entry.value)),
-        Value::Sequence(items) => items.iter_mut().for_each(withhold_leaves),
-        _ => *node = Node::string(WITHHELD),
+    #[test]
+    fn list_items_still_match_their_managed_fields_keys() {
+        let object = json!({
+            "metadata": {"name": "s3cret", "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/s3cret\"}": {}}}]},
+            "mounts": [{"mountPath": "/s3cret"}], "pin": 123456,
+        });
+        let expected = json!({
+            "metadata": {"name": "s3cret", "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/<<variable-2>>\"}": {}}}]},
+            "mounts": [{"mountPath": "/<<variable-2>>"}], "pin": WITHHELD,
+        });
+        assert_eq!(concealed(&knowing(&["s3cret", "123456"]), object), expected);
+    }
+
+    #[test]
+    fn the_users_own_keys_are_not_taken_for_names() {
+        let object = json!({"kind": "ConfigMap", "data": {"name": "s3cret", "type": "s3cret", "time": "s3cret"}});
+        assert!(!concealed(&knowing(&["s3cret"]), object).to_string().contains("s3cret"));
+    }
+
+    #[test]
+    fn a_patch_loses_values_at_any_depth_of_its_pointer_and_is_otherwise_untouched() {
+        let plain = "- {op: add, path: /metadata/labels/a, value: b}";
+        let patches = [plain, "- {op: add, path: /spec, value: {values: {a: s3cret}, interval: 5m}}"].map(|it| json!({"patch": it}));
+        let object = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "spec": {"patches": patches}});
+        let after = &concealed(&Concealer::default(), object)["spec"]["patches"];
+        assert_eq!(after[0]["patch"], plain);
+        assert_eq!(after[1]["patch"], r#"[{"op":"add","path":"/spec","value":{"values":{"a":"<<withheld>>"},"interval":"5m"}}]"#);
     }
 }
