@@ -18,13 +18,15 @@ const MOST_REQUESTS: usize = 100;
 fn app(namespace: &str, name: &str) -> [Value; 4] {
     let labels = json!({"app": name, "kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": namespace});
     let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
-    let env: Vec<Value> = (0..6).map(|it| json!({"name": format!("SETTING_{it}"), "value": format!("value-{it}")})).collect();
+    let env: Vec<Value> =
+        (0..6).map(|it| json!({"name": format!("SETTING_{it}"), "value": format!("value-{it}")})).collect();
     let container = json!({
         "name": "app", "image": format!("example.com/{name}:1.0.0"), "env": env, "ports": [{"containerPort": 8080}],
         "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}},
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
     });
-    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}});
+    let pod =
+        json!({"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}});
     let workload = json!({"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": pod});
     let service = json!({"clusterIP": "None", "selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]});
     [
@@ -51,7 +53,9 @@ fn populate(server: &Server, namespace: &str) {
     server.apply("flux", &owner).unwrap();
     server.set_inventory(&owner, &objects);
     let restart = json!({"annotations": {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}});
-    server.patch(&server.path_of(&objects[0]), "kubectl-rollout", &json!({"spec": {"template": {"metadata": restart}}})).unwrap();
+    server
+        .patch(&server.path_of(&objects[0]), "kubectl-rollout", &json!({"spec": {"template": {"metadata": restart}}}))
+        .unwrap();
 }
 
 pub fn run(_options: &Options) -> Vec<Row> {

@@ -40,6 +40,7 @@ impl Reader<'_> {
         if self.cluster.kind(DEPLOYMENT.0, DEPLOYMENT.1).is_none() {
             self.cluster.kinds.push(built_in(DEPLOYMENT.0, DEPLOYMENT.1, true));
         }
+        self.drop_needless_namespaces();
         let requests = self.plan_requests();
 
         let lists = in_parallel(
@@ -76,6 +77,20 @@ impl Reader<'_> {
             .map(|(_, kind)| kind)
             .collect();
         self.read_defined_versions(with_older_versions).await;
+    }
+
+    /// Kustomize gives a namespace to any kind that it does not know, and an inventory can repeat it.
+    fn drop_needless_namespaces(&mut self) {
+        let mut owners = std::mem::take(&mut self.cluster.owners);
+        for key in owners.iter_mut().flat_map(|owner| &mut owner.objects).filter(|key| !key.namespace.is_empty()) {
+            if self.cluster.kind(&key.group, &key.kind).is_some_and(|kind| !kind.namespaced) {
+                let (version, concealer) = (self.members.remove(key), self.concealers.special.remove(key));
+                key.namespace.clear();
+                self.members.extend(version.map(|version| (key.clone(), version)));
+                self.concealers.special.extend(concealer.map(|concealer| (key.clone(), concealer)));
+            }
+        }
+        self.cluster.owners = owners;
     }
 
     /// By the index of a kind, and a version.

@@ -23,7 +23,7 @@ type Address = (CompactString, String);
 fn address_of(release: &Node) -> Address {
     let text = |path: &str| release.str_at(path).filter(|text| !text.is_empty());
     let namespace = text("status.storageNamespace").or(text("spec.storageNamespace")).or(text("metadata.namespace"));
-    let newest = release.at("status.history").items().iter().max_by_key(|it| it.at("version").as_i64());
+    let newest = newest_revision(release);
     let own_name = text("metadata.name").unwrap_or_default();
     let name =
         match (newest.and_then(|it| it.str_at("name")).or(text("spec.releaseName")), text("spec.targetNamespace")) {
@@ -42,9 +42,12 @@ fn shortened(name: String) -> String {
     format!("{}-{digest}", &name[..name.floor_char_boundary(40)])
 }
 
+fn newest_revision(release: &Node) -> Option<&Node> {
+    release.at("status.history").items().iter().max_by_key(|revision| revision.at("version").as_i64())
+}
+
 fn was_installed(release: &Node) -> bool {
-    let newest = release.at("status.history").items().iter().max_by_key(|it| it.at("version").as_i64());
-    match newest {
+    match newest_revision(release) {
         Some(revision) => revision.str_at("status") != Some("uninstalled"),
         None => release.at("status.lastReleaseRevision").as_i64().is_some_and(|revision| revision > 0),
     }
@@ -82,6 +85,10 @@ impl Reader<'_> {
             listed.gap(what, &secrets)
         });
 
+        if undumped || listed.fault().is_some() {
+            self.distrust_what_helm_rendered();
+        }
+
         let mut stored: BTreeMap<Address, Vec<Revision>> = BTreeMap::new();
         for (namespace, revision) in std::mem::take(&mut listed.items) {
             match revision {
@@ -103,6 +110,13 @@ impl Reader<'_> {
             let owners: Vec<usize> = owned.iter().filter(|(_, it)| *it == address).map(|(index, _)| *index).collect();
             self.add_release(&address.0, revisions, &owners).await;
         }
+    }
+
+    /// Flux objects are read whoever made them, so they may hold the values of a release that was not.
+    fn distrust_what_helm_rendered(&mut self) {
+        let is_helms = |object: &&Node| object.at("metadata.annotations").get("meta.helm.sh/release-name").is_some();
+        let rendered = self.cluster.flux_objects.iter().filter(is_helms).map(ObjectKey::of);
+        self.concealers.special.extend(rendered.map(|key| (key, Concealer::everything())));
     }
 
     async fn add_release(&mut self, storage_namespace: &str, mut revisions: Vec<Revision>, owners: &[usize]) {

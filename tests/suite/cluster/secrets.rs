@@ -24,6 +24,11 @@ apiVersion: v1
 kind: Secret
 metadata: {name: from-chart}
 stringData: {generated: m4rker-generated}
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {name: from-chart}
+spec: {url: "https://example.com/{{ .Values.db.user }}"}
 "#;
 
 fn plant_markers(server: &Server) {

@@ -48,7 +48,9 @@ fn a_snapshot_holds_what_flux_applies_and_what_surrounds_it() {
     reconcile(server, &owner, &members);
     server.delete(&server.path_of(&deleted)).unwrap();
     let uninstalled = object("gone.example.com/v1", "Gadget", here, "g", json!({}));
-    server.set_inventory(&owner, &[&members[..], &[uninstalled]].concat());
+    let mut listed: Vec<Value> = [&members[..], &[uninstalled]].concat();
+    listed[2]["metadata"]["namespace"] = json!("given-by-kustomize");
+    server.set_inventory(&owner, &listed);
     let mut child = deployment(here, "child");
     let uid = server.get(&server.path_of(&parent)).unwrap()["metadata"]["uid"].clone();
     child["metadata"]["ownerReferences"] =

@@ -222,10 +222,15 @@ mod tests {
     #[test]
     fn urls_lose_their_credentials_only() {
         let conceal = |text: &str| Concealer::default().conceal_text(text).into_owned();
-        assert_eq!(conceal("https://u:p@ss@example.com/a@b?x=1&sig=abc"), "https://<<withheld>>@example.com/a@b?x=1&sig=<<withheld>>");
+        assert_eq!(
+            conceal("https://u:p@ss@example.com/a@b?x=1&sig=abc"),
+            "https://<<withheld>>@example.com/a@b?x=1&sig=<<withheld>>"
+        );
         assert_eq!(conceal("https://token@example.com"), "https://<<withheld>>@example.com");
         assert_eq!(conceal("redis://:pass/word@example.com:6379"), "redis://<<withheld>>@example.com:6379");
-        for harmless in ["ssh://git@example.com/fleet", "oci://example.com:5000/app@sha256:1", "https://example.com/@scope"] {
+        for harmless in
+            ["ssh://git@example.com/fleet", "oci://example.com:5000/app@sha256:1", "https://example.com/@scope"]
+        {
             assert_eq!(conceal(harmless), harmless);
         }
     }
@@ -252,10 +257,14 @@ mod tests {
     #[test]
     fn a_patch_loses_values_at_any_depth_of_its_pointer_and_is_otherwise_untouched() {
         let plain = "- {op: add, path: /metadata/labels/a, value: b}";
-        let patches = [plain, "- {op: add, path: /spec, value: {values: {a: s3cret}, interval: 5m}}"].map(|it| json!({"patch": it}));
+        let patches = [plain, "- {op: add, path: /spec, value: {values: {a: s3cret}, interval: 5m}}"]
+            .map(|it| json!({"patch": it}));
         let object = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "spec": {"patches": patches}});
         let after = &concealed(&Concealer::default(), object)["spec"]["patches"];
         assert_eq!(after[0]["patch"], plain);
-        assert_eq!(after[1]["patch"], r#"[{"op":"add","path":"/spec","value":{"values":{"a":"<<withheld>>"},"interval":"5m"}}]"#);
+        assert_eq!(
+            after[1]["patch"],
+            r#"[{"op":"add","path":"/spec","value":{"values":{"a":"<<withheld>>"},"interval":"5m"}}]"#
+        );
     }
 }
