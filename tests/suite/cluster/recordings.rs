@@ -94,7 +94,11 @@ fn the_demo_cluster_is_what_a_real_server_gives() {
     server.install_flux("2.6.4");
     delete_crd(&server, "imageupdateautomations.image.toolkit.fluxcd.io");
     reconcile(&server, root, &cluster);
-    reconcile(&server, &kustomization("v1", "flux-system", "apps"), &build("apps/prod"));
+    // Writing an inventory, which v1beta1 lacks, would make the server erase managedFields of that version.
+    let apps = kustomization("v1", "flux-system", "apps");
+    let at_v1 = json!([{"op": "replace", "path": "/metadata/managedFields/0/apiVersion", "value": apps["apiVersion"]}]);
+    server.patch(&server.path_of(&apps), "tests", &at_v1).unwrap();
+    reconcile(&server, &apps, &build("apps/prod"));
     server.kubectl(&["-n", "web", "rollout", "restart", "deployment/api"]);
     record(&server, "demo", &["--snapshot", "cluster.json", "--target", "2.7"]);
 }
