@@ -243,6 +243,7 @@ behaviours:
     change: The controllers lose `create` on serviceaccounts/token, which an object's own workload identity needs.
     advice: Before the upgrade, bind a ClusterRole with that permission to the controller's ServiceAccount.
   - id: provider-secret-keys
+    possibleFrom: 2.7.0
     release: 2.10.0
     effect: breaks
     affects: [{kind: Provider, when: [{field: spec.secretRef}], secretHas: [proxy, caFile, certFile, keyFile, ca.crt, tls.crt, tls.key]}]

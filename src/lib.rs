@@ -22,6 +22,7 @@ mod baseline;
 mod config;
 
 mod fix;
+mod plan;
 
 mod report;
 

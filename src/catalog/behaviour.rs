@@ -22,6 +22,8 @@ pub struct Behaviour {
     pub release: Version,
     /// The release in which it stops mattering.
     pub until: Option<Version>,
+    /// The first release on which the advice can be followed.
+    pub possible_from: Option<Version>,
     pub change: String,
     pub advice: String,
     #[serde(default)]
@@ -42,6 +44,16 @@ pub struct Behaviour {
     pub unless_gate: Option<GateSetting>,
     /// Text whose presence in the user's own manifests shows that they have prepared.
     pub unless_mentioned: Option<String>,
+}
+
+impl Behaviour {
+    pub fn is_detectable(&self) -> bool {
+        self.rule.is_some() || !self.affects.is_empty()
+    }
+
+    pub fn concerns(&self, uses_kind: impl Fn(&str) -> bool) -> bool {
+        self.kinds.is_empty() || self.kinds.iter().any(|kind| uses_kind(kind))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]

@@ -1,12 +1,70 @@
 //! `fluxaudit plan`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-use super::Exit;
+use super::inputs::{InputArgs, Inputs, Purpose};
+use super::{Exit, print, write_output};
+use crate::finding::shell_word;
+use crate::plan::{self, Options};
+use crate::rules::{Context, Target};
+use crate::writeup;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Text,
+    Json,
+}
 
 #[derive(clap::Args, Debug)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Stop at every minor instead of taking the fewest hops
+    #[arg(long)]
+    every_minor: bool,
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
+    /// Write the plan to a file
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Exit 0 instead of 3 when something could not be checked
+    #[arg(long)]
+    allow_incomplete: bool,
+}
 
-pub fn run(_args: &Args) -> Result<Exit> {
-    Ok(Exit::CouldNotRun)
+/// With no input at all, a plan needs `--current`; without that too, it is for the working directory.
+pub fn read_inputs(input: &InputArgs) -> Result<Inputs> {
+    input.read(if input.current.is_some() { Purpose::Describe } else { Purpose::Audit })
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let inputs = read_inputs(&args.input)?;
+    let mut inventory = inputs.inventory();
+    inventory.desired = args.input.desired.render(&inventory)?;
+    let context = Context::new(&inputs.catalog, &inventory, Target { named: true, ..inputs.target() });
+    let cluster = &args.input.cluster;
+    let is_one_context = cluster.is_live() && inputs.clusters.len() == 1 && !cluster.all_contexts;
+    let access = inputs
+        .clusters
+        .iter()
+        .map(|own| if is_one_context { cluster.words() } else { format!(" --context {}", shell_word(&own.name)) });
+    let options = Options {
+        every_minor: args.every_minor,
+        files: (!inputs.repository.files().is_empty())
+            .then(|| args.input.path_words() + &args.input.config.words())
+            .map(|words| if args.input.paths.is_empty() { format!(" .{words}") } else { words }),
+        access: access.collect(),
+    };
+    let output = inputs.check(&context);
+    let plan = plan::plan(&context, &output, &options)?;
+    let text = match args.format {
+        Format::Markdown => writeup::plan::markdown(&plan),
+        Format::Text => writeup::plan::plain(&plan),
+        Format::Json => serde_json::to_string_pretty(&plan)? + "\n",
+    };
+    args.output.as_ref().map_or_else(|| print(&text), |path| write_output(path, &text))?;
+    Ok(if plan.complete || args.allow_incomplete { Exit::Passed } else { Exit::Incomplete })
 }

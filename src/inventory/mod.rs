@@ -69,6 +69,13 @@ impl<'a> Inventory<'a> {
         Self { repository, clusters, graph, usage, arguments, installs, stated, desired: Desired::default() }
     }
 
+    /// Whether a file or a cluster has an object of this Flux kind.
+    pub fn has_kind(&self, kind: &str) -> bool {
+        let mut live = self.clusters.iter().flat_map(|cluster| &cluster.flux_objects);
+        self.usage.manifests.iter().any(|manifest| manifest.api.kind == kind)
+            || live.any(|object| object.str_at("kind") == Some(kind))
+    }
+
     /// Each cluster that was read, with its installation.
     pub fn live(&self) -> impl Iterator<Item = (&'a Cluster, &Install)> {
         self.clusters.iter().zip(&self.installs)

@@ -90,6 +90,15 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The target, except for clusters that have passed it while others are still behind it.
+    pub fn target_for(&self, reader: &Reader<'a>) -> &'a Release {
+        let target = self.target.release;
+        let is_ahead =
+            |reader: &Reader<'a>| reader.installed.is_some_and(|installed| installed.version > target.version);
+        let is_going_back = self.target.named && self.all_readers().iter().all(is_ahead);
+        if is_ahead(reader) && !is_going_back { self.judge(reader) } else { target }
+    }
+
     /// The release that decides what works today: the installed one, or the target when that is unknown.
     pub fn judge(&self, reader: &Reader<'a>) -> &'a Release {
         reader.installed.unwrap_or(self.target.release)

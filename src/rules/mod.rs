@@ -14,6 +14,7 @@ mod unreadable;
 use rayon::prelude::*;
 
 pub use context::{Context, Reader, Target};
+pub use migration::operations as rewrite_operations;
 pub use output::Output;
 
 type Check = fn(&Context<'_>, &mut Output);

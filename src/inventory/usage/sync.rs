@@ -26,10 +26,12 @@ fn is_root(path: &str) -> bool {
 
 /// The directories that `path` names, read from the outermost directory around `from` where it exists.
 pub fn directories_at(repository: &Repository, from: &Path, path: &str) -> Vec<PathBuf> {
+    // A path that starts with a variable could be any directory at all.
+    if path.trim_start_matches(['.', '/']).starts_with(['$', '{', '<']) {
+        return Vec::new();
+    }
     // Outside Git the named directory may be only a part of what Flux reads.
-    let limit = repository
-        .checkout_of(from)
-        .filter(|checkout| checkout.is_git || is_root(path) || path.starts_with(['$', '{']));
+    let limit = repository.checkout_of(from).filter(|checkout| checkout.is_git || is_root(path));
     let roots: Vec<&Path> =
         from.ancestors().take_while(|root| limit.is_none_or(|limit| root.starts_with(&limit.root))).collect();
     let within_scan = |directory: &PathBuf| repository.checkout_of(directory).is_some();

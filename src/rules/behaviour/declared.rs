@@ -143,6 +143,12 @@ fn severity(
 }
 
 fn remedy(behaviour: &Behaviour, affected: &Affected, subject: &Subject<'_>) -> Remedy {
+    let mut installed = subject.readers.iter().filter_map(|reader| reader.installed);
+    if let Some(from) =
+        behaviour.possible_from.as_ref().filter(|from| installed.any(|release| release.version < **from))
+    {
+        return Remedy::waiting(&behaviour.advice, from);
+    }
     let Some((_, place)) = subject.manifest.filter(|(_, place)| !place.source().templated) else {
         return Remedy::manual(&behaviour.advice);
     };

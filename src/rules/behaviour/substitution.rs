@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use semver::Version;
 
 use super::sources::Sources;
+use crate::catalog::is_flux_group;
 use crate::drift::substitute::{Strictness, required};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::usage::{Manifest, ManifestId, Role, selector_matches};
@@ -91,7 +92,8 @@ impl<'c> Checker<'c> {
         let manifest = &usage.manifests[id];
         let layers = usage.overlays(id).chain([id]).map(|layer| usage.manifests[layer].place.node.at("spec.postBuild"));
         let post_builds: Vec<&Node> = layers.filter(|post_build| !post_build.is_null()).collect();
-        if post_builds.is_empty() {
+        let is_stray_patch = manifest.role == Role::Loose && manifest.place.node.at("spec.sourceRef").is_null();
+        if post_builds.is_empty() || is_stray_patch || manifest.place.source().templated {
             return Vec::new();
         }
         let uses = self.uses_of(id);
@@ -295,9 +297,11 @@ fn uses_in(file: &SourceFile, is_data: bool) -> Vec<Use<'_>> {
         collect(file, &file.text, Span::new(0..file.text.len()), None, &mut uses);
         return uses;
     }
-    for object in
-        Place::objects(file).filter(|object| !is_opted_out(object.node, &["metadata.annotations", "metadata.labels"]))
-    {
+    // Flux's own CRDs have `${var}` in their descriptions, and the upgrade replaces them with ones that opt out.
+    let is_flux_crd = |object: &Place<'_>| object.node.str_at("spec.group").is_some_and(is_flux_group);
+    for object in Place::objects(file).filter(|object| {
+        !is_opted_out(object.node, &["metadata.annotations", "metadata.labels"]) && !is_flux_crd(object)
+    }) {
         scalars(object.node, &mut |text, span| collect(file, text, span, Some(object.node), &mut uses));
     }
     uses

@@ -18,11 +18,10 @@ pub fn newest_served<'c>(context: &Context<'c>, readers: &[&Reader<'c>], api: Ap
     let serves = |release: &Release, version: &str| release.serves(api.kind, version);
     let served_today = |version: &&str| readers.iter().all(|reader| serves(context.judge(reader), version));
     let mut candidates = kind.versions.iter().rev().map(|lifecycle| lifecycle.version.as_str()).filter(served_today);
-    let newest =
-        candidates.clone().find(|version| serves(context.target.release, version)).or_else(|| candidates.next())?;
+    let served_later = |version: &&str| readers.iter().all(|reader| serves(context.target_for(reader), version));
+    let newest = candidates.clone().find(served_later).or_else(|| candidates.next())?;
     let is_step_back = compare_api_versions(newest, api.version).is_lt();
-    let works = served_today(&api.version)
-        && (serves(context.target.release, api.version) || !serves(context.target.release, newest));
+    let works = served_today(&api.version) && (served_later(&api.version) || !served_later(&newest));
     (newest != api.version && !(is_step_back && works)).then_some(newest)
 }
 

@@ -151,7 +151,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         vec![Edit::replace(file.id, Span::new(mention.version.clone()), to)]
     });
     if let Some(obstacle) = obstacle(context, file, mention, api, is_manifest).filter(|_| !remedy.edits.is_empty()) {
-        remedy = Remedy { held_back: Some(obstacle), ..Remedy::manual(remedy.description) };
+        remedy = Remedy { held_back: (!file.is_prose()).then_some(obstacle), ..Remedy::manual(remedy.description) };
     }
     let (ceiling, effect) = match () {
         () if file.is_prose() => (Severity::Info, "this text still names it"),

@@ -56,14 +56,14 @@ pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option
     verdicts.min_by_key(|verdict| verdict.as_ref().map(|verdict| verdict.severity))?
 }
 
-fn judge_lifecycle(
-    context: &Context<'_>,
-    reader: &Reader<'_>,
+fn judge_lifecycle<'c>(
+    context: &Context<'c>,
+    reader: &Reader<'c>,
     kind: &Kind,
     lifecycle: &Lifecycle,
     name: &str,
 ) -> Option<Verdict> {
-    let target = context.target.release;
+    let target = context.target_for(reader);
     let verdict = |rule: &'static str, severity: Severity, message: String, breaks_in: Option<&Version>| {
         Some(Verdict { rule, severity, message, breaks_in: breaks_in.cloned() })
     };

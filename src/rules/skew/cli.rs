@@ -59,7 +59,7 @@ fn unreadable<'c>(
 ) -> Vec<(&'c str, &'c str)> {
     let is_installed = |kind: &str| {
         let is_optional = context.catalog.kind(kind).is_some_and(|kind| kind.controller().starts_with("image-"));
-        let is_used = || context.inventory.usage.manifests.iter().any(|manifest| manifest.api.kind == kind);
+        let is_used = || context.inventory.has_kind(kind);
         reader
             .installs
             .iter()

@@ -19,6 +19,11 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     // Clusters that share their manifests share these findings too.
     let mut merged: Vec<Finding> = Vec::new();
     for (install, finding) in findings {
+        // Whoever names a target is already on the way.
+        if finding.rule == "end-of-life" && context.target.named {
+            output.notes.push(finding.message);
+            continue;
+        }
         let is_same = |known: &&mut Finding| {
             install.live.is_none()
                 && known.cluster.is_none()

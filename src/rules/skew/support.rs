@@ -40,16 +40,12 @@ fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
 
 fn end_of_life(context: &Context<'_>, install: &Install) -> Option<Finding> {
     let oldest_supported = context.catalog.last_patches().rev().take(SUPPORTED_MINORS).last()?;
-    // Whoever names a target is already on the way.
-    let (version, severity) = match context.target.named {
-        true => (&context.target.release.version, Severity::Info),
-        false => (install.version.as_ref()?, Severity::Warning),
-    };
+    let version = install.version.as_ref()?;
     let (oldest, own) = (minor_of(&oldest_supported.version), minor_of(version));
     let message = format!("Flux {}.{} is past its end of life and gets no more fixes", own.0, own.1);
     let remedy =
         Remedy::manual(format!("go on to {}.{} or later; `fluxaudit plan` writes the steps", oldest.0, oldest.1));
-    (own < oldest).then(|| Finding::new("end-of-life", severity, message).remedy(remedy))
+    (own < oldest).then(|| Finding::new("end-of-life", Severity::Warning, message).remedy(remedy))
 }
 
 fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {

@@ -1,0 +1,457 @@
+//! The steps of one hop, in the order that keeps every manifest and every stored object readable.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::site::Site;
+use super::{Hop, Item, Options, Step, distance, upgrade};
+use crate::catalog::{Effect, LooseVersion, Release, compare_api_versions, short};
+use crate::finding::{Applicability, Finding, Outcome, Severity, listed, shell_word};
+use crate::rules::Context;
+
+/// Rules whose findings a step of its own deals with, or that the upgrade itself ends.
+const HANDLED_BY_STEPS: [&str; 5] =
+    ["stored-version", "kubernetes-skew", "end-of-life", "controller-skew", "cli-unpinned"];
+
+type Leg<'c> = (&'c Release, &'c Release);
+
+pub struct Planner<'c> {
+    context: &'c Context<'c>,
+    options: &'c Options,
+    /// The findings that no step has taken yet.
+    open: Vec<&'c Finding>,
+    /// The kinds and versions that the files will use by now.
+    used: BTreeSet<(&'c str, &'c str)>,
+    has_several_releases: bool,
+}
+
+impl<'c> Planner<'c> {
+    pub fn new(context: &'c Context<'c>, findings: &'c [Finding], options: &'c Options) -> Self {
+        let manifests = context.inventory.usage.manifests.iter().filter(|manifest| manifest.place.file.in_scope);
+        let used = manifests
+            .map(|manifest| manifest.api)
+            .filter(|api| context.catalog.flux_kind(api.group, api.kind).is_some());
+        let open = findings.iter().filter(|finding| !HANDLED_BY_STEPS.contains(&finding.rule));
+        Self {
+            context,
+            options,
+            open: open.collect(),
+            used: used.map(|api| (api.kind, api.version)).collect(),
+            has_several_releases: context.all_readers().len() > 1,
+        }
+    }
+
+    fn take(&mut self, is_due: impl Fn(&Finding) -> bool) -> Vec<&'c Finding> {
+        self.open.extract_if(.., |finding| is_due(finding)).collect()
+    }
+
+    /// The flags that reach a cluster: for fluxaudit, and for kubectl and flux.
+    fn access(&self, site: &Site<'_>) -> (String, String) {
+        let own =
+            site.install.live.and_then(|index| self.options.access.get(index)).map_or(" --cluster", String::as_str);
+        (own.to_owned(), own.replace(" --cluster", ""))
+    }
+
+    fn for_each(&self, group: &[&mut Site<'c>], command: impl Fn(&Site<'c>, &str, &str) -> Vec<String>) -> Vec<String> {
+        let mut commands: Vec<String> = Vec::new();
+        for site in group {
+            let (own, other) = self.access(site);
+            commands.extend(
+                command(site, &own, &other).into_iter().filter(|new| !commands.contains(new)).collect::<Vec<String>>(),
+            );
+        }
+        commands
+    }
+
+    pub fn hop(&mut self, group: &mut [&mut Site<'c>], (from, to): Leg<'c>, why: String) -> Hop {
+        let context = self.context;
+        let is_ours = |finding: &Finding| {
+            finding.cluster_names().next().is_none()
+                || finding.cluster_names().any(|name| group.iter().any(|site| site.install.name == name))
+        };
+        let is_crossed = |finding: &Finding| {
+            is_ours(finding) && finding.breaks_in.as_ref().is_some_and(|release| *release <= to.version)
+        };
+        let waits = |finding: &Finding| {
+            finding.fix.as_ref().is_some_and(|fix| {
+                fix.edits.is_empty() && fix.waits_for.as_ref().is_some_and(|release| *release > from.version)
+            })
+        };
+        let drift = self.take(|finding| {
+            is_ours(finding)
+                && finding.location.is_none()
+                && finding.drift.is_some()
+                && finding.severity > Severity::Info
+        });
+        let with_upgrade =
+            self.take(|finding| is_crossed(finding) && waits(finding) && !finding.rule.starts_with("api-"));
+        let mut before = self.take(|finding| {
+            is_crossed(finding)
+                || (is_ours(finding) && finding.breaks_in.is_none() && finding.severity == Severity::Error)
+        });
+        before.retain(|finding| {
+            finding.rule != "cli-skew"
+                && (finding.rule != "managed-fields-version"
+                    || !finding.object.as_ref().is_some_and(|object| object.api_version.contains("fluxcd.io")))
+        });
+        let (worth_knowing, before): (Vec<&Finding>, Vec<&Finding>) = before
+            .into_iter()
+            .partition(|finding| finding.rule == "behaviour-change" && finding.severity < Severity::Error);
+        let stored = self
+            .take(|finding| is_ours(finding) && finding.rule == "stored-field" && finding.severity > Severity::Info);
+        let mut steps: Vec<Step> = vec![self.backup(group, from)];
+        steps.extend(self.drift(group, &drift));
+        steps.extend(self.git((from, to), &before));
+        steps.extend(self.storage(group, (from, to), &stored));
+        steps.extend(self.kubernetes(group, to));
+        let newly_stored = self.newly_stored(group, (from, to));
+        let mut items = items(&with_upgrade);
+        items.extend(self.behaviours(group, (from, to), &worth_knowing));
+        steps.extend(upgrade::steps(context, group, (from, to), items, &newly_stored, |site| self.access(site).1));
+        let caution = (distance(context, from, to) > 1 && (from.version.major, from.version.minor) < (2, 6)).then(|| {
+            format!("Only the API server's rules vouch for this jump of {} minors: upstream's own procedure starts at 2.6. --every-minor plans one at a time.", distance(context, from, to))
+        });
+        let clusters = group.iter().map(|site| site.install.name.clone()).filter(|name| !name.is_empty()).collect();
+        group.iter_mut().for_each(|site| site.move_to(context, to));
+        let kubernetes_min = to.kubernetes_floor().map(|floor| floor.to_string()).unwrap_or_default();
+        Hop {
+            from: from.version.clone(),
+            to: to.version.clone(),
+            kubernetes_min,
+            clusters,
+            why,
+            reversible: newly_stored.is_empty(),
+            caution,
+            steps,
+        }
+    }
+
+    /// On the target: what only it makes possible, so that the next upgrade starts clean.
+    pub fn finish(&mut self, sites: &mut [Site<'c>], has_hops: bool) -> Vec<Step> {
+        let target = self.context.target.release;
+        let group: Vec<&mut Site<'c>> =
+            sites.iter_mut().filter(|site| site.release.version == target.version).collect();
+        let left = self.take(|finding| {
+            finding.location.is_some()
+                && finding.drift.is_none()
+                && !finding.rule.ends_with("-skew")
+                && (finding.severity == Severity::Error || is_automatic(finding))
+        });
+        let left: Vec<&Finding> =
+            left.into_iter().filter(|finding| !has_hops || finding.severity > Severity::Info).collect();
+        let mut steps: Vec<Step> =
+            self.git((target, target), &left).into_iter().chain(self.storage(&group, (target, target), &[])).collect();
+        if has_hops {
+            let audits = self.for_each(&group, |_, own, _| {
+                vec![format!(
+                    "fluxaudit audit{}{own} --target {}",
+                    self.options.files.as_deref().unwrap_or_default(),
+                    target.version
+                )]
+            });
+            steps.push(Step { title: "Audit the result".to_owned(), verify: audits.join(" && "), ..Step::default() });
+        }
+        steps
+    }
+
+    fn backup(&self, group: &[&mut Site<'c>], from: &Release) -> Step {
+        let file = |site: &Site<'_>| {
+            let name: String = site
+                .install
+                .name
+                .chars()
+                .filter(|_| site.install.live.is_some())
+                .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
+                .collect();
+            format!("\"$HOME\"/flux-{}{}{name}.yaml", from.version, if name.is_empty() { "" } else { "-" })
+        };
+        let commands = self.for_each(group, |site, _, other| {
+            let kinds = format!("\"$(kubectl{other} api-resources -o name | grep -F .fluxcd.io | paste -sd, -)\"");
+            vec![format!("(umask 077; kubectl{other} get {kinds} -A -o yaml --show-managed-fields > {})", file(site))]
+        });
+        let checks = self.for_each(group, |site, _, _| vec![format!("test -s {}", file(site))]);
+        let details = format!(
+            "Use flux CLI {} until the upgrade step. The file holds Helm values, so keep it out of Git.",
+            from.version
+        );
+        Step {
+            title: "Back up the Flux objects".to_owned(),
+            details,
+            commands,
+            verify: checks.join(" && "),
+            ..Step::default()
+        }
+    }
+
+    fn drift(&self, group: &[&mut Site<'c>], findings: &[&Finding]) -> Option<Step> {
+        let undone = findings.iter().filter_map(|finding| Some((finding, finding.drift.as_ref()?)));
+        let undone = undone.filter(|(_, drift)| {
+            matches!(drift.outcome, Outcome::Reverted | Outcome::Removed | Outcome::Restored | Outcome::Blocked)
+        });
+        let items = undone.map(|(finding, drift)| {
+            let restarts =
+                if drift.restarts_pods && !finding.message.contains("pods") { " Its pods restart." } else { "" };
+            Item { text: format!("{}.{restarts}", finding.message.trim_end_matches('.')), places: vec![place(finding)] }
+        });
+        let items: Vec<Item> = items.collect();
+        let audits = self.for_each(group, |_, own, _| {
+            vec![format!("fluxaudit audit{}{own}", self.options.files.as_deref().unwrap_or_default())]
+        });
+        (!items.is_empty()).then(|| Step {
+            title: "Decide about the edits that the next reconcile will undo".to_owned(),
+            details: "Every step below makes Flux reconcile. Put what you want to keep in Git first.".to_owned(),
+            items,
+            verify: audits.join("; "),
+            expect: "only drift that you accept losing".to_owned(),
+            rollback: "An edit that Flux has undone must be made again by hand.".to_owned(),
+            ..Step::default()
+        })
+    }
+
+    fn git(&mut self, (from, to): Leg<'c>, findings: &[&Finding]) -> Option<Step> {
+        let is_final = from.version == to.version;
+        let must_move = |(kind, version): &(&str, &str)| {
+            if is_final { to.storage(kind) != Some(version) } else { !to.serves(kind, version) }
+        };
+        let mut moving: Vec<(&str, &str)> = self.used.iter().copied().filter(must_move).collect();
+        let files = self.options.files.as_deref();
+        if files.is_none() && !is_final && self.context.inventory.clusters.is_empty() {
+            moving.extend(
+                from.crds
+                    .values()
+                    .flat_map(|crd| crd.versions.iter().map(|api| (crd.kind.as_str(), api.name.as_str())))
+                    .filter(must_move),
+            );
+        }
+        let by_hand: Vec<&Finding> = findings.iter().copied().filter(|finding| needs_a_person(finding)).collect();
+        if moving.is_empty()
+            && by_hand.is_empty()
+            && !findings.iter().any(|finding| finding.location.is_some() && finding.severity > Severity::Info)
+        {
+            return None;
+        }
+        let newest_shared = |kind: &str| {
+            from.crds
+                .get(kind)?
+                .versions
+                .iter()
+                .map(|api| api.name.as_str())
+                .filter(|version| to.serves(kind, version))
+                .max_by(|a, b| compare_api_versions(a, b))
+        };
+        let mut moves: Vec<String> = moving
+            .iter()
+            .filter_map(|(kind, version)| Some(format!("{kind} {version} to {}", newest_shared(kind)?)))
+            .collect();
+        moves.dedup();
+        // With several releases, files of the newer clusters may stay behind until their own hop.
+        let moved: Vec<(&str, &str)> = self
+            .used
+            .iter()
+            .map(|(kind, version)| {
+                (
+                    *kind,
+                    newest_shared(kind)
+                        .filter(|shared| compare_api_versions(shared, version).is_gt())
+                        .unwrap_or(version),
+                )
+            })
+            .collect();
+        self.used = moved.into_iter().collect();
+        // Where Git tells each cluster's release, `fix` respects them all.
+        let knows_each = self.has_several_releases
+            && self.context.inventory.installs.iter().all(|install| install.live.is_none() || install.in_git.is_some());
+        let versions = format!(
+            "{} --target {}",
+            if knows_each { String::new() } else { format!(" --current {}", from.version) },
+            to.version
+        );
+        let files = files.unwrap_or_default();
+        let lead =
+            if moves.is_empty() { String::new() } else { format!("This moves {}. ", listed(&moves, usize::MAX)) };
+        Some(Step {
+            title: if is_final {
+                "Move the manifests to the newest APIs".to_owned()
+            } else {
+                format!("Prepare Git for Flux {}", to.version)
+            },
+            details: format!(
+                "{lead}`fix` names whatever it holds back. Commit, push, and wait until `flux get all -A` shows every object Ready at that commit."
+            ),
+            items: items(&by_hand),
+            commands: vec![format!("fluxaudit fix{files}{versions}")],
+            verify: format!("fluxaudit audit{files}{versions} --cli-version {}", from.version),
+            rollback: format!("Revert the commit; Flux {} serves the versions on both sides of it.", from.version),
+            ..Step::default()
+        })
+    }
+
+    fn storage(&self, group: &[&mut Site<'c>], (from, to): Leg<'c>, stored_fields: &[&Finding]) -> Option<Step> {
+        let is_final = from.version == to.version;
+        let is_due = |(kind, version): &&(&str, &str)| {
+            if is_final { to.storage(kind) != Some(version) } else { !to.serves(kind, version) }
+        };
+        let due: BTreeSet<String> = group
+            .iter()
+            .flat_map(|site| site.recorded.iter().filter(is_due))
+            .map(|(kind, version)| format!("{kind} {version}"))
+            .collect();
+        if due.is_empty() {
+            return None;
+        }
+        let is_behind = |site: &Site<'_>| site.recorded.iter().any(|recorded| is_due(&recorded));
+        let commands = self.for_each(group, |site, own, _| {
+            ["", " --apply"]
+                .iter()
+                .filter(|_| is_behind(site))
+                .map(|apply| format!("fluxaudit fix{own}{apply}"))
+                .collect()
+        });
+        let audits = self.for_each(group, |_, own, _| {
+            vec![format!("fluxaudit audit{own} --target {} --cli-version {}", to.version, from.version)]
+        });
+        let due = listed(&Vec::from_iter(due), 4);
+        let reason = if is_final {
+            format!("It clears {due}, which a later Flux will drop")
+        } else {
+            format!(
+                "Flux {} drops {due}, and cannot be installed or apply while storage or managedFields name them",
+                to.version
+            )
+        };
+        Some(Step {
+            title: "Migrate the stored objects".to_owned(),
+            details: format!(
+                "{reason}. Do it after Git has reconciled, or an apply records the old version again. The first command is a preview."
+            ),
+            items: items(stored_fields),
+            commands,
+            verify: audits.join(" && "),
+            expect: "no stored-version or managed-fields-version finding".to_owned(),
+            rollback: "None. The command first saves each object as it was, and says where.".to_owned(),
+        })
+    }
+
+    fn kubernetes(&self, group: &mut [&mut Site<'c>], to: &Release) -> Option<Step> {
+        let floor = to.kubernetes_floor()?;
+        let is_known_to_fit = |site: &&mut Site<'c>| {
+            site.kubernetes.as_ref().is_some_and(|version| to.accepts_kubernetes(version))
+                || (site.kubernetes.is_none() && site.release.kubernetes == to.kubernetes)
+        };
+        if group.iter().all(is_known_to_fit) {
+            return None;
+        }
+        let known: BTreeSet<String> = group
+            .iter()
+            .filter(|site| !is_known_to_fit(site))
+            .filter_map(|site| site.kubernetes.as_ref())
+            .map(ToString::to_string)
+            .collect();
+        let verify = self.for_each(group, |_, _, other| vec![format!("kubectl{other} version")]).join(" && ");
+        for site in group
+            .iter_mut()
+            .filter(|site| site.kubernetes.as_ref().is_some_and(|version| !to.accepts_kubernetes(version)))
+        {
+            site.kubernetes = Some(LooseVersion { version: floor.clone(), has_patch: floor.patch > 0 });
+        }
+        let floor = short(&floor);
+        let title = if known.is_empty() {
+            format!("Make sure that Kubernetes is {floor} or later")
+        } else {
+            format!("Upgrade Kubernetes from {} to {floor}", listed(&Vec::from_iter(known), 3))
+        };
+        let details = format!(
+            "Flux {} needs it, and neither `flux install` nor `flux bootstrap` checks. Kubernetes moves one minor at a time.",
+            to.version
+        );
+        Some(Step {
+            title,
+            details,
+            verify,
+            expect: format!("a server version of {floor} or later"),
+            rollback: "Kubernetes cannot be downgraded.".to_owned(),
+            ..Step::default()
+        })
+    }
+
+    /// What `to` stores and `from` cannot read.
+    fn newly_stored(&self, group: &[&mut Site<'c>], (from, to): Leg<'c>) -> Vec<String> {
+        let kinds: BTreeSet<&str> = group.iter().flat_map(|site| site.kinds(self.context)).collect();
+        let stored = kinds
+            .into_iter()
+            .filter(|kind| from.crds.contains_key(*kind))
+            .filter_map(|kind| Some((kind, to.storage(kind)?)));
+        stored
+            .filter(|(kind, version)| !from.serves(kind, version))
+            .map(|(kind, version)| format!("{kind} {version}"))
+            .collect()
+    }
+
+    /// Those that were found, and those that cannot be detected.
+    fn behaviours(&self, group: &[&mut Site<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
+        let inventory = self.context.inventory;
+        let has_input = self.options.files.is_some() || !inventory.clusters.is_empty();
+        let crossed = self
+            .context
+            .catalog
+            .behaviours()
+            .behaviours
+            .iter()
+            .filter(|behaviour| from.version < behaviour.release && behaviour.release <= to.version);
+        let unseen = crossed.filter(|behaviour| {
+            let comes_from_before = behaviour
+                .only_from_before
+                .as_ref()
+                .is_none_or(|limit| group.iter().any(|site| site.installed < *limit));
+            comes_from_before
+                && if has_input {
+                    !behaviour.is_detectable() && behaviour.concerns(|kind| inventory.has_kind(kind))
+                } else {
+                    behaviour.effect != Effect::Note || behaviour.rule.is_some() || !behaviour.lasting
+                }
+        });
+        let unseen = unseen.map(|behaviour| Item {
+            text: format!("From Flux {}: {} {}", short(&behaviour.release), behaviour.change, behaviour.advice),
+            places: Vec::new(),
+        });
+        let mut all: Vec<Item> = items(found).into_iter().chain(unseen).collect();
+        all.dedup_by(|a, b| a.text == b.text);
+        all
+    }
+}
+
+fn is_automatic(finding: &Finding) -> bool {
+    finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe)
+}
+
+/// Not what `fix` makes, will make once a release is installed, or holds back for another finding's sake.
+fn needs_a_person(finding: &Finding) -> bool {
+    let Some(fix) = &finding.fix else { return true };
+    let is_version_bump = finding.rule.starts_with("api-") || finding.rule == "stale-reference";
+    let is_made_by_fix = is_automatic(finding) || (is_version_bump && fix.waits_for.is_some());
+    let follows_another = fix.held_back.is_some() && !fix.edits.is_empty() && finding.rule == "api-removed";
+    finding.severity > Severity::Info && !is_made_by_fix && !follows_another
+}
+
+fn place(finding: &Finding) -> String {
+    let object = || finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
+    finding.location.as_ref().map_or_else(object, ToString::to_string)
+}
+
+/// One item for each kind of finding, with every place.
+fn items(findings: &[&Finding]) -> Vec<Item> {
+    let mut places: BTreeMap<(&str, String), Vec<String>> = BTreeMap::new();
+    for finding in findings {
+        let mut text = format!("{}.", finding.message.trim_end_matches('.'));
+        if let Some(fix) = &finding.fix {
+            text += &format!(" To do: {}.", fix.description.trim_end_matches('.'));
+            if fix.applicability == Applicability::Unsafe {
+                text += &format!(
+                    " `fix --unsafe --only {}` makes the change; read its --diff first.",
+                    shell_word(finding.rule)
+                );
+            }
+        }
+        places.entry((finding.rule, text)).or_default().extend(Some(place(finding)).filter(|place| !place.is_empty()));
+    }
+    places.into_iter().map(|((_, text), places)| Item { text, places }).collect()
+}
