@@ -119,7 +119,7 @@ fn markers_reach_no_snapshot_and_no_report() {
         }
     }
 
-    let kinds = "crds,kustomizations,helmreleases,gitrepositories,providers,deployments,configmaps,secrets";
+    let kinds = "crds,kustomizations,helmreleases,gitrepositories,helmrepositories,providers,deployments,configmaps,secrets";
     workspace.write("dump.json", server.kubectl(&["get", kinds, "-A", "-o", "json", "--show-managed-fields"]));
     let from_dump = workspace.run(&["snapshot", "--from-dump", "dump.json"]);
     assert!(workspace.read("dump.json").contains(MARKER) && from_dump.code == 0, "{}", from_dump.stderr);
