@@ -77,14 +77,13 @@ impl Fault {
     /// `what` could not be read, as it takes objects of `kind`.
     pub fn gap(&self, what: impl Into<String>, kind: &ApiKind) -> Gap {
         let why = match self {
-            Self::Forbidden => format!(
-                "forbidden (403); grant the RBAC rule {{apiGroups: [\"{}\"], resources: [\"{}\"], verbs: [\"get\", \"list\"]}}",
-                kind.group, kind.plural
-            ),
+            Self::Forbidden => {
+                format!("forbidden (403); grant {}", rbac_rule(&kind.group, &kind.plural, &["get", "list"]))
+            }
             Self::StoredVersionGone(version) => format!(
-                "{self}, so every list fails: status.storedVersions was trimmed before they were rewritten. Put {version} \
-                 back in the CRD {} and in its status.storedVersions, run `fluxaudit fix --cluster --apply`, and only \
-                 then remove it",
+                "{self}, so every list fails: status.storedVersions was trimmed before they were rewritten. \
+                 Put {version} back in the CRD {} and in its status.storedVersions, \
+                 run `fluxaudit fix --cluster --apply`, and only then remove it",
                 kind.resource()
             ),
             Self::NotDumped => {
@@ -94,4 +93,9 @@ impl Fault {
         };
         Gap::new(what, why)
     }
+}
+
+/// The rule is YAML, ready to paste into a role.
+pub fn rbac_rule(group: &str, resource: &str, verbs: &[&str]) -> String {
+    format!("the RBAC rule {{apiGroups: [{group:?}], resources: [{resource:?}], verbs: {verbs:?}}}")
 }

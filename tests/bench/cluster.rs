@@ -16,7 +16,10 @@ const USER: &str = "auditor";
 const MOST_REQUESTS: usize = 100;
 
 fn app(namespace: &str, name: &str) -> [Value; 4] {
-    let labels = json!({"app": name, "kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": namespace});
+    let labels = json!({
+        "app": name, "kustomize.toolkit.fluxcd.io/name": "apps",
+        "kustomize.toolkit.fluxcd.io/namespace": namespace,
+    });
     let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
     let env: Vec<Value> =
         (0..6).map(|it| json!({"name": format!("SETTING_{it}"), "value": format!("value-{it}")})).collect();

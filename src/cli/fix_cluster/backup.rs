@@ -9,7 +9,7 @@ use crate::cluster::migrate::{KindMigration, Survey};
 use crate::cluster::{user_directory, write_private};
 use crate::inventory::Packed;
 
-/// Writes a `List` to a new file, since a second run no longer sees what the first destroyed. None if it would be empty.
+/// Writes a `List` to a new file, since a second run cannot see what the first destroyed. None if it is empty.
 pub fn save(survey: &Survey, context: &str, directory: Option<&Path>) -> Result<Option<PathBuf>> {
     let objects = survey.kinds.iter().flat_map(KindMigration::writable).flat_map(|object| &object.backup);
     let items: Vec<&str> = objects.map(Packed::json).collect();

@@ -65,7 +65,10 @@ mod tests {
 
     #[test]
     fn entries_that_differ_only_in_version_are_united() {
-        let entry = |version: &str, time: &str, spec: Value| json!({"manager": "bot", "operation": "Update", "apiVersion": version, "time": time, "fieldsV1": {"f:spec": spec}});
+        let entry = |version: &str, time: &str, spec: Value| {
+            let fields = json!({"f:spec": spec});
+            json!({"manager": "bot", "operation": "Update", "apiVersion": version, "time": time, "fieldsV1": fields})
+        };
         let entries = [
             entry("g/v1beta1", "2024", json!({"f:a": {}, "f:map": {}})),
             entry("g/v1", "2025", json!({"f:b": {}, "f:map": {"f:key": {}}})),

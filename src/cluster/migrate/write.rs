@@ -2,7 +2,7 @@
 
 use super::patch;
 use super::survey::{KindMigration, ObjectMigration};
-use crate::cluster::fault::Fault;
+use crate::cluster::fault::{Fault, rbac_rule};
 use crate::cluster::server::{Server, object_path};
 use crate::cluster::source::{crd_kind, in_parallel};
 use crate::inventory::{ApiKind, ObjectKey, written_versions};
@@ -96,10 +96,9 @@ async fn trim(server: &Server, migration: &KindMigration) -> Result<(), String> 
 
 fn describe(fault: &Fault, group: &str, resource: &str) -> String {
     match fault {
-        Fault::Forbidden => format!(
-            "forbidden (403) by an admission policy, or for lack of the RBAC rule \
-             {{apiGroups: [\"{group}\"], resources: [\"{resource}\"], verbs: [\"patch\"]}}"
-        ),
+        Fault::Forbidden => {
+            format!("forbidden (403) by an admission policy, or for lack of {}", rbac_rule(group, resource, &["patch"]))
+        }
         // A validation error goes on to quote the offending value.
         Fault::Refused { code: 422, message } => {
             format!("the server refused it (422): {}", message.split(": Invalid value").next().unwrap_or_default())

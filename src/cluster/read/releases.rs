@@ -19,6 +19,8 @@ const LONGEST_RELEASE_NAME: usize = 53;
 
 /// A storage namespace and a release's name.
 type Address = (CompactString, String);
+/// A storage namespace and what one Secret there holds.
+type Decoded = (CompactString, Result<Revision, Gap>);
 
 fn address_of(release: &Node) -> Address {
     let text = |path: &str| release.str_at(path).filter(|text| !text.is_empty());
@@ -63,7 +65,7 @@ impl Reader<'_> {
         let secrets = built_in("", "Secret", true);
         let mut reach = self.reach();
         reach.namespaces.extend(owned.iter().map(|(_, (namespace, _))| namespace.clone()));
-        let keep = |item: &Item<'_>| -> Result<Option<(CompactString, Result<Revision, Gap>)>, Fault> {
+        let keep = |item: &Item<'_>| -> Result<Option<Decoded>, Fault> {
             let namespace = &item.key.namespace;
             if !item.key.name.starts_with("sh.helm.release.v1.")
                 || !(reach.everywhere || reach.namespaces.contains(namespace))
@@ -203,7 +205,8 @@ mod tests {
     #[test]
     fn the_status_outranks_the_spec() {
         let release = r#"{"spec": {"releaseName": "new", "storageNamespace": "new"},
-            "status": {"storageNamespace": "old", "history": [{"version": 1, "name": "older"}, {"version": 2, "name": "old"}]}}"#;
+            "status": {"storageNamespace": "old",
+                       "history": [{"version": 1, "name": "older"}, {"version": 2, "name": "old"}]}}"#;
         assert_eq!(address(release), ("old".into(), "old".into()));
     }
 

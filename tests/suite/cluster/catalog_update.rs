@@ -29,7 +29,10 @@ fn release(host: &str, tag: &str, content: &str) -> Value {
         "name": "install.yaml", "size": content.len(), "digest": format!("sha256:{digest}"),
         "browser_download_url": format!("http://{host}/download/{tag}/install.yaml"),
     });
-    json!({"tag_name": tag, "draft": false, "prerelease": tag.contains('-'), "published_at": "2027-02-01T10:00:00Z", "assets": [asset]})
+    json!({
+        "tag_name": tag, "draft": false, "prerelease": tag.contains('-'),
+        "published_at": "2027-02-01T10:00:00Z", "assets": [asset],
+    })
 }
 
 /// Two pages of releases, each with `content` as its `install.yaml`.

@@ -67,7 +67,10 @@ fn a_dump_gives_the_findings_of_the_live_cluster() {
 #[test]
 fn what_a_dump_leaves_out_is_unchecked_and_not_missing() {
     let mut owner = kustomization("v1", "web", "apps");
-    owner["status"] = json!({"inventory": {"entries": [{"id": "web_api_apps_Deployment", "v": "v1"}, {"id": "web_api__Service", "v": "v1"}]}});
+    owner["status"] = json!({
+        "inventory": {"entries": [{"id": "web_api_apps_Deployment", "v": "v1"},
+                                  {"id": "web_api__Service", "v": "v1"}]},
+    });
     let workspace = Workspace::with(&[("dump.json", &list(&[owner]))]);
     let snapshot = workspace.run(&["snapshot", "--from-dump", "dump.json"]);
     assert_eq!(

@@ -159,7 +159,10 @@ fn an_object_deleted_during_the_run_is_missing_unless_flux_pruned_it() {
 #[ignore = "needs etcd, kube-apiserver and kubectl"]
 fn a_credential_plugin_is_used() {
     let server = app_in("plugin");
-    let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "admin-token"}});
+    let credential = json!({
+        "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+        "status": {"token": "admin-token"},
+    });
     let mut config: Value = serde_json::from_str(&std::fs::read_to_string(server.kubeconfig()).unwrap()).unwrap();
     config["users"][0]["user"] = plugin("sh", &format!("echo '{credential}'"));
     assert_true_report(&Workspace::with(&[("config", &config.to_string())]).audit(&[
@@ -172,7 +175,9 @@ fn a_credential_plugin_is_used() {
 }
 
 fn plugin(command: &str, script: &str) -> Value {
-    json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": command, "args": ["-c", script], "interactiveMode": "Never"}})
+    json!({
+        "exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": command, "args": ["-c", script], "interactiveMode": "Never"},
+    })
 }
 
 fn plain_kubeconfig(url: &str) -> Value {

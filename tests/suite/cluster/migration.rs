@@ -199,8 +199,8 @@ fn killed_at_seeded_points_beside_another_writer_it_never_trims_early_or_loses_a
         for (round, kill_at) in
             (0..).map(|round: usize| (round, round * 4 + random(round, 6))).take_while(|_| !is_trimmed(&server))
         {
-            let (child, writes, rivals): (Mutex<Option<Child>>, AtomicUsize, Mutex<Vec<(usize, String)>>) =
-                Default::default();
+            let (child, writes): (Mutex<Option<Child>>, AtomicUsize) = Default::default();
+            let rivals: Mutex<Vec<(usize, String)>> = Mutex::default();
             let disturb = |request: &Request| {
                 let write = (request.method == "PATCH").then(|| writes.fetch_add(1, Ordering::SeqCst))?;
                 let salt = 1000 * (round + 1) + write;

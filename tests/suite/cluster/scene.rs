@@ -29,7 +29,10 @@ pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str, spec: 
 }
 
 pub fn kustomization(version: &str, namespace: &str, name: &str) -> Value {
-    let spec = json!({"interval": "10m", "prune": true, "path": "./apps", "sourceRef": {"kind": "GitRepository", "name": "repo"}});
+    let spec = json!({
+        "interval": "10m", "prune": true, "path": "./apps",
+        "sourceRef": {"kind": "GitRepository", "name": "repo"},
+    });
     object(&format!("kustomize.toolkit.fluxcd.io/{version}"), "Kustomization", namespace, name, spec)
 }
 
@@ -54,11 +57,17 @@ pub fn config_map(namespace: &str, name: &str, data: Value) -> Value {
 }
 
 pub fn secret(namespace: &str, name: &str, data: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}, "stringData": data})
+    json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name},
+        "stringData": data,
+    })
 }
 
 pub fn deployment(namespace: &str, name: &str) -> Value {
-    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "app", "image": "example.com/app:1"}]}});
+    let pod = json!({
+        "metadata": {"labels": {"app": name}},
+        "spec": {"containers": [{"name": "app", "image": "example.com/app:1"}]},
+    });
     object(
         "apps/v1",
         "Deployment",
@@ -197,7 +206,8 @@ pub fn bind(server: &Server, user: &str, role: &str, namespace: Option<&str>) {
 
 pub fn await_access(api: &Api, user: &str, namespace: Option<&str>, rule: &Value) {
     let attributes = json!({
-        "namespace": namespace, "verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0],
+        "namespace": namespace, "verb": rule["verbs"][0],
+        "group": rule["apiGroups"][0], "resource": rule["resources"][0],
     });
     let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
     eventually("the role to be in force", || {
@@ -208,7 +218,10 @@ pub fn await_access(api: &Api, user: &str, namespace: Option<&str>, rule: &Value
 
 /// Gives a user a role of these rules.
 pub fn grant(server: &Server, user: &str, role: &str, namespace: Option<&str>, rules: Value) {
-    let manifest = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": role}, "rules": rules});
+    let manifest = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": role},
+        "rules": rules,
+    });
     server.apply("tests", &manifest).unwrap();
     bind(server, user, role, namespace);
 }

@@ -42,7 +42,8 @@ fn plant_markers(server: &Server) {
     let sources = json!([{"kind": "Secret", "name": "vars"}, {"kind": "ConfigMap", "name": "vars"}]);
     owner["spec"]["postBuild"] = json!({"substitute": {"INLINE": "m4rker-inline"}, "substituteFrom": sources});
     owner["spec"]["patches"] = json!([
-        {"patch": "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web}\nspec: {values: {a: m4rker-patch}}"},
+        {"patch": "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
+                   metadata: {name: web}\nspec: {values: {a: m4rker-patch}}"},
         {"patch": "- {op: add, path: /spec/values/b, value: m4rker-operation}", "target": {"kind": "HelmRelease"}},
     ]);
     let mut app = deployment(NAMESPACE, "api");
@@ -98,8 +99,9 @@ fn markers_reach_no_snapshot_and_no_report() {
     plant_markers(&server);
     let all_but_secrets = json!([
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]},
-        {"apiGroups": ["apps", "autoscaling", "apiextensions.k8s.io", "kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io",
-                       "source.toolkit.fluxcd.io", "notification.toolkit.fluxcd.io"], "resources": ["*"], "verbs": ["get", "list"]},
+        {"apiGroups": ["apps", "autoscaling", "apiextensions.k8s.io", "kustomize.toolkit.fluxcd.io",
+                       "helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io", "notification.toolkit.fluxcd.io"],
+         "resources": ["*"], "verbs": ["get", "list"]},
     ]);
     grant(&server, "viewer", "all-but-secrets", None, all_but_secrets);
 
@@ -119,7 +121,7 @@ fn markers_reach_no_snapshot_and_no_report() {
         }
     }
 
-    let kinds = "crds,kustomizations,helmreleases,gitrepositories,helmrepositories,providers,deployments,configmaps,secrets";
+    let kinds = "crds,ks,hr,gitrepositories,helmrepositories,providers,deployments,configmaps,secrets";
     workspace.write("dump.json", server.kubectl(&["get", kinds, "-A", "-o", "json", "--show-managed-fields"]));
     let from_dump = workspace.run(&["snapshot", "--from-dump", "dump.json"]);
     assert!(workspace.read("dump.json").contains(MARKER) && from_dump.code == 0, "{}", from_dump.stderr);
@@ -138,6 +140,9 @@ fn markers_reach_no_snapshot_and_no_report() {
     let sources: Value = run.json()["cluster"]["variableSources"].clone();
     assert_eq!(
         sources[1],
-        json!({"key": "/Secret/shop/vars", "variables": {"read": {"PASSWORD": "<<withheld>>", "UNUSED": "<<withheld>>"}}})
+        json!({
+            "key": "/Secret/shop/vars",
+            "variables": {"read": {"PASSWORD": "<<withheld>>", "UNUSED": "<<withheld>>"}},
+        })
     );
 }

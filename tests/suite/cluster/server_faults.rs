@@ -51,11 +51,13 @@ fn a_throttled_user_gets_the_true_report_or_gaps_that_say_so() {
     server.apply_yaml(
         "tests",
         "apiVersion: flowcontrol.apiserver.k8s.io/v1\nkind: PriorityLevelConfiguration\nmetadata: {name: starved}\n\
-         spec: {type: Limited, limited: {nominalConcurrencyShares: 0, borrowingLimitPercent: 0, limitResponse: {type: Reject}}}\n---\n\
+         spec: {type: Limited, limited: {nominalConcurrencyShares: 0, borrowingLimitPercent: 0, \
+           limitResponse: {type: Reject}}}\n---\n\
          apiVersion: flowcontrol.apiserver.k8s.io/v1\nkind: FlowSchema\nmetadata: {name: starved}\n\
          spec: {matchingPrecedence: 100, priorityLevelConfiguration: {name: starved}, rules: [{\
            subjects: [{kind: User, user: {name: throttled}}],\
-           resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*'], clusterScope: true}]}]}",
+           resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'], \
+             namespaces: ['*'], clusterScope: true}]}]}",
     );
     let refusals = || {
         server
@@ -107,7 +109,10 @@ fn a_dead_aggregated_api_matters_only_if_flux_applies_its_objects() {
         "group": "dead.example.com", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100,
         "insecureSkipTLSVerify": true, "service": {"namespace": "web", "name": "absent"},
     });
-    let service = json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.dead.example.com"}, "spec": spec});
+    let service = json!({
+        "apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
+        "metadata": {"name": "v1.dead.example.com"}, "spec": spec,
+    });
     server.apply("tests", &service).unwrap();
     eventually("the API to be down", || server.get("/apis/dead.example.com/v1").code == 503);
     assert_eq!(audit(&server, &[]).code, 0);

@@ -42,7 +42,10 @@ fn a_snapshot_gives_the_same_report_offline() {
 fn a_snapshot_holds_what_flux_applies_and_what_surrounds_it() {
     let (server, here) = (Server::shared(), "surrounded");
     let (parent, deleted) = (config_map(here, "parent", json!({})), config_map(here, "deleted", json!({})));
-    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "surrounded:reader"}});
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+        "metadata": {"name": "surrounded:reader"},
+    });
     let owner = kustomization("v1", here, "apps");
     let members = [parent.clone(), deleted.clone(), role, secret(here, "token", json!({"key": "value"}))];
     reconcile(server, &owner, &members);

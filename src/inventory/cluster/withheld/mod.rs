@@ -242,7 +242,8 @@ mod tests {
             "mounts": [{"mountPath": "/s3cret"}], "pin": 123456,
         });
         let expected = json!({
-            "metadata": {"name": "s3cret", "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/<<variable-2>>\"}": {}}}]},
+            "metadata": {"name": "s3cret",
+                         "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/<<variable-2>>\"}": {}}}]},
             "mounts": [{"mountPath": "/<<variable-2>>"}], "pin": WITHHELD,
         });
         assert_eq!(concealed(&knowing(&["s3cret", "123456"]), object), expected);
@@ -259,7 +260,10 @@ mod tests {
         let plain = "- {op: add, path: /metadata/labels/a, value: b}";
         let patches = [plain, "- {op: add, path: /spec, value: {values: {a: s3cret}, interval: 5m}}"]
             .map(|it| json!({"patch": it}));
-        let object = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "spec": {"patches": patches}});
+        let object = json!({
+            "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization",
+            "spec": {"patches": patches},
+        });
         let after = &concealed(&Concealer::default(), object)["spec"]["patches"];
         assert_eq!(after[0]["patch"], plain);
         assert_eq!(

@@ -22,7 +22,8 @@ pub const ADMIN: &str = "admin";
 
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,\
                            horizontalpodautoscaling,clusterrole-aggregation";
-const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [ResponseStarted, ResponseComplete]\n\
+const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\n\
+                            omitStages: [ResponseStarted, ResponseComplete]\n\
                             rules:\n- {level: Metadata, userGroups: [testers]}\n- {level: None}\n";
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -95,7 +96,8 @@ impl Server {
         let words = |line: &str| line.split_whitespace().map(str::to_owned).collect::<Vec<String>>();
         let etcd = words(&format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url}
-             --listen-peer-urls={peer_url} --initial-advertise-peer-urls={peer_url} --initial-cluster=default={peer_url}"
+             --listen-peer-urls={peer_url} --initial-advertise-peer-urls={peer_url}
+             --initial-cluster=default={peer_url}"
         ));
         // The serving key, which the server generates, also signs service account tokens.
         let apiserver = words(&format!(
