@@ -21,6 +21,11 @@ const BOOKKEEPING: [&str; 4] = [
     "/metadata/annotations/fluxcd.io~1sync-checksum",
     "/metadata/labels/fluxcd.io~1sync-gc-mark",
 ];
+/// Kubernetes writes these, although a write of a whole object can come to own them.
+const COUNTERS: [&str; 2] = [
+    "/metadata/annotations/deployment.kubernetes.io~1revision",
+    "/metadata/annotations/deprecated.daemonset.template.generation",
+];
 const APPLIED_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 
 /// The rendered and normalised manifest.
@@ -37,8 +42,11 @@ pub struct Manifest<'v> {
 pub enum Ending {
     Untouched,
     Applied,
-    /// Deleted and created again, because of `force`.
-    Recreated,
+    /// Deleted and created again, because of `force`. `needs_retry` when the clean-up, which then patches the deleted
+    /// object, fails that reconcile.
+    Recreated {
+        needs_retry: bool,
+    },
     /// `is_late` when the dry run passes and only the apply after the clean-up fails.
     Blocked {
         refusal: Refusal,
@@ -132,21 +140,22 @@ fn content_of(object: &Value, live: &Value) -> Value {
     let metadata = applied.into_iter().chain(identity).filter(|(_, value)| !value.is_null());
     content.insert("metadata".into(), metadata.map(|(key, value)| (key, value.clone())).collect());
     let mut content = Value::Object(content);
-    BOOKKEEPING.iter().for_each(|pointer| remove(&mut content, pointer));
+    BOOKKEEPING.iter().chain(&COUNTERS).for_each(|pointer| remove(&mut content, pointer));
     content
 }
 
 impl Run<'_> {
     fn reconcile(&mut self, is_helm: bool, has_bookkeeping: bool, wanted: Option<Value>) {
+        let has_taken: bool = self.place.claimants().any(|entry| entry.standing == Standing::Taken);
+        let cleans_up: bool = !self.policy.is_merge && (has_taken || (has_bookkeeping && !is_helm));
         if let Some(refusal) = self.refusal(&self.dry_run) {
             self.ending = Ending::Blocked { refusal, is_late: false };
             if let Some(wanted) = wanted.filter(|_| self.policy.recreates) {
-                (self.ending, self.after) = (Ending::Recreated, stored(wanted, &Value::Null));
+                (self.ending, self.after) =
+                    (Ending::Recreated { needs_retry: cleans_up }, stored(wanted, &Value::Null));
             }
             return;
         }
-        let has_taken: bool = self.place.claimants().any(|entry| entry.standing == Standing::Taken);
-        let cleans_up: bool = !self.policy.is_merge && (has_taken || (has_bookkeeping && !is_helm));
         if !cleans_up && !self.has_drifted() {
             return;
         }
@@ -211,8 +220,7 @@ impl Run<'_> {
 
     /// helm-controller corrects by a patch, which removes no label or annotation and nothing that is ignored.
     fn undo_helm_removals(&self, applied: &mut Value) {
-        let keys = ["labels", "annotations", "finalizers", "ownerReferences"];
-        let metadata = keys.map(|key| pointer_to("/metadata", key));
+        let metadata = APPLIED_METADATA.map(|key| pointer_to("/metadata", key));
         for pointer in metadata.iter().chain(&self.ignored) {
             let source: &Value = if self.ignored.contains(pointer) { &self.live } else { &self.dry_run };
             let target = pointer.rsplit_once('/').and_then(|(parent, key)| Some((applied.pointer_mut(parent)?, key)));
@@ -243,7 +251,7 @@ impl Run<'_> {
     pub fn exemption(&self, pointer: &str) -> Option<Exemption> {
         let is_ignored: bool = self.ignored.iter().any(|ignored| super::ignore::is_within(pointer, ignored));
         match self.policy.skip {
-            _ if self.ending == Ending::Recreated => None,
+            _ if matches!(self.ending, Ending::Recreated { .. }) => None,
             Some(Exemption::Uncorrected) | None if is_ignored => Some(Exemption::Ignored),
             skip => skip,
         }

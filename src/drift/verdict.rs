@@ -197,7 +197,7 @@ struct Judge<'r> {
 impl<'r> Judge<'r> {
     fn give(&mut self, spot: &Spot<'r>, entry: Option<&Entry>, fate: Fate, certain: bool) {
         let run: &Run = self.run;
-        let is_recreated: bool = run.ending == Ending::Recreated && has_pods(&run.live);
+        let is_recreated: bool = matches!(run.ending, Ending::Recreated { .. }) && has_pods(&run.live);
         // Whether the edits of a paused Deployment were ever rolled out is not recorded in it.
         let is_unpaused: bool = run.live["spec"]["paused"] == true && run.after["spec"]["paused"] != true;
         let restarts_pods: bool = fate.is_change() && (is_recreated || rolls_pods(&run.after, &spot.field));
@@ -240,6 +240,10 @@ impl<'r> Judge<'r> {
         let Some(live) = spot.live.filter(|live| !is_emptied(live) || spot.git.is_none()) else {
             return self.missing(&Spot { live: None, ..spot });
         };
+        if let Some(entry) = self.string_data_writer(&spot.field).filter(|_| spot.git.is_some()) {
+            let fate: Fate = self.run.exemption(&spot.pointer).map_or(Fate::Reverted, Fate::Spared);
+            return self.give(&spot, Some(entry), fate, false);
+        }
         let is_leaf: bool = spot.layout() == Layout::Whole || (is_zero(live) && spot.git.is_none());
         match (spot.git, is_leaf) {
             (Some(_), true) => return self.changed(&spot),
@@ -251,6 +255,12 @@ impl<'r> Judge<'r> {
             _ => self.order(&spot),
         }
         spot.children().into_iter().for_each(|child| self.walk(child));
+    }
+
+    /// Applying `stringData` changes a Secret's `data` without taking it from its owner.
+    fn string_data_writer(&self, field: &FieldPath) -> Option<&'r Entry> {
+        let key: &Segment = field.0.get(1).filter(|_| field.is_under(&["data"]))?;
+        latest(self.run.place.child(&Segment::key("stringData")).child(key).owners())
     }
 
     fn missing(&mut self, spot: &Spot<'r>) {
@@ -286,7 +296,12 @@ impl<'r> Judge<'r> {
             (Likeness::Same, _) | (Likeness::Unknown, None) => {}
             (_, None) if stays && exemption != Some(Exemption::Uncorrected) => {}
             _ if stays => self.give(spot, writer, Fate::Spared(exemption.unwrap_or(Exemption::Uncompared)), true),
-            _ => self.give(spot, writer, Fate::Reverted, likeness == Likeness::Different),
+            _ => {
+                // The server's merge of a map with another type depends on the schema.
+                let changes_type: bool =
+                    spot.live.is_some_and(Value::is_object) != spot.git.is_some_and(Value::is_object);
+                self.give(spot, writer, Fate::Reverted, likeness == Likeness::Different && !changes_type);
+            }
         }
     }
 
@@ -319,7 +334,12 @@ impl<'r> Judge<'r> {
             }
             (true, _) if is_taken => (Fate::Overridden, false),
             (true, _) if !is_restart_marker(&spot.field) => (Fate::Undecided, false),
-            _ if !stays => (Fate::Removed, is_item || !writes_whole || self.run.comparer.knows_defaults),
+            _ if !stays => {
+                // These own a field without having changed it, so it may hold its default.
+                let may_be_default: bool =
+                    (writes_whole || entry.writer.is_apply) && !spot.field.is_under(&["metadata"]);
+                (Fate::Removed, is_item || !may_be_default || self.run.comparer.knows_defaults)
+            }
             (_, Some(exemption @ (Exemption::Skipped(_) | Exemption::Ignored))) => (Fate::Spared(exemption), true),
             _ if entry.standing == Standing::Taken && self.run.policy.is_merge => {
                 (Fate::Spared(Exemption::Merge), !is_in_doubt || made_parent)
@@ -332,7 +352,14 @@ impl<'r> Judge<'r> {
     fn order(&mut self, spot: &Spot<'r>) {
         let layout @ Layout::List(_) = spot.layout() else { return };
         let [live, after] = [spot.live, spot.after].map(|list| layout.split(list));
-        if !live.segments().filter_map(|segment| after.position(segment)).is_sorted() {
+        let count = |parts: &Parts, segment: &Segment| parts.segments().filter(|other| *other == segment).count();
+        let is_repeated = |(position, segment): &(usize, &Segment)| live.position(segment) != Some(*position);
+        let mut repeated = live.segments().enumerate().filter(is_repeated).map(|(_, segment)| segment);
+        // An update may repeat a key, and an apply leaves one item with it.
+        if let Some(segment) = repeated.find(|segment| count(&after, segment) == 1) {
+            let item: Spot = spot.descend(&spot.field.join(segment.clone()));
+            item.writer().into_iter().for_each(|entry| self.give(&item, Some(entry), Fate::Reverted, false));
+        } else if !live.segments().filter_map(|segment| after.position(segment)).is_sorted() {
             // Moving an item leaves no trace, and admission could have done it.
             let writer: Option<&Entry> = latest(spot.place.claimants());
             self.give(spot, writer, Fate::Reordered, writer.is_some());

@@ -15,6 +15,7 @@ import (
 	"github.com/fluxcd/pkg/ssa/jsondiff"
 	"github.com/fluxcd/pkg/ssa/utils"
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -69,6 +70,10 @@ func (asked *reconciling) reconcile(cluster *connection, name string) (observati
 			return nil
 		}
 		changes, err := manager.ApplyAllStaged(context.Background(), objects, options)
+		if apierrors.IsNotFound(err) {
+			// Force has deleted an object, which the clean-up then failed to patch. The controller tries again.
+			changes, err = manager.ApplyAllStaged(context.Background(), objects, options)
+		}
 		if err != nil {
 			return err
 		}

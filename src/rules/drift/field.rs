@@ -5,6 +5,7 @@ use super::{remedy, values};
 use crate::catalog::managers::{KnownManager, Role};
 use crate::drift::{Ending, Exemption, Fate, Prediction, Verdict, Writer, is_restart_marker};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
+use crate::inventory::is_opaque;
 
 /// A manager, with what is known of it.
 pub struct Author<'a> {
@@ -49,6 +50,12 @@ struct Judgement {
 }
 
 pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict) -> Option<Finding> {
+    // A release that was adopted from the Helm CLI stays under that name, and its Secrets cannot be compared.
+    let is_adopted: bool =
+        subject.applier.reconciler.helm.is_some() && verdict.writer.as_ref().is_some_and(|it| it.manager == "helm");
+    if is_adopted && verdict.live.as_ref().is_some_and(|live| is_opaque(&live.to_string())) {
+        return None;
+    }
     let author: Option<Author> = verdict.writer.as_ref().map(|writer| Author::of(subject, writer));
     let case = Case { subject, prediction, verdict, author };
     let Judgement { severity, outcome, message, remedy } =
@@ -100,11 +107,15 @@ impl Case<'_> {
 
     /// Why Flux undoes what it usually leaves alone.
     fn cause(&self) -> String {
+        if let Ending::Recreated { needs_retry } = self.prediction.ending {
+            let gap: &str =
+                if needs_retry { ". That reconcile fails, so the object is gone until the next" } else { "" };
+            return format!(
+                ", by deleting and recreating the object: the server refuses the merge, and `force` is on{gap}"
+            );
+        }
         let Some(Author { writer, .. }) = &self.author else { return String::new() };
         match self.subject.applier.reconciler.override_for(&writer.manager) {
-            _ if self.prediction.ending == Ending::Recreated => {
-                ", by deleting and recreating the object: the server refuses the merge, and `force` is on".to_owned()
-            }
             _ if self.verdict.git.is_some() && self.is_restart() => ", because Git holds that annotation".to_owned(),
             _ if self.verdict.git.is_some() => String::new(),
             Some(prefix) => format!(", because the controller runs with --override-manager={prefix}"),

@@ -56,7 +56,9 @@ pub fn other_appliers(subject: &Subject<'_>, verdicts: &[Verdict]) -> Vec<Findin
     for (verdict, writer) in verdicts.iter().filter_map(|verdict| Some((verdict, verdict.writer.as_ref()?))) {
         let author = Author::of(subject, writer);
         let is_latent: bool = verdict.fate == Fate::Shared && author.role() != Some(Role::Controller);
-        if (author.is_deployer() || is_latent) && !author.is_entitled(subject, verdict) {
+        // A release that was adopted from the Helm CLI keeps that manager's entries for good.
+        let is_adopted: bool = subject.applier.reconciler.helm.is_some() && writer.manager == "helm";
+        if (author.is_deployer() || is_latent) && !is_adopted && !author.is_entitled(subject, verdict) {
             by_manager.entry(&writer.manager).or_insert((author, Vec::new())).1.push(verdict);
         }
     }
@@ -95,18 +97,9 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
     let message: String = format!(
         "{name} also deploys this object. {told}Whatever it adds stays, since Flux removes only its own fields"
     );
-    // A HelmRelease that adopted a release from the Helm CLI keeps its entries for good.
-    let is_adopted: bool = subject.applier.reconciler.helm.is_some() && forced.is_empty();
     let outcome: Outcome = if forced.is_empty() && undecided.is_empty() { Outcome::Kept } else { Outcome::Unknown };
     let remedy = Remedy::manual(
         "deploy it with one tool. For a passing override, suspend Flux, force it, and afterwards delete what it added",
     );
-    subject
-        .finding(
-            "second-deployer",
-            if is_adopted { Severity::Info } else { Severity::Warning },
-            &message,
-            drift(outcome),
-        )
-        .remedy(remedy)
+    subject.finding("second-deployer", Severity::Warning, &message, drift(outcome)).remedy(remedy)
 }

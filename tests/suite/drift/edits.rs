@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::lab::{Lab, assert_says, manifest_text, remove, set};
-use super::manifests::{APP, IMAGE, NEW_ENV, SSA, config_map, deployment, env, with};
+use super::judge::summaries;
+use super::lab::{Lab, assert_says};
+use super::manifests::{APP, IMAGE, NEW_ENV, SSA, config_map, deployment, env, manifest_text, remove, set, with};
 
 const REVERTED_IMAGE: &str = "reverted app.image by kubectl-set, restart";
 
@@ -22,7 +23,7 @@ fn t01_a_changed_image_is_reverted() {
         assert!(text.contains(line), "{text}");
     }
     let alone: Vec<Value> = lab.run(&["audit", "--format", "json"]).findings("foreign-manager");
-    assert_eq!(super::judge::summary(&alone[0]), format!("{REVERTED_IMAGE}, uncertain"));
+    assert_eq!(summaries(&alone), [format!("{REVERTED_IMAGE}, uncertain")]);
     lab.check(&[REVERTED_IMAGE]);
     lab.assert_revision(3);
     lab.check(&[]);

@@ -1,13 +1,11 @@
-//! Scenarios about HelmReleases, with the real Helm writing under helm-controller's name.
-
-use std::os::unix::process::CommandExt;
+//! Scenarios about HelmReleases, installed by the real Helm, whose managedFields entries are then given helm-controller's name.
 
 use serde_json::{Value, json};
 
 use super::harness::yaml;
-use super::judge::{disagreements, predictions, summary};
-use super::lab::{Lab, ask, assert_says, manifest_text, set};
-use super::manifests::{IMAGE, VSO_RESTART, autoscaler, config_map, deployment, widget, with};
+use super::judge::{disagreements, summaries};
+use super::lab::{Lab, ask, assert_says};
+use super::manifests::{IMAGE, VSO_RESTART, autoscaler, config_map, deployment, manifest_text, set, widget, with};
 
 pub struct Release {
     pub lab: Lab,
@@ -28,7 +26,7 @@ impl Release {
 
     fn helm(&self, arguments: &[&str]) -> String {
         let mut command = self.lab.server.command("helm");
-        command.arg0("helm-controller").args(["-n", &self.lab.namespace]).args(arguments);
+        command.args(["-n", &self.lab.namespace]).args(arguments);
         let output = command.current_dir(self.lab.repository.path()).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
@@ -37,9 +35,27 @@ impl Release {
     fn upgrade(&mut self, flags: &[&str]) {
         let method: &[&str] =
             if self.server_side { &["--server-side=true", "--force-conflicts"] } else { &["--server-side=false"] };
+        self.rename_manager("helm-controller", "helm");
         self.helm(&[&["upgrade", "--install", "web", "chart"], method, flags].concat());
+        self.configure_revision();
+        self.rename_manager("helm", "helm-controller");
+    }
+
+    fn configure_revision(&mut self) {
         self.revision += 1;
         self.configure(json!({}));
+        // So far it is a release that a HelmRelease adopted from the Helm CLI.
+        assert!(self.revision > 1 || self.lab.findings().is_empty(), "{:#?}", self.lab.findings());
+    }
+
+    fn rename_manager(&self, from: &str, to: &str) {
+        self.lab.settle();
+        for path in self.lab.objects.iter().map(|object| self.lab.server.path_of(object)) {
+            let mut live: Value = self.lab.server.get(&path).body;
+            let Some(entries) = live["metadata"]["managedFields"].as_array_mut() else { continue };
+            entries.iter_mut().filter(|entry| entry["manager"] == from).for_each(|entry| entry["manager"] = json!(to));
+            self.lab.server.patch(&path, to, &json!({"metadata": {"managedFields": entries}})).unwrap();
+        }
     }
 
     /// Writes the HelmRelease, with these fields in its spec.
@@ -66,8 +82,7 @@ impl Release {
     fn check(&self, expected: &[&str]) -> Vec<Value> {
         self.lab.settle();
         let findings: Vec<Value> = self.lab.findings();
-        let mut predicted: Vec<String> = predictions(&findings).into_iter().map(summary).collect();
-        predicted.sort();
+        let predicted: Vec<String> = summaries(&findings);
         assert_eq!(predicted, expected, "{findings:#?}");
         let observed: Value = ask(&json!({"correct": {
             "kubeconfig": self.lab.server.kubeconfig(), "helmRelease": format!("{}/web", self.lab.namespace),

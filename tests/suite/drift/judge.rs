@@ -14,8 +14,15 @@ pub fn predictions(findings: &[Value]) -> Vec<&Value> {
     findings.iter().filter(|it| it["rule"] == "foreign-manager" || it["rule"] == "object-missing").collect()
 }
 
+/// Of every prediction, sorted.
+pub fn summaries(findings: &[Value]) -> Vec<String> {
+    let mut summaries: Vec<String> = predictions(findings).into_iter().map(summary).collect();
+    summaries.sort();
+    summaries
+}
+
 /// Such as `removed .spec.paused by kubectl-rollout`, with `, restart` and `, uncertain` where they hold.
-pub fn summary(finding: &Value) -> String {
+fn summary(finding: &Value) -> String {
     let drift: &Value = &finding["drift"];
     let manager: String = drift["manager"].as_str().map(|name| format!(" by {name}")).unwrap_or_default();
     let restart: &str = if drift["restartsPods"] == true { ", restart" } else { "" };
@@ -110,7 +117,8 @@ fn came_true(finding: &Value, siblings: &[&Value], change: &Value, has_failed: b
         _ if change["created"] == true => true,
         "reverted" | "fight" => happened("reverted") || is_reordered,
         "removed" => happened("removed"),
-        "restored" => happened("restored"),
+        // Only the server's schema tells that an emptied map is atomic.
+        "restored" => happened("restored") || strings(change, "reverted").any(|map| map != own && is_within(own, map)),
         _ => false,
     }
 }

@@ -5,8 +5,10 @@ use std::sync::{LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use serde_json::{Value, json};
 
+use super::checkout::commit;
 use super::harness::{Harness, is_recording, record, yaml};
-use super::judge::{disagreements, predictions, summary};
+use super::judge::{disagreements, summaries};
+use super::manifests::{deployment, kustomization, manifest_text, remove, set};
 use crate::support::server::{Api, Options, Server, eventually, program};
 use crate::support::{Run, Workspace, project_path};
 
@@ -50,67 +52,6 @@ fn install_controllers(server: &Server, overrides: &[&str]) {
     controllers(overrides).iter().for_each(|deployment| drop(server.apply("flux", deployment).unwrap()));
 }
 
-pub fn kustomization(namespace: &str, name: &str, path: &str, spec: &Value) -> Value {
-    let source: Value = json!({"kind": "GitRepository", "name": "fleet", "namespace": "flux-system"});
-    let mut whole: Value = json!({"interval": "10m", "prune": true, "path": path, "sourceRef": source});
-    whole.as_object_mut().unwrap().extend(spec.as_object().cloned().unwrap_or_default());
-    json!({
-        "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization",
-        "metadata": {"name": name, "namespace": namespace}, "spec": whole,
-    })
-}
-
-pub fn manifest_text(objects: &[Value]) -> String {
-    objects.iter().map(|object| serde_yaml::to_string(object).unwrap()).collect::<Vec<String>>().join("---\n")
-}
-
-pub fn git(repository: &Workspace, arguments: &[&str]) -> String {
-    let mut command = Command::new("git");
-    command.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments);
-    let output = command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(repository.path()).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
-}
-
-/// Commits everything, and returns the revision as Flux writes it.
-pub fn commit(repository: &Workspace) -> String {
-    for arguments in [&["init", "-q"][..], &["add", "-A"], &["commit", "-q", "--allow-empty", "-m", "Change"]] {
-        git(repository, arguments);
-    }
-    format!("main@sha1:{}", git(repository, &["rev-parse", "HEAD"]))
-}
-
-/// Sets the value at a JSON pointer, with any missing parents. `-` appends to a list.
-pub fn set(object: &mut Value, pointer: &str, value: Value) {
-    let mut place: &mut Value = object;
-    for token in pointer.split('/').skip(1) {
-        let is_index: bool = token == "-" || token.parse::<usize>().is_ok();
-        if if is_index { !place.is_array() } else { !place.is_object() } {
-            *place = if is_index { json!([]) } else { json!({}) };
-        }
-        place = match place {
-            Value::Array(items) => {
-                let index: usize = token.parse().unwrap_or(usize::MAX).min(items.len());
-                items.resize(items.len().max(index + 1), Value::Null);
-                &mut items[index]
-            }
-            map => &mut map[token.replace("~1", "/")],
-        };
-    }
-    *place = value;
-}
-
-pub fn remove(object: &mut Value, pointer: &str) {
-    let (parent, last) = pointer.rsplit_once('/').unwrap();
-    match object.pointer_mut(parent) {
-        Some(Value::Object(map)) => drop(map.remove(&last.replace("~1", "/"))),
-        Some(Value::Array(items)) if !items.is_empty() => {
-            drop(items.remove(last.parse().unwrap_or(0).min(items.len() - 1)))
-        }
-        _ => {}
-    }
-}
-
 /// What a replay needs of a reconcile: the manifests, and the cluster just before it.
 pub fn vector(server: &Server, kustomization: &Value, objects: &[Value]) -> Value {
     let live = [kustomization].into_iter().chain(objects).map(|object| server.get(&server.path_of(object)));
@@ -143,7 +84,7 @@ impl Lab {
 
     /// A Deployment that Flux has applied.
     pub fn web(namespace: &str) -> Self {
-        Self::new(namespace, vec![super::manifests::deployment()]).started()
+        Self::new(namespace, vec![deployment()]).started()
     }
 
     fn unlocked(namespace: &str, mut objects: Vec<Value>, overrides: &'static [&'static str]) -> Self {
@@ -232,8 +173,7 @@ impl Lab {
     pub fn check(&mut self, expected: &[&str]) -> Vec<Value> {
         self.settle();
         let findings: Vec<Value> = self.findings();
-        let mut predicted: Vec<String> = predictions(&findings).into_iter().map(summary).collect();
-        predicted.sort();
+        let predicted: Vec<String> = summaries(&findings);
         assert_eq!(predicted, expected, "{findings:#?}");
         let mut vector: Value = vector(self.server, &self.kustomization(), &self.objects);
         let observed: Value = self.reconcile();

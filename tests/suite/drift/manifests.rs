@@ -1,9 +1,8 @@
-//! The objects that the scenarios start from, and the places in them that they edit.
+//! The objects that the scenarios start from, the places in them that they edit, and editing.
 
 use serde_json::{Value, json};
 
 use super::harness::yaml;
-use super::lab::set;
 
 pub const APP: &str = "/spec/template/spec/containers/0";
 pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
@@ -57,4 +56,49 @@ pub fn env(name: &str) -> Value {
 pub fn with(mut object: Value, pointer: &str, value: Value) -> Value {
     set(&mut object, pointer, value);
     object
+}
+
+/// Sets the value at a JSON pointer, with any missing parents. `-` appends to a list.
+pub fn set(object: &mut Value, pointer: &str, value: Value) {
+    let mut place: &mut Value = object;
+    for token in pointer.split('/').skip(1) {
+        let is_index: bool = token == "-" || token.parse::<usize>().is_ok();
+        if if is_index { !place.is_array() } else { !place.is_object() } {
+            *place = if is_index { json!([]) } else { json!({}) };
+        }
+        place = match place {
+            Value::Array(items) => {
+                let index: usize = token.parse().unwrap_or(usize::MAX).min(items.len());
+                items.resize(items.len().max(index + 1), Value::Null);
+                &mut items[index]
+            }
+            map => &mut map[token.replace("~1", "/")],
+        };
+    }
+    *place = value;
+}
+
+pub fn remove(object: &mut Value, pointer: &str) {
+    let (parent, last) = pointer.rsplit_once('/').unwrap();
+    match object.pointer_mut(parent) {
+        Some(Value::Object(map)) => drop(map.remove(&last.replace("~1", "/"))),
+        Some(Value::Array(items)) if !items.is_empty() => {
+            drop(items.remove(last.parse().unwrap_or(0).min(items.len() - 1)))
+        }
+        _ => {}
+    }
+}
+
+pub fn kustomization(namespace: &str, name: &str, path: &str, spec: &Value) -> Value {
+    let source: Value = json!({"kind": "GitRepository", "name": "fleet", "namespace": "flux-system"});
+    let mut whole: Value = json!({"interval": "10m", "prune": true, "path": path, "sourceRef": source});
+    whole.as_object_mut().unwrap().extend(spec.as_object().cloned().unwrap_or_default());
+    json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization",
+        "metadata": {"name": name, "namespace": namespace}, "spec": whole,
+    })
+}
+
+pub fn manifest_text(objects: &[Value]) -> String {
+    objects.iter().map(|object| serde_yaml::to_string(object).unwrap()).collect::<Vec<String>>().join("---\n")
 }

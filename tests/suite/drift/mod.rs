@@ -1,6 +1,8 @@
 //! Drift: predictions against what Flux's own libraries do.
 
+mod checkout;
 mod edits;
+mod foretold;
 mod harness;
 mod helm;
 mod judge;
@@ -8,5 +10,8 @@ mod lab;
 mod libraries;
 mod manifests;
 mod random;
+mod replay;
 mod restarts;
 mod rivals;
+mod secrets;
+mod sources;

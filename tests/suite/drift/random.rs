@@ -5,9 +5,11 @@ use std::io::Write;
 
 use serde_json::{Map, Value, json};
 
+use super::checkout::commit;
 use super::harness::{Dice, is_recording, record, yaml};
-use super::judge::{disagreements, is_certain, predictions, unfulfilled};
-use super::lab::{ask, commit, drift_findings, kustomization, manifest_text, remove, set, start_server, vector};
+use super::judge::{disagreements, is_certain, predictions, summaries, unfulfilled};
+use super::lab::{ask, drift_findings, start_server, vector};
+use super::manifests::{kustomization, manifest_text, remove, set};
 use crate::support::server::Server;
 use crate::support::{Workspace, project_path};
 
@@ -193,7 +195,7 @@ fn no_certain_prediction_disagrees_with_flux() {
         let [own, alone]: [Vec<Value>; 2] = [&findings, &without_git]
             .map(|all| all.iter().filter(|it| it["object"]["name"] == case.name).cloned().collect());
         certain_cases += u64::from(predictions(&own).into_iter().all(is_certain));
-        vector["observed"] = observed.clone();
+        (vector["observed"], vector["predicted"]) = (observed.clone(), json!(summaries(&own)));
         let mut found: Vec<String> = disagreements(&own, observed);
         found.extend(unfulfilled(&alone, observed).into_iter().map(|text| format!("without Git, {text}")));
         if !found.is_empty() {

@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use super::lab::{Lab, assert_says, remove, set};
-use super::manifests::{IMAGE, NEW_ENV, RESTART_FIELD, SSA, VSO_FIELD, VSO_RESTART, deployment, env, widget, with};
+use super::judge::summaries;
+use super::lab::{Lab, assert_says};
+use super::manifests::{
+    IMAGE, NEW_ENV, RESTART_FIELD, SSA, VSO_FIELD, VSO_RESTART, deployment, env, remove, set, widget, with,
+};
 
 const VSO: &str = "vault-secrets-operator";
 
@@ -21,7 +24,7 @@ fn t02_a_restart_with_kubectl_is_a_coming_second_rollout() {
     let mut lab = Lab::web("t02");
     lab.kubectl("rollout restart deploy/web");
     let alone = lab.run(&["audit", "--format", "json"]).findings("foreign-manager");
-    assert_eq!(alone.iter().map(super::judge::summary).collect::<Vec<String>>(), [removed_restart()]);
+    assert_eq!(summaries(&alone), [removed_restart()]);
     let findings = lab.check(&[&removed_restart()]);
     assert_says(&findings[0], &["warning", "second rollout", "--field-manager=flux-client-side-apply"]);
     lab.assert_revision(3);

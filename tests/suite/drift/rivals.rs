@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::harness::yaml;
-use super::lab::{Lab, assert_says, kustomization, remove, set};
-use super::manifests::{IMAGE, NEW_ENV, SSA, autoscaler, config_map, deployment, env, webhook, widget, with};
+use super::lab::{Lab, assert_says};
+use super::manifests::{
+    IMAGE, NEW_ENV, SSA, autoscaler, config_map, deployment, env, kustomization, remove, set, webhook, widget, with,
+};
 use crate::support::server::{Reply, eventually};
 
 const CA_BUNDLE: &str = "/webhooks/0/clientConfig/caBundle";

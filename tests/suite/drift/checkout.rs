@@ -1,0 +1,21 @@
+//! A workspace as a Git repository.
+
+use std::process::Command;
+
+use crate::support::Workspace;
+
+pub fn git(repository: &Workspace, arguments: &[&str]) -> String {
+    let mut command = Command::new("git");
+    command.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments);
+    let output = command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(repository.path()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// Commits everything, and returns the revision as Flux writes it.
+pub fn commit(repository: &Workspace) -> String {
+    for arguments in [&["init", "-q"][..], &["add", "-A"], &["commit", "-q", "--allow-empty", "-m", "Change"]] {
+        git(repository, arguments);
+    }
+    format!("main@sha1:{}", git(repository, &["rev-parse", "HEAD"]))
+}
