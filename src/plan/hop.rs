@@ -238,12 +238,12 @@ impl<'c> Planner<'c> {
                 .filter(|version| to.serves(kind, version))
                 .max_by(|a, b| compare_api_versions(a, b))
         };
-        let mut moves: Vec<String> = moving
-            .iter()
-            .filter_map(|(kind, version)| Some(format!("{kind} {version} to {}", newest_shared(kind)?)))
-            .collect();
-        moves.dedup();
-        // With several releases, files of the newer clusters may stay behind until their own hop.
+        let moves = self.used.iter().chain(&moving).filter_map(|(kind, version)| {
+            let shared = newest_shared(kind).filter(|shared| compare_api_versions(shared, version).is_gt())?;
+            Some(format!("{kind} {version} to {shared}"))
+        });
+        let moves = Vec::from_iter(moves.collect::<BTreeSet<String>>());
+
         let moved: Vec<(&str, &str)> = self
             .used
             .iter()
@@ -443,7 +443,8 @@ fn items(findings: &[&Finding]) -> Vec<Item> {
     for finding in findings {
         let mut text = format!("{}.", finding.message.trim_end_matches('.'));
         if let Some(fix) = &finding.fix {
-            text += &format!(" To do: {}.", fix.description.trim_end_matches('.'));
+            let mut letters = fix.description.trim_end_matches('.').chars();
+            text += &format!(" {}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str());
             if fix.applicability == Applicability::Unsafe {
                 text += &format!(
                     " `fix --unsafe --only {}` makes the change; read its --diff first.",

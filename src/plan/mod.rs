@@ -214,3 +214,65 @@ fn distance(context: &Context<'_>, from: &Release, to: &Release) -> usize {
     let minors = context.catalog.last_patches().map(|release| minor_of(&release.version));
     minors.filter(|minor| minor_of(&from.version) < *minor && *minor <= minor_of(&to.version)).count()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+    use crate::catalog::{Catalog, compare_api_versions};
+    use crate::inventory::{Inventory, Repository, Stated};
+    use crate::rules::Target;
+
+    /// Follows the plan with a model of the API server, from the worst start: every served version stored and in use.
+    fn follow(catalog: &Catalog, start: &Release, plan: &Plan) {
+        let served = |release: &Release| -> BTreeSet<(String, String)> {
+            release
+                .crds
+                .values()
+                .flat_map(|crd| crd.versions.iter().map(|api| (crd.kind.to_string(), api.name.to_string())))
+                .collect()
+        };
+        let storage = |release: &Release| -> BTreeSet<(String, String)> {
+            release.crds.values().map(|crd| (crd.kind.to_string(), crd.storage().to_owned())).collect()
+        };
+        let (mut stored, mut used, mut installed) = (served(start), served(start), start);
+        for hop in &plan.hops {
+            let to = catalog.at(&hop.to);
+            assert_eq!(hop.from, installed.version);
+            for step in &hop.steps {
+                if step.commands.iter().any(|command| command.contains("fix --current")) {
+                    let mut shared = Vec::from_iter(&served(installed) & &served(to));
+                    shared.sort_by(|a, b| compare_api_versions(&a.1, &b.1));
+                    let newest: BTreeMap<String, String> = shared.into_iter().collect();
+                    used = used.into_iter().map(|(kind, _)| (kind.clone(), newest[&kind].clone())).collect();
+                } else if step.commands.iter().any(|command| command.ends_with("--apply")) {
+                    stored = storage(installed);
+                } else if step.verify == "flux check" {
+                    let dropped = &(&stored | &used) - &served(to);
+                    assert!(dropped.is_empty(), "{} to {}: {dropped:?} at {}", plan.current, plan.target, hop.to);
+                    stored.extend(storage(to));
+                    installed = to;
+                }
+            }
+        }
+        assert_eq!(installed.version, plan.target);
+    }
+
+    #[test]
+    fn no_hop_between_any_two_minors_drops_a_stored_or_used_version() {
+        let (catalog, repository) = (Catalog::built_in().unwrap(), Repository::default());
+        for from in catalog.last_patches() {
+            let inventory = Inventory::new(
+                &catalog,
+                &repository,
+                &[],
+                Stated { flux: Some(from.version.clone()), ..Stated::default() },
+            );
+            for release in catalog.last_patches().filter(|to| to.version > from.version) {
+                let context = Context::new(&catalog, &inventory, Target { release, named: true });
+                follow(&catalog, from, &plan(&context, &Output::default(), &Options::default()).unwrap());
+            }
+        }
+    }
+}

@@ -21,7 +21,7 @@ pub fn steps(
     let rollback = match newly_stored {
         [] => format!("Install Flux {} again; nothing is stored that it cannot read.", from.version),
         stored => format!(
-            "None. Once {} is stored, the older CRDs are refused, so reverting Git is no rollback. Fix forward.",
+            "None. The new CRDs store {}, and then refuse the older ones, so reverting Git is no rollback. Fix forward.",
             listed(stored, 3)
         ),
     };
@@ -70,9 +70,11 @@ pub fn steps(
 }
 
 fn expected(release: &Release) -> String {
-    let version =
-        release.controllers.get("kustomize-controller").map(|version| format!(" with kustomize-controller v{version}"));
-    format!("all checks pass{}", version.unwrap_or_default())
+    let version = release
+        .controllers
+        .get("kustomize-controller")
+        .map(|version| format!(", with kustomize-controller v{version}"));
+    format!("every check passing{}", version.unwrap_or_default())
 }
 
 /// Whether the image comes with the installation's own manifests rather than from an overlay.

@@ -68,8 +68,9 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         .filter(|(file, _)| file.directory().ends_with("flux-system") && file.file_name() == "gotk-components.yaml")
     {
         // Without gotk-sync.yaml, bootstrap's layout still tells the cluster's directory.
-        let own_build = graph.build_at(repository, file.directory());
-        if graph.builds[own_build].parents.is_empty() {
+        let mut holders = graph.builds.iter().filter(|build| build.resources.contains(&file.id));
+        if holders.all(|build| build.directory == file.directory() && build.parents.is_empty() && build.file.is_some())
+        {
             graph.build_at(repository, file.directory().parent().unwrap_or(file.directory()));
         }
     }

@@ -1,1 +1,18 @@
-//! Repositories.
+//! Repositories: what `audit` finds in them, what `fix` makes of them, and the plans and notes for them.
+
+mod apis;
+mod behaviours;
+mod catalog;
+mod docs;
+mod every_kind;
+mod fix_accepted;
+mod fix_bytes;
+mod fix_patches;
+mod fix_units;
+mod fix_writes;
+mod installs;
+mod manifests;
+mod plans;
+mod rehearsal;
+mod rule_fixtures;
+mod skew;

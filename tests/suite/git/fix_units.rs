@@ -1,0 +1,153 @@
+//! A version bump, its fields, and the patches and selectors that reach it are one fix.
+
+use super::manifests::*;
+use crate::support::Workspace;
+
+const SELECTOR: &str = "patches:\n  - target: {kind: HelmRelease, version: v2beta1}\n    patch: '[{\"op\": \"add\", \"path\": \"/spec/releaseName\", \"value\": \"a\"}]'\n";
+
+fn layout(base: &str, overlay: &str) -> Workspace {
+    Workspace::with(&[
+        ("base/kustomization.yaml", &kustomization_file("resources: [web.yaml]\n")),
+        ("base/web.yaml", base),
+        ("prod/kustomization.yaml", &kustomization_file(&format!("resources: [../base]\n{overlay}"))),
+        ("other/web.yaml", &helm_release("v2beta1", "web", "")),
+    ])
+}
+
+fn fix(workspace: &Workspace, arguments: &str) -> crate::support::Run {
+    workspace.run(&words(&format!("fix --current 2.6 --target 2.7 {arguments}")))
+}
+
+/// Neither layer changes, the reason is given, and the unrelated object still moves.
+#[track_caller]
+fn assert_held_back(workspace: &Workspace, arguments: &str, reason: &str) {
+    let layers = || ["base/web.yaml", "prod/kustomization.yaml"].map(|name| workspace.read(name));
+    let before = layers();
+    let run = fix(workspace, arguments);
+    assert_eq!((run.code, layers()), (1, before), "{}", run.stdout);
+    assert!(run.stdout.contains(reason), "{}", run.stdout);
+    assert_eq!(workspace.read("other/web.yaml"), helm_release("v2", "web", ""));
+}
+
+#[test]
+fn selectors_of_every_kind_move_with_their_base() {
+    let overlays = [
+        SELECTOR,
+        "patchesStrategicMerge:\n  - |\n    apiVersion: helm.toolkit.fluxcd.io/v2beta1\n    kind: HelmRelease\n    metadata: {name: web}\n",
+        "patches:\n  - patch: \"apiVersion: helm.toolkit.fluxcd.io/v2beta1\\nkind: HelmRelease\\nmetadata: {name: web}\"\n",
+        "replacements:\n  - source: {kind: HelmRelease, version: v2beta1}\n    targets: [{select: {version: v2beta1, name: web}, fieldPaths: [spec.releaseName]}]\n",
+        "vars:\n  - {name: A, objref: {apiVersion: helm.toolkit.fluxcd.io/v2beta1, kind: HelmRelease, name: web}}\n",
+    ];
+    for overlay in overlays {
+        let workspace = layout(&helm_release("v2beta1", "web", ""), overlay);
+        assert_eq!(fix(&workspace, "--only api-removed").code, 0, "{overlay}");
+        assert_eq!(workspace.read("base/web.yaml"), helm_release("v2", "web", ""));
+        assert!(workspace.read("prod/kustomization.yaml").ends_with(&overlay.replace("v2beta1", "v2")), "{overlay}");
+    }
+}
+
+#[test]
+fn components_and_flux_patches_reach_the_objects_of_their_builds() {
+    let workspace = layout(&helm_release("v2beta1", "web", "    valuesFile: a.yaml"), "components: [../part]\n");
+    workspace.write("part/kustomization.yaml", format!("kind: Component\n{SELECTOR}"));
+    workspace.write("sync.yaml", kustomization("v1", "apps", "./prod", SELECTOR));
+    assert_held_back(&workspace, "", "is dead on Flux 2.6.4");
+    assert!(["part/kustomization.yaml", "sync.yaml"].iter().all(|name| workspace.read(name).contains("v2beta1")));
+    assert_eq!(fix(&workspace, "--unsafe").code, 0);
+    assert!(
+        ["part/kustomization.yaml", "sync.yaml", "base/web.yaml"]
+            .iter()
+            .all(|name| !workspace.read(name).contains("v2beta1"))
+    );
+}
+
+#[test]
+fn an_overlay_outside_the_paths_holds_its_base_back() {
+    assert_held_back(&layout(&helm_release("v2beta1", "web", ""), SELECTOR), "base other", "outside the paths given");
+}
+
+#[test]
+fn a_selector_that_also_reaches_another_repository_holds_its_objects_back() {
+    let overlay = format!("bases: [https://git.example.com/more]\n{SELECTOR}");
+    assert_held_back(&layout(&helm_release("v2beta1", "web", ""), &overlay), "", "git.example.com/more");
+}
+
+#[test]
+fn a_selector_may_not_gain_objects() {
+    let both = format!("{}---\n{}", helm_release("v2beta1", "web", ""), helm_release("v2", "new", ""));
+    assert_held_back(&layout(&both, SELECTOR), "", "would also select HelmRelease flux-system/new");
+    assert_held_back(&layout(&both, &SELECTOR.replace("v2beta1", "v2")), "", "will match it once it is migrated");
+}
+
+#[test]
+fn a_json_patch_on_a_removed_field_holds_its_object_back() {
+    let overlay = "patches:\n  - target: {kind: HelmRelease}\n    patch: |\n      - {op: add, path: /spec/chart/spec/valuesFile, value: a.yaml}\n";
+    assert_held_back(
+        &layout(&helm_release("v2beta1", "web", ""), overlay),
+        "--unsafe",
+        "this path names the HelmRelease's `valuesFile`",
+    );
+}
+
+#[test]
+fn layers_that_would_overwrite_each_other_are_left_to_a_person() {
+    let overlay = "patches:\n  - target: {kind: HelmRelease}\n    patch: |\n      apiVersion: helm.toolkit.fluxcd.io/v2beta1\n      kind: HelmRelease\n      metadata: {name: a}\n      spec: {chart: {spec: {valuesFiles: [b.yaml]}}}\n";
+    assert_held_back(
+        &layout(&helm_release("v2beta1", "web", "    valuesFile: a.yaml"), overlay),
+        "--unsafe",
+        "one would overwrite the other",
+    );
+}
+
+#[test]
+fn a_sops_document_is_never_edited() {
+    let encrypted = helm_release("v2beta1", "web", "values:\n  a: ENC[AES256_GCM,data:x]")
+        + "sops:\n  mac: ENC[AES256_GCM,data:y]\n";
+    assert_held_back(&layout(&encrypted, SELECTOR), "--unsafe", "sops edit base/web.yaml");
+}
+
+#[test]
+fn an_edit_that_fails_its_check_takes_its_selector_with_it() {
+    let shared = helm_release("v2beta1", "web", "values: {a: *api}").replace("apiVersion:", "apiVersion: &api");
+    assert_held_back(&layout(&shared, SELECTOR), "", "base/web.yaml was left alone");
+}
+
+#[test]
+fn a_dead_selector_is_revived_only_on_request() {
+    let workspace = layout(&helm_release("v2", "web", ""), SELECTOR);
+    assert_held_back(&workspace, "", "--unsafe makes it");
+    assert_eq!(fix(&workspace, "--unsafe").code, 0);
+    assert!(workspace.read("prod/kustomization.yaml").contains("version: v2}"));
+}
+
+#[test]
+fn a_bump_that_would_make_the_object_invalid_waits() {
+    let receiver =
+        object("notification/v1beta2", "Receiver", "a", "type: generic\nresources: [{kind: GitRepository, name: a}]");
+    let workspace = Workspace::with(&[("a.yaml", &receiver)]);
+    assert!(workspace.run(&words("fix --current 2.2")).stdout.contains("requires `spec.secretRef`"));
+    assert_eq!(workspace.read("a.yaml"), receiver);
+}
+
+#[test]
+fn without_the_installed_release_only_a_target_allows_writing() {
+    let old = helm_release("v2beta1", "web", "    valuesFile: a.yaml");
+    let workspace = Workspace::with(&[("a.yaml", &old)]);
+    let refused = workspace.run(&["fix"]);
+    assert!(refused.code == 2 && refused.stderr.contains("--current") && workspace.read("a.yaml") == old);
+    let run = workspace.run(&words("fix --target 2.6"));
+    assert!(run.stdout.contains("takes your word") && run.stdout.contains("switches it back on"), "{}", run.stdout);
+    assert_eq!(workspace.read("a.yaml"), helm_release("v2", "web", "    valuesFiles:\n      - a.yaml"));
+}
+
+#[test]
+fn what_needs_a_later_release_is_said_to_wait() {
+    let workspace = Workspace::with(&[("a.yaml", &helm_release("v2beta1", "web", ""))]);
+    let run = workspace.run(&words("fix --current 2.2"));
+    assert_eq!((run.code, workspace.read("a.yaml")), (0, helm_release("v2beta2", "web", "")));
+    assert!(
+        run.stdout.contains("Left for a later hop") && run.stdout.contains("once Flux 2.3 is installed"),
+        "{}",
+        run.stdout
+    );
+}
