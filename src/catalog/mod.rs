@@ -152,6 +152,15 @@ impl Catalog {
         self.kind(name).filter(|kind| kind.group == group)
     }
 
+    /// A field that the storage version fills in by default and that `version` lacks. While an applier's managedFields
+    /// entry names `version`, the API server then refuses its apply at any newer one.
+    pub fn default_unknown_to(&self, release: &Release, kind: &str, version: &str) -> Option<&str> {
+        let schema = |version: &str| Some(self.schemas.get(&release.api(kind, version)?.schema));
+        let (stored, old) = (schema(release.storage(kind)?)?, schema(version)?);
+        let mut defaulted = stored.properties.iter().filter(|(_, field)| self.schemas.get(field).default.is_some());
+        defaulted.rfind(|(name, _)| !old.properties.contains_key(*name)).map(|(name, _)| name.as_str())
+    }
+
     /// Whether the release's schemas are an earlier minor's, so that what they lack proves nothing.
     pub fn has_borrowed_schemas(&self, release: &Release) -> bool {
         let same_minor = |other: &&Release| minor_of(&other.version) == minor_of(&release.version);

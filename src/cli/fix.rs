@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         warn("Resumed a fix that was interrupted.");
         inputs = args.input.read(Purpose::Fix)?;
     }
-    with_findings(&inputs, |context, output| {
+    with_findings(args, &inputs, |context, output| {
         let selection = Selection { allow_unsafe: args.allow_unsafe, only: &args.only };
         let outcome = fix::apply(&inputs.repository, output, &selection, write::obstacle);
         let notes = vouch_for_release(context, &outcome)?;
@@ -67,12 +67,19 @@ pub fn run(args: &Args) -> Result<Exit> {
         let checkout = inputs.repository.checkouts.first().context("fix needs a directory or a file")?;
         write::replace_all(&checkout.root, &replacements)?;
         // What is left is what an audit of the new files finds.
-        with_findings(&args.input.read(Purpose::Fix)?, |_, afterwards| conclude(args, &outcome, afterwards, &notes))
+        with_findings(args, &args.input.read(Purpose::Fix)?, |_, afterwards| {
+            conclude(args, &outcome, afterwards, &notes)
+        })
     })
 }
 
-fn with_findings<T>(inputs: &Inputs, then: impl FnOnce(&Context<'_>, &Output) -> T) -> T {
-    let inventory = inputs.inventory();
+fn with_findings(
+    args: &Args,
+    inputs: &Inputs,
+    then: impl FnOnce(&Context<'_>, &Output) -> Result<Exit>,
+) -> Result<Exit> {
+    let mut inventory = inputs.inventory();
+    inventory.desired = args.input.desired.render(&inventory)?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
     then(&context, &inputs.check(&context))
 }
@@ -113,8 +120,7 @@ fn print_patch(outcome: &Outcome<'_>) -> Result<()> {
             &new,
         ))
     });
-    _ = std::io::Write::write_all(&mut std::io::stdout(), &patches.collect::<Result<Vec<Vec<u8>>>>()?.concat());
-    Ok(())
+    print(&patches.collect::<Result<Vec<Vec<u8>>>>()?.concat())
 }
 
 /// Whether it is `fix` that a user would expect to deal with the finding.

@@ -1,16 +1,19 @@
 //! The steps of one hop, in the order that keeps every manifest and every stored object readable.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::item::{is_automatic, items, needs_a_person, place};
 use super::site::Site;
 use super::{Hop, Item, Options, Step, distance, upgrade};
 use crate::catalog::{Effect, LooseVersion, Release, compare_api_versions, short};
-use crate::finding::{Applicability, Finding, Outcome, Severity, listed, shell_word};
+use crate::finding::{Finding, Outcome, Severity, listed};
 use crate::rules::Context;
 
 /// Rules whose findings a step of its own deals with, or that the upgrade itself ends.
 const HANDLED_BY_STEPS: [&str; 5] =
     ["stored-version", "kubernetes-skew", "end-of-life", "controller-skew", "cli-unpinned"];
+
+const NO_WAY_BACK: &str = "None. The command first saves each object as it was, and says where.";
 
 type Leg<'c> = (&'c Release, &'c Release);
 
@@ -100,7 +103,7 @@ impl<'c> Planner<'c> {
             .take(|finding| is_ours(finding) && finding.rule == "stored-field" && finding.severity > Severity::Info);
         let mut steps: Vec<Step> = vec![self.backup(group, from)];
         steps.extend(self.drift(group, &drift));
-        steps.extend(self.git((from, to), &before));
+        steps.extend(self.git_with_preparation(group, (from, to), &before));
         steps.extend(self.storage(group, (from, to), &stored));
         steps.extend(self.kubernetes(group, to));
         let newly_stored = self.newly_stored(group, (from, to));
@@ -138,8 +141,11 @@ impl<'c> Planner<'c> {
         });
         let left: Vec<&Finding> =
             left.into_iter().filter(|finding| !has_hops || finding.severity > Severity::Info).collect();
-        let mut steps: Vec<Step> =
-            self.git((target, target), &left).into_iter().chain(self.storage(&group, (target, target), &[])).collect();
+        let mut steps: Vec<Step> = self
+            .git_with_preparation(&group, (target, target), &left)
+            .into_iter()
+            .chain(self.storage(&group, (target, target), &[]))
+            .collect();
         if has_hops {
             let audits = self.for_each(&group, |_, own, _| {
                 vec![format!(
@@ -205,6 +211,33 @@ impl<'c> Planner<'c> {
             rollback: "An edit that Flux has undone must be made again by hand.".to_owned(),
             ..Step::default()
         })
+    }
+
+    /// The Git step, after a migration if the API server would otherwise refuse the new versions.
+    fn git_with_preparation(
+        &mut self,
+        group: &[&mut Site<'c>],
+        (from, to): Leg<'c>,
+        findings: &[&Finding],
+    ) -> Vec<Step> {
+        let has_default =
+            |(kind, version): &&(&str, &str)| self.context.catalog.default_unknown_to(from, kind, version).is_some();
+        let at_risk: Vec<String> =
+            self.used.iter().filter(has_default).map(|(kind, version)| format!("{kind} {version}")).collect();
+        let Some(git) = self.git((from, to), findings) else { return Vec::new() };
+        let preparation = (!at_risk.is_empty()).then(|| Step {
+            title: "Migrate the stored objects once before the push".to_owned(),
+            details: format!(
+                "While managedFields name {}, an apply at a newer version can fail with `field not declared in schema`, on a field that the newer one sets by default. If that happens all the same, run this again.",
+                listed(&at_risk, 4)
+            ),
+            commands: self.for_each(group, |_, own, _| vec![format!("fluxaudit fix{own} --apply")]),
+            verify: self.for_each(group, |_, own, _| vec![format!("fluxaudit fix{own}")]).join(" && "),
+            expect: "nothing left to migrate".to_owned(),
+            rollback: NO_WAY_BACK.to_owned(),
+            ..Step::default()
+        });
+        preparation.into_iter().chain([git]).collect()
     }
 
     fn git(&mut self, (from, to): Leg<'c>, findings: &[&Finding]) -> Option<Step> {
@@ -327,7 +360,7 @@ impl<'c> Planner<'c> {
             commands,
             verify: audits.join(" && "),
             expect: "no stored-version or managed-fields-version finding".to_owned(),
-            rollback: "None. The command first saves each object as it was, and says where.".to_owned(),
+            rollback: NO_WAY_BACK.to_owned(),
         })
     }
 
@@ -360,7 +393,7 @@ impl<'c> Planner<'c> {
             format!("Upgrade Kubernetes from {} to {floor}", listed(&Vec::from_iter(known), 3))
         };
         let details = format!(
-            "Flux {} needs it, and neither `flux install` nor `flux bootstrap` checks. Kubernetes moves one minor at a time.",
+            "Flux {} needs it, and installing does not check. Kubernetes moves one minor at a time.",
             to.version
         );
         Some(Step {
@@ -417,42 +450,4 @@ impl<'c> Planner<'c> {
         all.dedup_by(|a, b| a.text == b.text);
         all
     }
-}
-
-fn is_automatic(finding: &Finding) -> bool {
-    finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe)
-}
-
-/// Not what `fix` makes, will make once a release is installed, or holds back for another finding's sake.
-fn needs_a_person(finding: &Finding) -> bool {
-    let Some(fix) = &finding.fix else { return true };
-    let is_version_bump = finding.rule.starts_with("api-") || finding.rule == "stale-reference";
-    let is_made_by_fix = is_automatic(finding) || (is_version_bump && fix.waits_for.is_some());
-    let follows_another = fix.held_back.is_some() && !fix.edits.is_empty() && finding.rule == "api-removed";
-    finding.severity > Severity::Info && !is_made_by_fix && !follows_another
-}
-
-fn place(finding: &Finding) -> String {
-    let object = || finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
-    finding.location.as_ref().map_or_else(object, ToString::to_string)
-}
-
-/// One item for each kind of finding, with every place.
-fn items(findings: &[&Finding]) -> Vec<Item> {
-    let mut places: BTreeMap<(&str, String), Vec<String>> = BTreeMap::new();
-    for finding in findings {
-        let mut text = format!("{}.", finding.message.trim_end_matches('.'));
-        if let Some(fix) = &finding.fix {
-            let mut letters = fix.description.trim_end_matches('.').chars();
-            text += &format!(" {}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str());
-            if fix.applicability == Applicability::Unsafe {
-                text += &format!(
-                    " `fix --unsafe --only {}` makes the change; read its --diff first.",
-                    shell_word(finding.rule)
-                );
-            }
-        }
-        places.entry((finding.rule, text)).or_default().extend(Some(place(finding)).filter(|place| !place.is_empty()));
-    }
-    places.into_iter().map(|((_, text), places)| Item { text, places }).collect()
 }

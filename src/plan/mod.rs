@@ -1,6 +1,7 @@
 //! Findings to ordered steps. No I/O.
 
 mod hop;
+mod item;
 mod route;
 mod site;
 mod upgrade;
@@ -9,12 +10,13 @@ use anyhow::{Result, bail};
 use semver::Version;
 use serde::Serialize;
 
-pub use route::{Route, Window};
+pub use route::Route;
 
 use crate::catalog::{Release, minor_of, short};
 use crate::finding::{Finding, listed};
 use crate::inventory::{Gap, Install};
 use crate::rules::{Context, Output};
+use route::Window;
 use site::Site;
 
 #[derive(Debug, Serialize)]
@@ -97,11 +99,7 @@ pub fn next_hop(context: &Context<'_>, install: &Install) -> Option<Version> {
 fn windows(findings: &[Finding]) -> Vec<Window> {
     let windows = findings
         .iter()
-        .filter(|finding| {
-            !finding.rule.starts_with("api-") && finding.change.is_some()
-                || finding.rule == "commit-template"
-                || finding.rule == "controller-flag"
-        })
+        .filter(|finding| finding.change.is_some() || matches!(finding.rule, "commit-template" | "controller-flag"))
         .filter_map(|finding| {
             let (opens, closes) = (finding.fix.as_ref()?.waits_for.clone()?, finding.breaks_in.clone()?);
             (opens < closes).then(|| Window { opens, closes, what: finding.message.clone() })

@@ -60,6 +60,13 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     } else if place.source().templated && place.file.name.contains("templates/") && !remedy.edits.is_empty() {
         remedy.description += ", and raise the chart's version";
     }
+    let defaulted =
+        readers.iter().find_map(|reader| context.catalog.default_unknown_to(reader.installed?, api.kind, api.version));
+    if let Some(field) = defaulted.filter(|_| !remedy.edits.is_empty()) {
+        remedy.description += &format!(
+            "; run `fluxaudit fix --cluster --apply` just before you push, or the apply can fail on the default of `{field}`"
+        );
+    }
     output.push_for(readers, |reader| {
         Some(located(verdict::judge(context, reader, *api)?.into_finding().remedy(remedy.clone())))
     });

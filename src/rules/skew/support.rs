@@ -24,7 +24,9 @@ fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
     let floor = short(&release.kubernetes_floor()?);
     let message = format!("Flux {} needs Kubernetes {floor} or later, and this is {kubernetes}", release.version);
     let is_today = installed.is_some_and(|installed| installed.version == release.version);
-    let finding = Finding::new("kubernetes-skew", context.severity_of_break(installed, &release.version)?, message);
+    // Unlike a manifest, a Kubernetes version says nothing about a Flux that is unknown and that nobody asked for.
+    let severity = if is_today || context.target.named { Severity::Error } else { Severity::Warning };
+    let finding = Finding::new("kubernetes-skew", severity, message);
     let furthest = context.catalog.releases().iter().rfind(|release| release.accepts_kubernetes(kubernetes));
     let alternative = furthest
         .map(|release| format!("; until then the newest Flux for it is {}", release.version))

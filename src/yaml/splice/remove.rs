@@ -59,7 +59,8 @@ fn emptied(
         return Some(vec![(above.len()..lines.end, text)]);
     }
     comments.insert(0, empty.to_owned());
-    Some(vec![(start..lines.end, source.indented(&comments, source.column(start)).trim_start().to_owned())])
+    let text = source.indented(&comments, source.column(start));
+    Some(vec![if source.starts_line(start) { (lines, text) } else { (start..lines.end, text.trim_start().to_owned()) }])
 }
 
 fn from_flow(source: &Source<'_>, extents: &[Range<usize>], index: usize) -> Option<Vec<Splice>> {

@@ -1,5 +1,7 @@
 //! Which Flux is installed, for every way of installing it.
 
+use serde_json::{Value, json};
+
 use super::manifests::*;
 use crate::support::Workspace;
 
@@ -202,4 +204,57 @@ fn a_part_of_a_git_repository_is_judged_by_the_cluster_that_reads_it() {
     let run = workspace.audit(&words("new/patch.yaml --target 2.7"));
     assert_eq!(brief(&run), ["error api-removed new/patch.yaml:1"]);
     assert_eq!(run.all_findings()[0]["cluster"], "clusters/new");
+}
+
+/// The demo's recorded cluster, with `change` made to each of its CRDs and Deployments.
+fn recorded(change: impl Fn(&mut Value)) -> Workspace {
+    let workspace = Workspace::from_fixture("demo");
+    let mut snapshot: Value = serde_json::from_str(&workspace.read("cluster.json")).unwrap();
+    for list in ["crds", "controllers"] {
+        snapshot["cluster"][list].as_array_mut().unwrap().iter_mut().for_each(&change);
+    }
+    workspace.write("cluster.json", snapshot.to_string());
+    workspace
+}
+
+#[test]
+fn a_cluster_shows_its_install_method_in_its_labels() {
+    let cases = [
+        (
+            json!({"app.kubernetes.io/version": "v2.6.4", "kustomize.toolkit.fluxcd.io/name": "flux-system"}),
+            "bootstrap",
+        ),
+        (json!({"app.kubernetes.io/version": "v2.1.0"}), "flux-install"),
+        (json!({}), "release-manifest"),
+        (json!({"app.kubernetes.io/managed-by": "flux-operator"}), "operator"),
+        (
+            json!({"app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": "flux2-2.16.4", "app.kubernetes.io/version": "2.6.4"}),
+            "helm-chart",
+        ),
+    ];
+    for (labels, method) in cases {
+        let report = recorded(|object| object["metadata"]["labels"] = labels.clone())
+            .audit(&words("--snapshot cluster.json"))
+            .json();
+        assert_eq!(
+            (&report["clusters"][0]["method"], &report["current"]),
+            (&method.into(), &"2.6.4".into()),
+            "{labels}"
+        );
+    }
+}
+
+#[test]
+fn a_vendors_cluster_is_judged_by_what_it_serves_and_never_told_to_bootstrap() {
+    let workspace = recorded(|object| {
+        object["metadata"]["labels"] = json!({});
+        if let Some(image) = object.pointer_mut("/spec/template/spec/containers/0/image") {
+            let name = image.as_str().unwrap().rsplit('/').next().unwrap().split(':').next().unwrap();
+            *image = json!(format!("registry.example.com/oss/v2/fluxcd/{name}@sha256:abc"));
+        }
+    });
+    let cluster = &workspace.audit(&words("--snapshot cluster.json")).json()["clusters"][0];
+    assert_eq!((&cluster["method"], &cluster["flux"]), (&"cloud-extension".into(), &"2.6.0".into()));
+    let plan = workspace.run(&words("plan --snapshot cluster.json --target 2.7")).stdout;
+    assert!(plan.contains("upgrade its extension") && !plan.contains("flux bootstrap"), "{plan}");
 }

@@ -131,7 +131,7 @@ fn rehearse(start: &str, stops: &[&str]) {
 #[test]
 #[ignore = "needs etcd and kube-apiserver"]
 fn from_0_17() {
-    rehearse("0.17.2", &["0.41.2", "2.6.4", "2.8.8", TARGET]);
+    rehearse("0.17.2", &["2.2.3", "2.6.4", "2.8.8", TARGET]);
 }
 
 #[test]
