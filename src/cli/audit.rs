@@ -62,11 +62,16 @@ pub fn run(args: &Args) -> Result<Exit> {
         ..Presentation::default()
     };
     destinations.write(&report, &presentation)?;
-    Ok(if fail_on.is_some_and(|threshold| report.findings.iter().any(|finding| finding.severity >= threshold)) {
+    let exit = if fail_on.is_some_and(|threshold| report.findings.iter().any(|finding| finding.severity >= threshold)) {
         Exit::Findings
     } else if report.gaps.is_empty() || args.allow_incomplete {
         Exit::Passed
     } else {
         Exit::Incomplete
-    })
+    };
+    // Freeing a large repository node by node takes a tenth of the run, and the process is about to end.
+    std::mem::forget(report);
+    std::mem::forget(inventory);
+    std::mem::forget(inputs);
+    Ok(exit)
 }

@@ -145,7 +145,7 @@ impl Inputs {
         self.check_and_ignored(context).0
     }
 
-    pub fn report<'a>(&self, context: &Context<'a>) -> Report<'a> {
+    pub fn report<'a>(&self, context: &'a Context<'a>) -> Report<'a> {
         let (output, ignored) = self.check_and_ignored(context);
         Report { ignored, ..Report::new(context, output) }
     }

@@ -37,6 +37,7 @@ struct CatalogFacts<'r> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ClusterFacts<'r> {
     name: &'r str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,6 +46,9 @@ struct ClusterFacts<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     kubernetes: Option<String>,
     live: bool,
+    blockers: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_hop: Option<Version>,
     evidence: &'r [String],
 }
 
@@ -62,13 +66,16 @@ struct Summary {
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let detected = report.inventory.installs.iter().filter(|install| !install.name.is_empty());
-    let clusters = detected.map(|install| ClusterFacts {
+    let detected = report.inventory.installs.iter().zip(report.blockers()).zip(report.next_hops());
+    let detected = detected.filter(|((install, _), _)| !install.name.is_empty());
+    let clusters = detected.map(|((install, blockers), next_hop)| ClusterFacts {
         name: &install.name,
         flux: install.version.as_ref(),
         method: install.method,
         kubernetes: install.kubernetes.as_ref().map(ToString::to_string),
         live: install.live.is_some(),
+        blockers,
+        next_hop,
         evidence: &install.evidence,
     });
     let document = Document {

@@ -106,7 +106,7 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
         let gaps = report.gaps.iter().map(|gap| format!("- {}\n", brief(&overview::gap_line(gap))));
         page += &format!("### Not checked\n\n{}\n", fitting(gaps, LARGEST / 4, "gap"));
     }
-    let notes = report.notes.iter().map(|note| format!("- note: {}\n", brief(note)));
+    let notes = report.notes.iter().map(|note| format!("\nNote: {}\n", brief(note)));
     let mut closing = fitting(notes, LARGEST / 10, "note");
     if let Some((command, effect)) = overview::next_step(report, presentation) {
         closing += &format!("\nNext: {} {effect}.\n", code(&shortened(&command, LONGEST_TEXT)));

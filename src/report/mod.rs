@@ -11,13 +11,16 @@ mod sarif;
 mod table;
 mod text;
 
+use std::collections::HashMap;
+
+use rayon::prelude::*;
 use semver::Version;
 
 pub use escape::printable;
 
 use crate::baseline::repository_path;
 use crate::catalog::{Catalog, Coverage};
-use crate::finding::{Finding, Severity, listed};
+use crate::finding::{Finding, Severity, Unit, listed};
 use crate::inventory::{FileKind, Gap, Inventory};
 use crate::rules::{Context, Output, Target};
 
@@ -50,12 +53,15 @@ pub struct Presentation {
 
 /// The result of an audit.
 pub struct Report<'a> {
+    pub context: &'a Context<'a>,
     pub catalog: &'a Catalog,
     pub inventory: &'a Inventory<'a>,
     pub target: Target<'a>,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
+    /// The first unit may be fixed only together with the second.
+    pub needs: Vec<(Unit, Unit)>,
     /// Left out of `findings` by an ignore.
     pub ignored: Vec<Finding>,
     /// Left out of `findings` by a baseline.
@@ -63,11 +69,21 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(context: &Context<'a>, output: Output) -> Self {
-        let Output { findings, gaps, notes, .. } = output;
+    pub fn new(context: &'a Context<'a>, output: Output) -> Self {
+        let Output { findings, gaps, notes, needs } = output;
         let (catalog, inventory, target) = (context.catalog, context.inventory, context.target);
-        let mut report =
-            Self { catalog, inventory, target, findings, gaps, notes, ignored: Vec::new(), baselined: Vec::new() };
+        let mut report = Self {
+            context,
+            catalog,
+            inventory,
+            target,
+            findings,
+            gaps,
+            notes,
+            needs,
+            ignored: Vec::new(),
+            baselined: Vec::new(),
+        };
         report.notes.extend(report.catalog_note());
         report
     }
@@ -99,6 +115,23 @@ impl<'a> Report<'a> {
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// For each installation, the errors that hold for it.
+    fn blockers(&self) -> Vec<usize> {
+        let mut by_cluster: HashMap<&str, usize> = HashMap::new();
+        let mut for_all: usize = 0;
+        for finding in self.findings.iter().filter(|finding| finding.severity == Severity::Error) {
+            for_all += usize::from(finding.cluster_names().next().is_none());
+            finding.cluster_names().for_each(|name| *by_cluster.entry(name).or_default() += 1);
+        }
+        let installs = self.inventory.installs.iter();
+        installs.map(|install| for_all + by_cluster.get(install.name.as_str()).unwrap_or(&0)).collect()
+    }
+
+    /// For each installation, the next release on its way to the target.
+    fn next_hops(&self) -> Vec<Option<Version>> {
+        self.inventory.installs.par_iter().map(|install| crate::plan::next_hop(self.context, install)).collect()
     }
 
     /// YAML and JSON files.

@@ -5,7 +5,7 @@ use tabled::settings::{Padding, Style};
 
 use super::{Presentation, Report, printable};
 use crate::finding::{Applicability, Finding, Severity, counted, listed};
-use crate::inventory::{Gap, Install};
+use crate::inventory::Gap;
 
 /// Rows of text in aligned columns, the first row being the heading.
 pub fn columns(rows: Vec<Vec<String>>) -> String {
@@ -17,37 +17,32 @@ pub fn columns(rows: Vec<Vec<String>>) -> String {
 /// The heading, then a row for each cluster. Clusters known only from Git share a row where they agree.
 pub fn cluster_rows(report: &Report<'_>) -> Vec<Vec<String>> {
     let installs = &report.inventory.installs;
-    let tells_apart =
-        installs.len() > 1 && report.findings.iter().any(|finding| finding.cluster_names().next().is_some());
+    let is_fleet = installs.len() > 1;
+    let (blockers, next_hops) = if is_fleet { (report.blockers(), report.next_hops()) } else { Default::default() };
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let mut rows: Vec<(Vec<&str>, Vec<String>)> = Vec::new();
-    for install in installs {
+    for (index, install) in installs.iter().enumerate() {
         let mut facts: Vec<String> = vec![
             install.version.as_ref().map_or_else(|| "unknown".to_owned(), ToString::to_string),
             install.method.name().to_owned(),
             or_dash(install.kubernetes.as_ref().map(ToString::to_string)),
             or_dash(report.inventory.stated.cli.as_ref().map(|(version, _)| version.to_string())),
         ];
-        facts.extend(tells_apart.then(|| verdict_for(report, install)));
+        if is_fleet {
+            let has_gap = report.gaps.iter().any(|gap| gap.cluster.as_ref() == Some(&install.name));
+            facts.push(format!("{}{}", blockers[index], if has_gap { " (not fully checked)" } else { "" }));
+            facts.push(or_dash(next_hops[index].as_ref().map(ToString::to_string)));
+        }
         match rows.iter_mut().find(|(_, known)| *known == facts && install.live.is_none()) {
             Some((names, _)) => names.push(&install.name),
             None => rows.push((vec![if install.name.is_empty() { "-" } else { &install.name }], facts)),
         }
     }
-    let heading =
-        ["Cluster", "Flux", "Installed by", "Kubernetes", "CLI"].into_iter().chain(tells_apart.then_some("Findings"));
+    let heading = ["Cluster", "Flux", "Installed by", "Kubernetes", "CLI"]
+        .into_iter()
+        .chain(["Blockers", "Next hop"].into_iter().filter(|_| is_fleet));
     let rows = rows.into_iter().map(|(names, facts)| std::iter::once(listed(&names, 2)).chain(facts).collect());
     std::iter::once(heading.map(str::to_owned).collect()).chain(rows).collect()
-}
-
-fn verdict_for(report: &Report<'_>, install: &Install) -> String {
-    let is_own = |finding: &&Finding| {
-        finding.cluster_names().next().is_none() || finding.cluster_names().any(|name| name == install.name)
-    };
-    let count = |severity: Severity| {
-        report.findings.iter().filter(|finding| finding.severity == severity).filter(is_own).count()
-    };
-    format!("{}, {}", counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"))
 }
 
 pub fn opening(report: &Report<'_>, presentation: &Presentation) -> String {

@@ -1,10 +1,13 @@
 //! Text to a node tree with byte spans, and edits back to text.
 
+mod block;
 mod builder;
 mod data;
 mod document;
 mod edit;
 mod encoding;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod node;
 mod path;

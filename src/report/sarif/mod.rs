@@ -1,5 +1,7 @@
 //! SARIF 2.1.0, within the limits of GitHub's code scanning.
 
+mod fixes;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -10,6 +12,7 @@ use crate::catalog::{RulePage, rule_pages};
 use crate::finding::{Finding, Severity, counted};
 use crate::inventory::SourceFile;
 use crate::yaml::Span;
+use fixes::Fixes;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// GitHub rejects a run with more.
@@ -56,7 +59,8 @@ fn location(finding: &Finding, report: &Report<'_>) -> Value {
     let mut location =
         json!({"physicalLocation": {"artifactLocation": artifact(&report.anchor(finding).0), "region": region}});
     if let Some(object) = &finding.object {
-        location["logicalLocations"] = json!([{"fullyQualifiedName": object.to_string(), "kind": "resource"}]);
+        location["logicalLocations"] =
+            json!([{"fullyQualifiedName": printable(&object.to_string()), "kind": "resource"}]);
     }
     location
 }
@@ -64,14 +68,16 @@ fn location(finding: &Finding, report: &Report<'_>) -> Value {
 pub fn render(report: &Report<'_>) -> String {
     let pages: Vec<RulePage> = rule_pages();
     let fingerprints: Vec<String> = fingerprints(&report.findings, report.inventory.repository);
+    let fixes = Fixes::new(report);
     let results = report.gravest_first().into_iter().take(MOST_RESULTS).map(|(index, finding)| {
-        let result = json!({
+        let mut result = json!({
             "ruleId": finding.rule,
             "level": level(finding.severity),
             "message": message(&details(finding)),
             "locations": [location(finding, report)],
             "partialFingerprints": {"fluxaudit/v1": fingerprints[index]},
         });
+        fixes.of(finding).into_iter().for_each(|fix| result["fixes"] = json!([fix]));
         result
     });
     let notification = |level: &str, text: &str| json!({"level": level, "message": message(&printable(text))});

@@ -1,18 +1,20 @@
 //! Finds and reads the files to audit.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+mod content;
+mod tree;
+
+use std::fs::{self, File, FileType};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail};
-use ignore::{WalkBuilder, WalkState};
 
 use super::checkout;
 use crate::inventory::{Checkout, FileKind, Gap, Repository, STDIN, SourceFile};
 use crate::yaml::Encoding;
-
-pub const MAX_FILE_BYTES: u64 = 128 << 20;
+use content::{cause, is_own_output, kind_of, read_file, read_limited};
+use tree::Tree;
 
 pub struct ScanOptions<'o> {
     /// What file names are relative to, if not the process's working directory.
@@ -61,7 +63,7 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
                 .filter(|directory| options.widen && path.starts_with(directory));
             let checkout = checkout::around(&path, widened);
             if path.is_dir() {
-                scanner.walk(&path, checkout.is_git, &[], true);
+                scanner.walk(&path, &checkout, &[], true);
             } else {
                 scanner.read(&path, Naming::Named);
             }
@@ -74,28 +76,11 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
     for checkout in &checkouts {
         let has_context = checkout.is_git || (options.widen && checkout.root == scanner.working_directory);
         if has_context && !named.contains(&checkout.root) {
-            scanner.walk(&checkout.root, checkout.is_git, &named, false);
+            scanner.walk(&checkout.root, checkout, &named, false);
         }
     }
     drop(scanner);
     assemble(receiver.into_iter(), checkouts)
-}
-
-impl SourceFile {
-    /// Reads one of our own inputs, such as the config, under the same limit and in the same encodings as a manifest.
-    pub fn read(path: &Path) -> Result<Self> {
-        let working_directory = fs::canonicalize(".").context("cannot read the working directory")?;
-        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let absolute =
-            fs::canonicalize(directory).unwrap_or(directory.into()).join(path.file_name().unwrap_or_default());
-        let name = relative_path(&working_directory, &absolute).display().to_string();
-        let bytes = fs::metadata(path).and_then(|metadata| match metadata.is_file() || path.starts_with("/dev/fd") {
-            true => read_limited(File::open(path)?, metadata.len()),
-            false => Err(io::Error::other("it is not a regular file")),
-        });
-        let (text, encoding) = Encoding::decode(bytes.with_context(|| format!("cannot read {name}"))?);
-        Ok(Self::new(absolute, &name, FileKind::Manifest, text, encoding))
-    }
 }
 
 fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Result<Repository> {
@@ -129,32 +114,16 @@ enum Naming {
 }
 
 impl Scanner<'_> {
-    fn walk(&self, root: &Path, is_git: bool, skipped: &[PathBuf], in_scope: bool) {
+    fn walk(&self, root: &Path, checkout: &Checkout, skipped: &[PathBuf], in_scope: bool) {
         let naming = if in_scope { Naming::Walked } else { Naming::Context };
-        let mut walker = WalkBuilder::new(root);
-        // Only `.gitignore`: a user's global or local excludes would make two machines disagree.
-        walker.standard_filters(false).git_ignore(true).require_git(is_git).parents(is_git);
-        walker.threads(rayon::current_num_threads()).build_parallel().run(|| {
-            Box::new(move |entry| {
-                match entry {
-                    Ok(entry) if entry.file_name() == ".git" || skipped.iter().any(|path| path == entry.path()) => {
-                        return WalkState::Skip;
-                    }
-                    Ok(entry) => match entry.file_type() {
-                        Some(kind) if kind.is_dir() => {}
-                        Some(kind) if kind.is_symlink() => self.link(entry.path(), root, naming),
-                        Some(kind) if kind.is_file() => self.read_regular(entry.path(), naming),
-                        _ => self.read(entry.path(), naming),
-                    },
-                    Err(ignore::Error::WithPath { path, err }) if in_scope => {
-                        self.gap(&path, err.io_error().map_or_else(|| err.to_string(), cause))
-                    }
-                    Err(error) if in_scope => self.gap(root, error.to_string()),
-                    Err(_) => {}
-                }
-                WalkState::Continue
-            })
-        });
+        let visit = |path: PathBuf, kind: io::Result<FileType>| match kind {
+            Ok(kind) if kind.is_file() => self.read_regular(&path, naming),
+            Ok(kind) if kind.is_symlink() => self.link(&path, root, naming),
+            Ok(_) => self.read(&path, naming),
+            Err(error) if in_scope => self.gap(&path, cause(&error)),
+            Err(_) => {}
+        };
+        Tree { skipped, visit: &visit }.walk(root, if checkout.is_git { &checkout.root } else { root });
     }
 
     /// A link within the tree is audited where it leads. One to a file outside is audited under its own name.
@@ -181,18 +150,7 @@ impl Scanner<'_> {
 
     fn read_regular(&self, path: &Path, naming: Naming) {
         let Some(kind) = kind_of(path, naming) else { return };
-        let bytes = File::open(path).and_then(|mut file| {
-            let size = file.metadata()?.len();
-            let mut head: Vec<u8> = Vec::new();
-            if kind == FileKind::Text {
-                file.by_ref().take(1024).read_to_end(&mut head)?;
-                if is_binary(&head) {
-                    return Ok(None);
-                }
-            }
-            read_limited(head.chain(file), size).map(Some)
-        });
-        if let Some(bytes) = bytes.transpose() {
+        if let Some(bytes) = read_file(path, kind).transpose() {
             self.add(path, bytes, kind, naming);
         }
     }
@@ -237,62 +195,4 @@ pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
     let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
     let path: PathBuf = from.iter().skip(shared).map(|_| "..".as_ref()).chain(to.iter().skip(shared)).collect();
     if path.as_os_str().is_empty() { PathBuf::from(".") } else { path }
-}
-
-fn cause(error: &io::Error) -> String {
-    if error.kind() == io::ErrorKind::FileTooLarge { error.to_string() } else { format!("it cannot be read: {error}") }
-}
-
-fn read_limited(reader: impl Read, size: u64) -> io::Result<Vec<u8>> {
-    let too_large = || {
-        io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20),
-        )
-    };
-    if size > MAX_FILE_BYTES {
-        return Err(too_large());
-    }
-    let mut bytes: Vec<u8> = Vec::with_capacity(size as usize + 1);
-    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
-}
-
-/// A report or baseline that an earlier run left in the tree quotes old APIs, but uses none.
-fn is_own_output(text: &str) -> bool {
-    const SIGNS: [&str; 4] = [
-        r#""tool": "fluxaudit"#,
-        r#""fluxauditBaseline""#,
-        r#""check_name": "fluxaudit/"#,
-        r#"<testsuites name="fluxaudit""#,
-    ];
-    let head = &text[..text.floor_char_boundary(100)];
-    head.starts_with(['{', '[', '<']) && SIGNS.iter().any(|sign| head.contains(sign))
-}
-
-fn is_binary(head: &[u8]) -> bool {
-    head.contains(&0) && !matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
-}
-
-/// None for files in which an API version is never a use of it.
-fn kind_of(path: &Path, naming: Naming) -> Option<FileKind> {
-    const TEMPLATES: [&str; 7] = ["tpl", "tmpl", "gotmpl", "j2", "jinja", "template", "tftpl"];
-    const SKIPPED: [&str; 9] = ["fluxaudit-new", "sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
-    const TEXT: [&str; 12] = ["sh", "bash", "tf", "hcl", "md", "toml", "jsonnet", "libsonnet", "cue", "py", "go", "mk"];
-    let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
-    let mut extensions = name.split('.').skip(1).collect::<Vec<&str>>().into_iter().rev();
-    let last = extensions.next().unwrap_or_default();
-    let is_data = |extension: &str| matches!(extension, "yaml" | "yml" | "json");
-    if is_data(last) || name == "kustomization" || (TEMPLATES.contains(&last) && extensions.next().is_none_or(is_data))
-    {
-        return Some(FileKind::Manifest);
-    }
-    match naming {
-        Naming::Named
-            if !TEXT.contains(&last) && !matches!(name.as_str(), "makefile" | "dockerfile" | ".tool-versions") =>
-        {
-            Some(FileKind::Manifest)
-        }
-        _ => (!SKIPPED.contains(&last)).then_some(FileKind::Text),
-    }
 }

@@ -1,0 +1,97 @@
+//! SARIF fixes. A viewer applies one at a time, so each holds all the changes that must be made with it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+use similar::{DiffTag, TextDiff};
+
+use super::{artifact, message, region};
+use crate::baseline::repository_path;
+use crate::finding::{Applicability, Edit, Finding, Unit};
+use crate::fix::splices;
+use crate::inventory::{FileId, SourceFile};
+use crate::report::Report;
+use crate::yaml::Span;
+
+/// Larger fixes, repeated in each of their results, would swell the log. They are left to `fluxaudit fix`.
+const MOST_UNITS: usize = 32;
+const MOST_EDITS: usize = 64;
+
+pub struct Fixes<'r> {
+    report: &'r Report<'r>,
+    needs: HashMap<Unit, Vec<Unit>>,
+    members: HashMap<Unit, Vec<&'r Finding>>,
+}
+
+impl<'r> Fixes<'r> {
+    pub fn new(report: &'r Report<'r>) -> Self {
+        let mut fixes = Self { report, needs: HashMap::new(), members: HashMap::new() };
+        report.needs.iter().for_each(|(dependent, needed)| fixes.needs.entry(*dependent).or_default().push(*needed));
+        for finding in report.findings.iter().chain(&report.baselined) {
+            finding.unit.into_iter().for_each(|unit| fixes.members.entry(unit).or_default().push(finding));
+        }
+        fixes
+    }
+
+    /// `finding`, and those that it needs.
+    fn together(&self, finding: &'r Finding) -> Option<Vec<&'r Finding>> {
+        let Some(unit) = finding.unit else { return Some(vec![finding]) };
+        let mut units: Vec<Unit> = vec![unit];
+        for index in 0..MOST_UNITS {
+            let Some(unit) = units.get(index) else {
+                return Some(units.iter().filter_map(|unit| self.members.get(unit)).flatten().copied().collect());
+            };
+            for needed in self.needs.get(unit).into_iter().flatten() {
+                if units.len() <= MOST_UNITS && !units.contains(needed) {
+                    units.push(*needed);
+                }
+            }
+        }
+        None
+    }
+
+    pub fn of(&self, finding: &'r Finding) -> Option<Value> {
+        let remedy =
+            finding.fix.as_ref().filter(|it| it.applicability == Applicability::Safe && !it.edits.is_empty())?;
+        // As in `fix`, no version is written for a cluster of unknown release on a guess.
+        let is_unknown = self.report.inventory.installs.iter().any(|install| install.version.is_none());
+        if is_unknown && !self.report.target.named {
+            return None;
+        }
+        let remedies = self.together(finding)?.into_iter().filter_map(|finding| finding.fix.as_ref());
+        let edits: Vec<&Edit> = remedies.flat_map(|remedy| &remedy.edits).collect();
+        let mut by_file: BTreeMap<FileId, Vec<&Edit>> = BTreeMap::new();
+        (edits.len() <= MOST_EDITS)
+            .then(|| edits.iter().for_each(|it| by_file.entry(it.file).or_default().push(it)))?;
+        let changes: Vec<Value> = by_file.iter().map(|(id, edits)| self.change(*id, edits)).collect::<Option<_>>()?;
+        Some(json!({"description": message(&remedy.description), "artifactChanges": changes}))
+    }
+
+    fn change(&self, id: FileId, edits: &[&Edit]) -> Option<Value> {
+        let repository = self.report.inventory.repository;
+        let file = repository.file(id);
+        let splices: Vec<(Span, String)> =
+            splices(file, edits)?.iter().flat_map(|(span, text)| changed_lines(file, *span, text)).collect();
+        // A rewritten list of patches quotes them, and they may hold Secret data or Helm values.
+        let may_be_secret =
+            |text: &str| ["Secret", "values:", "stringData", "://"].iter().any(|word| text.contains(word));
+        let is_token = |text: &str| !text.trim().contains(char::is_whitespace);
+        if splices.iter().any(|(span, text)| may_be_secret(text) || (!is_token(text) && file.is_confidential(*span))) {
+            return None;
+        }
+        let replacement = |(span, text): &(Span, String)| json!({"deletedRegion": region(file, *span), "insertedContent": {"text": text}});
+        let replacements: Vec<Value> = splices.iter().map(replacement).collect();
+        let path = repository_path(&file.locate(Span::default()), repository);
+        (!replacements.is_empty()).then(|| json!({"artifactLocation": artifact(&path), "replacements": replacements}))
+    }
+}
+
+/// A splice runs from a document's first change to its last. The lines between stay out of the report.
+fn changed_lines(file: &SourceFile, span: Span, text: &str) -> Vec<(Span, String)> {
+    let diff = TextDiff::from_lines(&file.text[span.range()], text);
+    let offset = |line: usize| span.range().start + diff.old_slices()[..line].iter().map(|it| it.len()).sum::<usize>();
+    let changes = diff.ops().iter().map(|change| change.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    changes
+        .map(|(_, old, new)| (Span::new(offset(old.start)..offset(old.end)), diff.new_slices()[new].concat()))
+        .collect()
+}

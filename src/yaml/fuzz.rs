@@ -1,0 +1,177 @@
+//! Seeded fuzz tests of the readers. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer or another run.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use super::builder::{self, Budget, Chunk};
+use super::{Encoding, Node, block, comments, parse_manifests, template};
+
+const PIECES: &[&str] = &[
+    "\n",
+    "\n",
+    "\n ",
+    "\n  ",
+    "\n    ",
+    "\n\n",
+    "\n- ",
+    " ",
+    "  ",
+    "a",
+    "b c",
+    "key: ",
+    "x:",
+    ":",
+    ": ",
+    "- ",
+    "-",
+    "#",
+    " # c",
+    "'",
+    "''",
+    "\"",
+    "\\",
+    "\\n",
+    "\\\"",
+    "|",
+    "|-",
+    "|+",
+    ">",
+    "|2",
+    "[",
+    "]",
+    "{",
+    "}",
+    "[]",
+    "{}",
+    ",",
+    "? ",
+    "&a ",
+    "*a",
+    "<<: ",
+    "!!str ",
+    "---",
+    "\n---\n",
+    "...",
+    "%",
+    "@",
+    "~",
+    "1",
+    "0x1F",
+    "true",
+    "é",
+    "🙂",
+    "\u{85}",
+    "\u{a0}",
+    "\u{feff}",
+    "\t",
+    "\r\n",
+    "\r",
+    "\0",
+    "{{",
+    "}}",
+    "{{- if .a }}",
+    "{{ end }}",
+    "{{/*",
+    "*/}}",
+    "{%",
+    "%}",
+    "{#",
+    "<< ",
+    ">>",
+    "nindent",
+    "patch: |\n",
+    "kind: fluxcd.io",
+];
+
+const SAMPLES: &[&str] = &[
+    "---\n# note\na: b\nc:\n  d: 1 # one\n  e:\n  - f\n  - g: h\n    i:\n  j: {}\nk:\n  - - l\n    - 'm'\n",
+    "a: one two\n  three\n\n  four\nb:\n  five\n  six\nc: 'it''s\n\n  on  \n  lines'\nd: \"x \\\"y\\\"\n  z\\n\"\n",
+    "a: |\n  one\n\n    two\n  # three\n\nb: |-\n  four\n# five\nc:\n- |\n  six\n- d: |\n    seven",
+    "a: &a {b: [1, 2]}\nc:\n  <<: *a\npatches:\n- patch: |-\n    - op: add\n      path: /a\n- patch: '{\"a\": 1}'\n",
+    "{{- if .on }}\nname: {{ .Name }}-é\nlabels: {{ toYaml . | nindent 2 }}\n{{/* a\nb */}}\nv: \"{{ .v }}\"\n{{ end }}\n",
+];
+
+/// A sample with a few pieces put in or cut out, or pieces alone.
+fn texts() -> impl Strategy<Value = String> {
+    let edits = prop::collection::vec((any::<Index>(), 0..3usize, select(PIECES)), 0..4);
+    let edited = (select(SAMPLES), edits).prop_map(|(sample, edits)| {
+        edits.into_iter().fold(sample.to_owned(), |mut text, (at, cut, piece)| {
+            let start = text.floor_char_boundary(at.index(text.len() + 1));
+            text.replace_range(start..text.floor_char_boundary(start + cut), piece);
+            text
+        })
+    });
+    let pieces = prop::collection::vec(select(PIECES), 0..12).prop_map(|pieces| format!("a: {}", pieces.concat()));
+    prop_oneof![3 => edited, 1 => pieces]
+}
+
+fn config() -> ProptestConfig {
+    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    config.cases = config.cases.max(5_000);
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
+}
+
+fn has_spans_in(node: &Node, text: &str) -> bool {
+    text.get(node.span.range()).is_some()
+        && node.entries().iter().all(|entry| text.get(entry.key_span.range()).is_some())
+        && node.children().all(|(_, child)| has_spans_in(child, text))
+}
+
+/// The trees of both readers with their spans and styles, if the quick one takes the text.
+fn both_trees(text: &str) -> Option<(String, String)> {
+    let chunk = Chunk { text, offset: 7, unmasked: None };
+    let (quick, _) = block::read(chunk, usize::MAX)?;
+    let full = builder::build_from_events(chunk, &mut Budget::for_text(text));
+    let describe = |root: Node| if root.is_null() { String::new() } else { format!("{root:?}") };
+    Some((describe(quick), full.map_or_else(|error| error.to_string(), describe)))
+}
+
+#[test]
+fn the_quick_reader_takes_plain_block_style() {
+    assert!(SAMPLES[..3].iter().all(|sample| both_trees(sample).is_some()));
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn the_quick_reader_agrees_with_the_full_parser(text in texts()) {
+        if let Some((quick, full)) = both_trees(&text) {
+            prop_assert_eq!(quick, full);
+        }
+    }
+
+    #[test]
+    fn every_span_and_error_lies_in_the_text(text in texts()) {
+        for document in parse_manifests(&text) {
+            prop_assert!(text.get(document.span.range()).is_some());
+            match &document.root {
+                Ok(root) => prop_assert!(has_spans_in(root, &text), "{root:?}"),
+                Err(error) => prop_assert!(error.offset <= text.len()),
+            }
+        }
+        prop_assert!(comments(&text).into_iter().all(|range| text.get(range).is_some()));
+    }
+
+    #[test]
+    fn masking_changes_only_actions_and_keeps_lines(text in texts()) {
+        let actions = template::actions(&text);
+        let masked = template::mask(&text);
+        prop_assert_eq!(masked.as_ref().map(String::len), (!actions.is_empty()).then_some(text.len()));
+        for (at, (before, after)) in text.bytes().zip(masked.unwrap_or_default().into_bytes()).enumerate() {
+            let is_masked = before != b'\n' && actions.iter().any(|action| action.contains(&at));
+            let is_right = if is_masked { b" x".contains(&after) } else { before == after };
+            prop_assert!(is_right, "at {at}");
+        }
+    }
+
+    #[test]
+    fn decoded_bytes_encode_to_themselves(bytes in prop::collection::vec(select(b"a\n\0\xff\xfe\xef\xbb\xbf\xd8\xdc".to_vec()), 0..8)) {
+        let (text, encoding) = Encoding::decode(bytes.clone());
+        prop_assert!(encoding.encode(&text).is_none_or(|encoded| encoded == bytes));
+    }
+}
