@@ -32,10 +32,11 @@ fn app(namespace: &str, name: &str) -> [Value; 4] {
         json!({"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}});
     let workload = json!({"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": pod});
     let service = json!({"clusterIP": "None", "selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]});
+    let settings = json!({"app.conf": "key = value\n".repeat(50)});
     [
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": workload}),
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service}),
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"app.conf": "key = value\n".repeat(50)}}),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": settings}),
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
     ]
 }

@@ -176,7 +176,8 @@ fn a_credential_plugin_is_used() {
 
 fn plugin(command: &str, script: &str) -> Value {
     json!({
-        "exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": command, "args": ["-c", script], "interactiveMode": "Never"},
+        "exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": command,
+                 "args": ["-c", script], "interactiveMode": "Never"},
     })
 }
 

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::key::{ObjectKey, is_flux_family};
@@ -83,7 +85,11 @@ impl Concealer {
             let joined = value.replace('\n', "");
             let forms = value.lines().chain([joined.as_str()]).map(str::trim);
             let forms = forms.filter(|form| form.len() >= shortest && !NO_SECRET.is_match(form));
-            sought.extend(forms.map(|form| self.replace_values(form).into_owned()));
+            for form in forms {
+                // Flux and Helm can change a value's case on the way in, and Helm can encode it.
+                let changed = [form.to_owned(), form.to_uppercase(), form.to_lowercase(), STANDARD.encode(form)];
+                sought.extend(changed.iter().map(|text| self.replace_values(text).into_owned()));
+            }
         }
         if sought.is_empty() {
             return self.clone();
@@ -215,7 +221,8 @@ mod tests {
     #[test]
     fn the_longest_value_wins_and_different_values_stay_different() {
         let concealer = knowing(&["hunter", "hunter2-long", "true", "512Mi", "ab"]);
-        assert_eq!(concealer.conceal_text("hunter2-long:hunter"), "<<variable-2>>:<<variable-1>>");
+        assert_eq!(concealer.conceal_text("hunter2-long:hunter"), "<<variable-6>>:<<variable-5>>");
+        assert_eq!(concealer.conceal_text("HUNTER aHVudGVy"), "<<variable-1>> <<variable-3>>");
         assert_eq!(concealer.conceal_text("true 512Mi ab"), "true 512Mi ab");
     }
 
@@ -243,8 +250,8 @@ mod tests {
         });
         let expected = json!({
             "metadata": {"name": "s3cret",
-                         "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/<<variable-2>>\"}": {}}}]},
-            "mounts": [{"mountPath": "/<<variable-2>>"}], "pin": WITHHELD,
+                         "managedFields": [{"fieldsV1": {"k:{\"mountPath\":\"/<<variable-5>>\"}": {}}}]},
+            "mounts": [{"mountPath": "/<<variable-5>>"}], "pin": WITHHELD,
         });
         assert_eq!(concealed(&knowing(&["s3cret", "123456"]), object), expected);
     }
