@@ -33,6 +33,9 @@ pub struct Outcome<'a> {
     pub refused: Vec<(&'a Finding, String)>,
 }
 
+/// Units that could not be made, each with the reason.
+type Failures = Vec<(Unit, String)>;
+
 fn edits(finding: &Finding) -> &[Edit] {
     finding.fix.as_ref().map_or(&[], |remedy| &remedy.edits)
 }
@@ -74,11 +77,11 @@ pub fn apply<'a>(
                 edits(finding).iter().map(|edit| edit.file).filter(|file| !texts.contains_key(file)).collect();
             files.into_iter().for_each(|file| by_file.entry(file).or_default().push(finding));
         }
-        let results: Vec<(FileId, Result<String, Vec<(Unit, String)>>)> = by_file
+        let results: Vec<(FileId, Result<String, Failures>)> = by_file
             .par_iter()
             .map(|(id, findings)| (*id, rewrite(repository.file(*id), findings, &obstacle)))
             .collect();
-        let mut failures: Vec<(Unit, String)> = Vec::new();
+        let mut failures: Failures = Vec::new();
         for (id, result) in results {
             match result {
                 Ok(text) => _ = texts.insert(id, text),
@@ -106,7 +109,7 @@ fn rewrite(
     file: &SourceFile,
     findings: &[&Finding],
     obstacle: &impl Fn(&SourceFile) -> Option<String>,
-) -> Result<String, Vec<(Unit, String)>> {
+) -> Result<String, Failures> {
     let failed =
         |finding: &&Finding, reason: &str| Some((unit(finding)?, format!("{} was left alone: {reason}", file.name)));
     if let Some(reason) = obstacle(file) {

@@ -2,6 +2,7 @@
 
 mod hop;
 mod item;
+mod migrate;
 mod route;
 mod site;
 mod upgrade;

@@ -15,7 +15,7 @@ mod scalar;
 mod splice;
 pub mod template;
 
-pub use builder::{ParseError, comments};
+pub use builder::comments;
 pub use data::from_data_file;
 pub use document::{Document, parse, parse_manifests};
 pub use edit::Operation;

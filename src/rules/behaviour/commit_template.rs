@@ -85,7 +85,9 @@ fn remedy(context: &Context<'_>, subject: &Subject<'_>, field: &str, text: &str)
 }
 
 /// The words of an action, each with its range in the template.
-fn words<'t>(text: &'t str, action: &Range<usize>) -> Vec<(Range<usize>, &'t str)> {
+type Words<'t> = Vec<(Range<usize>, &'t str)>;
+
+fn words<'t>(text: &'t str, action: &Range<usize>) -> Words<'t> {
     let inner = text[action.start + 2..action.end - 2].trim_matches('-');
     let words =
         inner.split(|letter: char| letter.is_whitespace() || "(),|".contains(letter)).filter(|word| !word.is_empty());
@@ -97,7 +99,7 @@ fn words<'t>(text: &'t str, action: &Range<usize>) -> Vec<(Range<usize>, &'t str
 
 /// None unless every use of the removed data is a loop that has a true counterpart.
 fn rewrite(text: &str) -> Option<(String, Applicability)> {
-    let actions: Vec<Vec<(Range<usize>, &str)>> =
+    let actions: Vec<Words<'_>> =
         template::actions(text).iter().filter(|action| action.len() >= 4).map(|action| words(text, action)).collect();
     let mut replacements: Vec<(Range<usize>, String)> = Vec::new();
     let mut applicability = Applicability::Safe;
@@ -145,7 +147,7 @@ fn rewrite(text: &str) -> Option<(String, Applicability)> {
 }
 
 /// The actions up to the `end` that closes a loop.
-fn loop_body<'a, 't>(actions: &'a [Vec<(Range<usize>, &'t str)>]) -> Option<&'a [Vec<(Range<usize>, &'t str)>]> {
+fn loop_body<'a, 't>(actions: &'a [Words<'t>]) -> Option<&'a [Words<'t>]> {
     let mut depth: i32 = 1;
     let end = actions.iter().position(|action| {
         depth += match action.first().map(|(_, word)| *word) {

@@ -147,14 +147,32 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     }
     let line = around(&file.text, &mention.whole, NEIGHBOURHOOD).0.rsplit('\n').next().unwrap_or_default();
     let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions");
-    let mut remedy = destination::remedy(context, api, destination::destination_in(context, readers, api), |to| {
+    let to = destination::destination_in(context, readers, api);
+    let mut remedy = destination::remedy(context, api, to, |to| {
         vec![Edit::replace(file.id, Span::new(mention.version.clone()), to)]
     });
     if let Some(obstacle) = obstacle(context, file, mention, api, is_manifest).filter(|_| !remedy.edits.is_empty()) {
         remedy = Remedy { held_back: (!file.is_prose()).then_some(obstacle), ..Remedy::manual(remedy.description) };
     }
+    // A patch that could not be read as YAML still has to match its base.
+    let builds = context.inventory.graph.configured_by(file.id);
+    let is_unread_patch = is_manifest && !file.is_kustomization() && !builds.is_empty() && to.is_some();
+    if is_unread_patch {
+        let inventory = context.inventory;
+        let resources =
+            inventory.graph.patched_by(builds).into_iter().flat_map(|build| &inventory.graph.builds[build].resources);
+        let bases = resources.flat_map(|file| &inventory.usage.manifests[inventory.usage.manifests_in(*file)]);
+        bases
+            .filter(|base| (base.api.group, base.api.version) == (api.group, api.version))
+            .for_each(|base| output.tie(unit, unit_of(base)));
+        remedy = Remedy {
+            held_back: Some("this patch could not be read as YAML; name it .yaml".to_owned()),
+            ..Remedy::manual(remedy.description)
+        };
+    }
+    let is_prose = file.is_prose() && builds.is_empty();
     let (ceiling, effect) = match () {
-        () if file.is_prose() => (Severity::Info, "this text still names it"),
+        () if is_prose => (Severity::Info, "this text still names it"),
         () if line.contains("lookup") => (Severity::Error, "this `lookup` then fails"),
         () if line.contains("APIVersions") => {
             (Severity::Error, "this test then turns false, and what it guards is silently left out")
@@ -167,12 +185,9 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     let start = output.findings.len();
     output.push_for(readers, |reader| {
         let verdict =
-            verdict::judge(context, reader, api).filter(|verdict| !file.is_prose() || verdict.rule == "api-removed")?;
-        let finding = if is_manifest && !file.is_prose() {
-            verdict.into_finding()
-        } else {
-            verdict.into_reference(ceiling, effect)
-        };
+            verdict::judge(context, reader, api).filter(|verdict| !is_prose || verdict.rule == "api-removed")?;
+        let finding =
+            if is_manifest && !is_prose { verdict.into_finding() } else { verdict.into_reference(ceiling, effect) };
         Some(located(finding.remedy(remedy.clone())))
     });
     if output.findings.len() > start && line.contains("APIVersions") && remedy.waits_for.is_none() {

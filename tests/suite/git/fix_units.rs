@@ -151,3 +151,20 @@ fn what_needs_a_later_release_is_said_to_wait() {
         run.stdout
     );
 }
+
+#[test]
+fn a_patch_that_is_not_read_as_yaml_holds_its_base_back() {
+    let workspace = layout(&helm_release("v2beta1", "web", ""), "patches: [{path: web.patch}]\n");
+    workspace.write("prod/web.patch", object("helm/v2beta1", "HelmRelease", "web", "interval: 1m"));
+    assert_held_back(&workspace, "", "could not be read as YAML");
+}
+
+#[test]
+fn a_bump_that_a_default_would_break_comes_with_its_cure() {
+    let source = |version: &str| {
+        object(&format!("source/{version}"), "HelmRepository", "a", "interval: 1m\nurl: https://example.com")
+    };
+    let advice = |version: &str| only(&audit_one(&source(version), "--current 2.6"), "api-removed")["fix"].clone();
+    assert_says(&advice("v1beta1"), "fix --cluster --apply");
+    assert_eq!(advice("v1beta2")["description"], "use source.toolkit.fluxcd.io/v1");
+}
