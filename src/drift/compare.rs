@@ -64,7 +64,8 @@ impl Comparer {
     }
 }
 
-fn may_be_default(value: &Value) -> bool {
+/// Defaults are scalars, and maps of them.
+pub fn may_be_default(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::Array(items) => items.is_empty(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::compare::Likeness;
+use super::compare::{Likeness, may_be_default};
 use super::fields::{Entry, Standing, Writer};
 use super::normalise::is_zero;
 use super::path::{FieldPath, Segment, pointer_to};
@@ -242,7 +242,8 @@ impl<'r> Judge<'r> {
         };
         if let Some(entry) = self.string_data_writer(&spot.field).filter(|_| spot.git.is_some()) {
             let fate: Fate = self.run.exemption(&spot.pointer).map_or(Fate::Reverted, Fate::Spared);
-            return self.give(&spot, Some(entry), fate, false);
+            let certain: bool = fate != Fate::Reverted;
+            return self.give(&spot, Some(entry), fate, certain);
         }
         let is_leaf: bool = spot.layout() == Layout::Whole || (is_zero(live) && spot.git.is_none());
         match (spot.git, is_leaf) {
@@ -336,8 +337,12 @@ impl<'r> Judge<'r> {
             (true, _) if !is_restart_marker(&spot.field) => (Fate::Undecided, false),
             _ if !stays => {
                 // These own a field without having changed it, so it may hold its default.
-                let may_be_default: bool =
-                    (writes_whole || entry.writer.is_apply) && !spot.field.is_under(&["metadata"]);
+                let made_spec: bool =
+                    self.run.place.child(&Segment::key("spec")).owners().any(|it| it.writer == entry.writer);
+                let is_creator: bool = writes_whole && (made_spec || !matches!(self.run.place.shape, Shape::Custom));
+                let may_be_default: bool = (is_creator || entry.writer.is_apply)
+                    && !spot.field.is_under(&["metadata"])
+                    && spot.live.is_some_and(may_be_default);
                 (Fate::Removed, is_item || !may_be_default || self.run.comparer.knows_defaults)
             }
             (_, Some(exemption @ (Exemption::Skipped(_) | Exemption::Ignored))) => (Fate::Spared(exemption), true),
