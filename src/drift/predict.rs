@@ -197,6 +197,10 @@ impl Run<'_> {
         for pointer in &self.ignored {
             let live: Option<&Value> = self.live.pointer(pointer);
             if live == self.dry_run.pointer(pointer) {
+                // The dry run gives a restored parent its defaults, and Flux then fails to replace what Git lacks.
+                let parent: &str = pointer.rsplit_once('/').map_or("", |(parent, _)| parent);
+                let is_restored: bool = self.live.pointer(parent).is_none() && self.dry_run.pointer(parent).is_some();
+                self.is_erratic |= is_restored && !self.comparer.knows_defaults;
                 continue;
             }
             let found: Option<(FieldPath, Place)> = self.follow(&self.live, pointer);

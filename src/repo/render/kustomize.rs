@@ -36,7 +36,7 @@ impl Kustomize {
             .args([self.subcommand, "--load-restrictor", "LoadRestrictionsNone"])
             .arg(directory)
             .current_dir(scratch);
-        // A build is short, and collecting its garbage takes a third of the time.
+        // A build is too short for collecting its garbage to pay.
         command.env("GOGC", "off").env("GOMEMLIMIT", "256MiB");
         let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.reopen()?).spawn();
         let mut process = started.with_context(|| format!("cannot run {}", self.program.display()))?;
@@ -55,6 +55,10 @@ impl Kustomize {
         if !status.success() {
             let printed: String = String::from_utf8_lossy(&fs::read(errors.path())?).into_owned();
             let cause: &str = printed.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
+            // It goes on to quote what it could not read, which may be a Secret.
+            let quote =
+                ["{", "map[", "`", "literal sources", "patch: "].iter().filter_map(|start| cause.find(start)).min();
+            let cause: String = quote.map_or_else(|| cause.to_owned(), |start| format!("{}...", &cause[..start]));
             let root: String = scratch.canonicalize()?.display().to_string();
             bail!("kustomize failed: {}", cause.trim_start_matches("Error: ").replace(&root, "."));
         }

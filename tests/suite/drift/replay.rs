@@ -5,10 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::harness::recorded;
+use super::harness::{recorded, yaml};
 use super::judge::{disagreements, summaries};
 use super::lab::{assert_says, controllers};
-use super::manifests::{SSA, manifest_text, set, with};
+use super::manifests::{SSA, kustomization, manifest_text, set, with};
 use crate::support::{Run, Workspace, project_path};
 
 /// Each recorded directory holds one file, of which a build changes nothing.
@@ -18,8 +18,8 @@ fn recording(name: &str) -> Value {
     recorded(&format!("fixtures/drift/recorded/{name}.json"))
 }
 
-/// Audits a dump of the recorded cluster against the recorded manifests.
-fn audit(recording: &Value, files: &[(&str, &str)], arguments: &[&str]) -> Run {
+/// A dump of the recorded cluster, the recorded manifests, and `files`.
+fn lay_out(recording: &Value, files: &[(&str, &str)]) -> Workspace {
     let workspace = Workspace::with(files);
     workspace.write("bin/kustomize", STAND_IN);
     fs::set_permissions(workspace.path().join("bin/kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
@@ -35,9 +35,16 @@ fn audit(recording: &Value, files: &[(&str, &str)], arguments: &[&str]) -> Run {
     }
     dump.iter_mut().for_each(|object| object["metadata"]["uid"] = json!("0"));
     workspace.write("dump.json", json!({"items": dump}).to_string());
-    let fixed: [&str; 7] =
-        ["audit", "--format", "json", "--snapshot", "dump.json", "--source", "flux-system/fleet=source"];
-    workspace.command(&[&fixed, arguments].concat()).env("PATH", workspace.path().join("bin")).output().unwrap().into()
+    workspace
+}
+
+fn run(workspace: &Workspace, arguments: &[&str]) -> Run {
+    let inputs: [&str; 4] = ["--snapshot", "dump.json", "--source", "flux-system/fleet=source"];
+    workspace.command(&[arguments, &inputs].concat()).env("PATH", workspace.path().join("bin")).output().unwrap().into()
+}
+
+fn audit(recording: &Value, files: &[(&str, &str)], arguments: &[&str]) -> Run {
+    run(&lay_out(recording, files), &[&["audit", "--format", "json"], arguments].concat())
 }
 
 fn drift_of(run: &Run) -> Vec<Value> {
@@ -120,4 +127,13 @@ fn a_spec_that_flux_has_not_seen_yet_makes_no_field_missing() {
     let mut recording: Value = recording("t17-1");
     recording["cases"]["t17"]["cluster"][0]["metadata"]["generation"] = json!(2);
     assert_eq!(drift_of(&audit(&recording, &[], &[])), Vec::<Value>::new());
+}
+
+#[test]
+fn an_unsafe_fix_adds_the_ignore_rule_to_the_kustomization() {
+    let manifest: String = manifest_text(&[kustomization("t34", "app", "./app", &json!({}))]);
+    let workspace: Workspace = lay_out(&recording("t34-1"), &[("flux/app.yaml", &manifest)]);
+    let fixed: Run = run(&workspace, &["fix", "--unsafe", "flux"]);
+    let rule: Value = json!({"paths": ["/spec/containers"], "target": {"kind": "Widget", "name": "web"}});
+    assert_eq!(yaml(&workspace.read("flux/app.yaml"))["spec"]["ignore"], json!([rule]), "{fixed:?}");
 }

@@ -1,11 +1,15 @@
 //! Which files are rendered for a Kustomization, and what a build may not do.
 
+use std::io::{Read, Write};
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::checkout::{commit, git};
 use super::judge::summaries;
 use super::lab::{Lab, drift_findings};
 use super::manifests::{NEW_ENV, config_map, deployment, env, manifest_text, set, with};
+use crate::support::server::program;
 use crate::support::{Run, Workspace};
 
 const URL: &str = "https://example.com/team/fleet.git";
@@ -60,15 +64,24 @@ fn a_checkout_is_matched_by_revision_url_or_flag() {
     assert_gap(&audit(&lab, &other, &["."]), "git fetch");
     let named: Run = audit(&lab, &other, &["--source", "matching/fleet=."]);
     assert_eq!(summaries(&drift_findings(&named)), ["restored app.env, restart"]);
+    let with_path = |programs: &Path| -> Run {
+        let cluster: [&str; 5] = ["--cluster", "--kubeconfig", &lab.server.kubeconfig(), "-n", "matching"];
+        let arguments: Vec<&str> = [&["audit", "--format=json", "--source=matching/fleet=."][..], &cluster].concat();
+        other.command(&arguments).env("PATH", programs).output().unwrap().into()
+    };
+    let only_kubectl = Workspace::new();
+    std::os::unix::fs::symlink(program("kubectl"), only_kubectl.path().join("kubectl")).unwrap();
+    assert_eq!(drift_findings(&with_path(only_kubectl.path())), drift_findings(&named));
+    assert_gap(&with_path(Path::new("/nowhere")), "needs kustomize or kubectl");
     let misspelt: Run = audit(&lab, &other, &["--source", "matching/flete=."]);
     assert!(misspelt.code == 2 && misspelt.stderr.contains("matching/flete"), "{misspelt:?}");
 
+    other.write("app/extra.yaml", "{apiVersion: v1, kind: Secret, stringData: {a: planted}}");
+    let failed: Run = audit(&lab, &other, &["--source", "matching/fleet=."]);
+    assert_gap(&failed, "kustomize failed");
+    assert!(!failed.stdout.contains("planted"), "{failed:?}");
     other.write("app/extra.yaml", manifest_text(&[config_map()]));
     assert_gap(&audit(&lab, &other, &["--source", "matching/fleet=."]), "not what Flux applied");
-    let cluster: [&str; 6] = ["--cluster", "--kubeconfig", &lab.server.kubeconfig(), "-n", "matching", "."];
-    let mut without_programs =
-        other.command(&[&["audit", "--format=json", "--source=matching/fleet=."][..], &cluster].concat());
-    assert_gap(&without_programs.env("PATH", "/nowhere").output().unwrap().into(), "needs kustomize or kubectl");
 }
 
 #[test]
@@ -119,7 +132,6 @@ fn a_build_stays_inside_its_source() {
 #[test]
 #[ignore = "needs etcd, kube-apiserver, kustomize and Go"]
 fn a_remote_base_is_fetched_only_with_the_flag() {
-    use std::io::{Read, Write};
     let lab = Lab::new("remote", vec![config_map()]).started();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let kustomization: String = format!("resources: ['http://{}/a.yaml']", listener.local_addr().unwrap());
