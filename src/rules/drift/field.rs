@@ -189,7 +189,8 @@ impl Case<'_> {
             Fate::Added if self.is_restart() && self.is_replaced_by_helm() => {
                 let consequence =
                     "the next Helm upgrade will drop it, with a rollout, because `upgrade.force` replaces the object";
-                judge(Severity::Warning, Outcome::Kept, consequence, None)
+                let remedy = Remedy::manual("turn `upgrade.force` off, unless the chart needs it");
+                judge(Severity::Warning, Outcome::Kept, consequence, Some(remedy))
             }
             Fate::Spared(Exemption::Uncorrected) => {
                 let is_replaced: bool = subject.applier.stored.is_some_and(|stored| stored.server_side);
@@ -226,7 +227,9 @@ impl Case<'_> {
                     severity,
                     Outcome::Unknown,
                     "Flux reverts it if Git sets it, and otherwise leaves it for good",
-                    None,
+                    Some(Remedy::manual(
+                        "to learn which, give the checkout as PATH; to keep the change, make it in Git",
+                    )),
                 )
             }
             _ => None,
