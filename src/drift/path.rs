@@ -41,10 +41,6 @@ impl Segment {
 pub struct FieldPath(pub Vec<Segment>);
 
 impl FieldPath {
-    pub fn of_keys(keys: &[&str]) -> Self {
-        Self(keys.iter().map(|key| Segment::key(key)).collect())
-    }
-
     pub fn join(&self, segment: Segment) -> Self {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }

@@ -213,7 +213,7 @@ impl Run<'_> {
             };
             let has_applier: bool = !is_helm && found.is_some_and(|(_, place)| place.claimants().any(is_applier));
             // Flux sends null for a missing value, and an index can name another item in Git than in the cluster.
-            self.is_erratic |= !is_same_field && !(is_helm && live.is_none());
+            self.is_erratic |= !(is_same_field || (is_helm && live.is_none()));
             match (live, payload.pointer_mut(pointer)) {
                 (Some(live), Some(sent)) if !has_applier => *sent = live.clone(),
                 _ => remove(&mut payload, pointer),

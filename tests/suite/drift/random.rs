@@ -110,7 +110,7 @@ impl<'k> Case<'k> {
     fn change(&mut self, object: &mut Value) {
         let (pointer, value) = self.choose();
         let list = pointer.strip_suffix("/-").and_then(|list| object.pointer_mut(list)).and_then(Value::as_array_mut);
-        let repeats: bool = list.as_ref().is_some_and(|items| items.iter().any(|it| *it == value));
+        let repeats: bool = list.as_ref().is_some_and(|items| items.contains(&value));
         match (self.dice.below(24), list) {
             (0..=3, _) => remove(object, pointer),
             (4..=6, Some(items)) => items.reverse(),
