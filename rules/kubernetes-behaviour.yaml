@@ -45,7 +45,10 @@ types:
   apps.v1.RollingUpdateStatefulSetStrategy: [{default: {partition: 0}}]
   apps.v1.StatefulSetPersistentVolumeClaimRetentionPolicy: [{default: {whenDeleted: Retain, whenScaled: Retain}}]
 
-  autoscaling.v2.HorizontalPodAutoscalerSpec: [{default: {minReplicas: 1}}]
+  autoscaling.v2.HorizontalPodAutoscalerSpec:
+    - default:
+        minReplicas: 1
+        metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}]
   batch.v1.CronJobSpec:
     - default: {concurrencyPolicy: Allow, suspend: false, successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 1}
 
