@@ -74,10 +74,12 @@ fn position(file: &SourceFile, span: Span) -> String {
             token = "";
             break;
         }
-        let items = if parent.is_sequence() { parent.items() } else { parent.embedded() };
+        let items = parent.items();
         node = items.get(items.partition_point(|item| item.span.end < span.end)).filter(|it| it.span.contains(span));
         match parent.as_str() {
             _ if node.is_some() => {}
+            // In a patch that is written as a quoted string, every node has the span of the whole.
+            Some(_) if !parent.embedded().is_empty() => return keys.join("."),
             Some(text) if parent.span == span => token = text,
             // A comment belongs to no node.
             None if parent.span != span => keys.clear(),

@@ -11,9 +11,8 @@ mod sarif;
 mod table;
 mod text;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use rayon::prelude::*;
 use semver::Version;
 
 pub use escape::printable;
@@ -131,7 +130,14 @@ impl<'a> Report<'a> {
 
     /// For each installation, the next release on its way to the target.
     fn next_hops(&self) -> Vec<Option<Version>> {
-        self.inventory.installs.par_iter().map(|install| crate::plan::next_hop(self.context, install)).collect()
+        // Working one out reads every manifest, and clusters that share their installation in Git share the answer.
+        let mut known: BTreeMap<_, Option<Version>> = BTreeMap::new();
+        let hops = self.inventory.installs.iter().map(|install| {
+            let controllers: Vec<&str> = install.controllers.iter().map(|controller| controller.name).collect();
+            let installation = (install.live, &install.version, &install.served, controllers);
+            known.entry(installation).or_insert_with(|| crate::plan::next_hop(self.context, install)).clone()
+        });
+        hops.collect()
     }
 
     /// YAML and JSON files.

@@ -63,15 +63,16 @@ pub fn read_limited(reader: impl Read, size: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// A report or baseline that an earlier run left in the tree quotes old APIs, but uses none.
+/// A report, snapshot or baseline that an earlier run left in the tree quotes old APIs, but uses none.
 pub fn is_own_output(text: &str) -> bool {
-    const SIGNS: [&str; 4] = [
+    const SIGNS: [&str; 5] = [
+        r#""fluxauditSnapshot""#,
         r#""tool": "fluxaudit"#,
         r#""fluxauditBaseline""#,
         r#""check_name": "fluxaudit/"#,
         r#"<testsuites name="fluxaudit""#,
     ];
-    let head = &text[..text.floor_char_boundary(100)];
+    let head = &text[..text.floor_char_boundary(200)];
     head.starts_with(['{', '[', '<']) && SIGNS.iter().any(|sign| head.contains(sign))
 }
 

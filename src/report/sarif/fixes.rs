@@ -88,7 +88,11 @@ impl<'r> Fixes<'r> {
 
 /// A splice runs from a document's first change to its last. The lines between stay out of the report.
 fn changed_lines(file: &SourceFile, span: Span, text: &str) -> Vec<(Span, String)> {
-    let diff = TextDiff::from_lines(&file.text[span.range()], text);
+    // Without the line end that follows, the last line would differ from itself.
+    let rest = &file.text[span.range().end..];
+    let line_end = ["\r\n", "\n"].into_iter().find(|end| rest.starts_with(end)).unwrap_or_default();
+    let [old, new]: [String; 2] = [&file.text[span.range()], text].map(|text| format!("{text}{line_end}"));
+    let diff = TextDiff::from_lines(&old, &new);
     let offset = |line: usize| span.range().start + diff.old_slices()[..line].iter().map(|it| it.len()).sum::<usize>();
     let changes = diff.ops().iter().map(|change| change.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
     changes

@@ -53,6 +53,18 @@ fn moved_and_reformatted_findings_stay_accepted() {
 }
 
 #[test]
+fn a_finding_in_an_inline_patch_stays_accepted_when_the_patch_is_quoted() {
+    let patch = old_source("fleet");
+    let overlay = |patch: &str| format!("patches:\n- target: {{kind: GitRepository}}\n  patch: {patch}\n");
+    let workspace = Workspace::new();
+    workspace.write("kustomization.yaml", overlay(&format!("|\n    {}", patch.replace('\n', "\n    "))));
+    assert_eq!(places(&workspace.audit(&["--current", "2.7"])), ["stale-reference kustomization.yaml:4"]);
+    workspace.audit(&["--current", "2.7", "--write-baseline", "known.json"]);
+    workspace.write("kustomization.yaml", overlay(&format!("{patch:?}")));
+    assert_eq!(places(&check(&workspace, &[])), [""; 0]);
+}
+
+#[test]
 fn a_copy_of_an_accepted_manifest_is_new() {
     let workspace = baselined();
     workspace.write("0/copy.yaml", old_source("fleet"));
