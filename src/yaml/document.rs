@@ -96,7 +96,7 @@ fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize, budget
     match &mut node.value {
         Value::Mapping(entries) => {
             for entry in entries {
-                let is_patch = matches!(entry.key.as_str(), "patch" | "patchesStrategicMerge");
+                let is_patch = matches!(entry.key.as_str(), "patch" | "patchesStrategicMerge" | "transformers");
                 embed(&mut entry.value, is_patch, chunk, level, budget);
             }
         }
