@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::object::Subject;
 use crate::catalog::managers::KnownManager;
 use crate::drift::{Ending, Flags, Manifest, Prediction, Reconciler, finish_helm_object, predict, release_of};
-use crate::finding::Finding;
+use crate::finding::{Change, Edit, Finding, Unit};
 use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRelease};
 use crate::rules::Context;
 use crate::yaml::Node;
@@ -156,11 +156,19 @@ impl<'a> Applier<'a> {
             };
             findings.extend(subject.findings(&prediction));
         }
-        // Several findings can offer the one edit that switches drift correction on.
-        let mut remedies = findings.iter_mut().filter_map(|it| it.fix.as_mut()).filter(|it| !it.edits.is_empty());
-        if self.reconciler.helm.is_some() && remedies.next().is_some() {
-            remedies.for_each(|remedy| remedy.edits.clear());
+        // Every edit sets the same field of the owner's manifest, so only the first is kept.
+        let mut edited = findings.iter_mut().filter_map(|it| Some((&mut it.unit, it.fix.as_mut()?)));
+        if let Some((unit, remedy)) = edited.find(|(_, remedy)| !remedy.edits.is_empty()) {
+            *unit = remedy.edits.first().and_then(|edit| self.unit_of(edit));
+            edited.for_each(|(_, remedy)| remedy.edits.clear());
         }
         findings
+    }
+
+    /// A live finding has no place in a file, so the document that it edits stands for one.
+    fn unit_of(&self, edit: &Edit) -> Option<Unit> {
+        let Change::Node { document, .. } = edit.change else { return None };
+        let document = self.context.inventory.repository.file(edit.file).documents().get(document)?;
+        Some(Unit::at(edit.file, document.span.start))
     }
 }

@@ -18,8 +18,7 @@ fn secret(namespace: &str, name: &str, value: &str) -> Value {
 
 fn assert_no_marker(lab: &Lab) {
     lab.run(&["snapshot", "--output", "snapshot.out"]);
-    assert!(!lab.repository.read("snapshot.out").contains(MARKER));
-    let mut outputs: Vec<String> = Vec::new();
+    let mut outputs: Vec<String> = vec![lab.repository.read("snapshot.out")];
     for format in FORMATS {
         let arguments: [&str; 4] = ["audit", "--verbose", "--format", format];
         let offline = lab.repository.run(&[&arguments[..], &[".", "--snapshot", "snapshot.out"]].concat());
