@@ -145,6 +145,19 @@ impl Graph {
         id
     }
 
+    /// The build of `base` with a Flux Kustomization's `spec.components` added. None if it names none that is here.
+    pub fn with_components(&mut self, repository: &Repository, base: BuildId, kustomization: &Node) -> Option<BuildId> {
+        let directory = self.builds[base].directory.clone();
+        let names = kustomization.at("spec.components").items().iter().filter_map(Node::as_str);
+        let components = names.filter_map(|name| self.by_directory.get(&repository.resolve(&directory, name)).copied());
+        let children: Vec<BuildId> = components.chain([base]).collect();
+        (children.len() > 1).then(|| {
+            self.builds.push(Build { directory, children, ..Build::default() });
+            self.link(self.builds.len() - 1);
+            self.builds.len() - 1
+        })
+    }
+
     /// The builds whose kustomization file this is, or that name it as a patch or another input.
     pub fn configured_by(&self, file: FileId) -> &[BuildId] {
         &self.configures[file.0 as usize]

@@ -27,7 +27,7 @@ impl<'c> Planner<'c> {
         let preparation = (!at_risk.is_empty()).then(|| Step {
             title: "Migrate the stored objects once before the push".to_owned(),
             details: format!(
-                "While managedFields name {}, an apply at a newer version can fail with `field not declared in schema`, on a field that the newer one sets by default. If that happens all the same, run this again.",
+                "While managedFields name {}, an apply at a newer version can fail with `field not declared in schema`, on a field that the newer one sets by default. Push straight afterwards: until then, a manifest that still has a removed field can fail in the same way.",
                 listed(&at_risk, 4)
             ),
             commands: self.for_each(group, |_, own, _| vec![format!("fluxaudit fix{own} --apply")]),

@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::{Install, Method, Scanned, manifests, text};
-use crate::inventory::usage::{Sync, Usage, directories_at};
+use crate::inventory::usage::{Sync, Usage, directories_at, opens_with_variable};
 use crate::inventory::{BuildId, FileId, FileKind, Graph, SourceFile, reachable};
 use crate::yaml::is_unknown_text;
 
@@ -19,12 +19,15 @@ fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl
 
 /// Every file that `starts` lead to. A path with variables is taken to lead everywhere it could, except to `others`.
 pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, graph: &Graph) -> Vec<FileId> {
+    let is_other = |build: &BuildId| others.binary_search(build).is_ok();
     let builds = reachable(starts, |id| {
         let synced = syncs_of(id, usage, graph).filter(|sync| {
             // Such a path is the cluster's own: the variables tell it from the others.
-            !(is_unknown_text(sync.path) && sync.builds.iter().any(|build| others.binary_search(build).is_ok()))
+            !is_unknown_text(sync.path) || opens_with_variable(sync.path) || !sync.builds.iter().any(is_other)
         });
-        graph.builds[id].children.iter().chain(synced.flat_map(|sync| &sync.builds)).copied()
+        let synced = synced
+            .flat_map(|sync| sync.builds.iter().filter(move |build| !is_unknown_text(sync.path) || !is_other(build)));
+        graph.builds[id].children.iter().chain(synced).copied()
     });
     let builds = builds.iter().map(|id| &graph.builds[*id]);
     let mut files: Vec<FileId> = builds

@@ -49,7 +49,12 @@ pub fn builds(cluster: &Cluster, scanned: Scanned<'_, '_>, graph: &mut Graph) ->
                     &checkout.root,
                     kustomization.str_at("spec.path").unwrap_or_default(),
                 );
-                builds.extend(directories.iter().map(|directory| graph.build_at(scanned.repository, directory)));
+                for directory in directories {
+                    let build = graph.build_at(scanned.repository, &directory);
+                    builds.extend(
+                        graph.with_components(scanned.repository, build, kustomization).into_iter().chain([build]),
+                    );
+                }
             }
         }
     }

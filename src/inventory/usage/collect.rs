@@ -7,6 +7,13 @@ use crate::inventory::{Place, Repository, SourceFile, split_api_version};
 use crate::yaml::{Node, Step};
 
 const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
+const GROUPS: [&str; 5] = [
+    "helm.toolkit.fluxcd.io",
+    "image.toolkit.fluxcd.io",
+    "kustomize.toolkit.fluxcd.io",
+    "notification.toolkit.fluxcd.io",
+    "source.toolkit.fluxcd.io",
+];
 const UNREAD_REFERENCES: [&str; 5] = ["sourceRef", "chartRef", "healthChecks", "healthCheckExprs", "eventSources"];
 
 struct Collector<'a, 'c> {
@@ -64,7 +71,7 @@ impl<'a> Collector<'a, '_> {
             return self.claim(place, node);
         }
         if matches!(&place.path[..], [.., Step::Key(list), Step::Index(_)] if PATCH_LISTS.contains(&list.as_str()))
-            || (place.path.is_empty()
+            || (matches!(place.path.last(), None | Some(Step::Embedded(_)))
                 && text(node, "kind").starts_with("Patch")
                 && text(node, "apiVersion") == "builtin")
         {
@@ -100,7 +107,25 @@ impl<'a> Collector<'a, '_> {
             vec![holder]
         };
         let target = place.node.get("target").filter(|target| target.is_mapping());
+        for body in bodies.iter().filter(|body| body.node.get("spec").is_some()) {
+            self.usage.manifests.extend(target.and_then(|target| self.named_by_target(body, target)));
+        }
         self.usage.patches.push(Patch { place: place.clone(), target, bodies, reach: Reach::default() });
+    }
+
+    /// Kustomize takes the identity of a targeted patch from what it selects, so the body need not state one.
+    fn named_by_target(&self, body: &Place<'a>, target: &'a Node) -> Option<Manifest<'a>> {
+        let kind = target.str_at("kind").unwrap_or(text(body.node, "kind"));
+        let group = GROUPS.into_iter().find(|group| self.catalog.flux_kind(group, kind).is_some())?;
+        let states_it = text(body.node, "kind") == kind && text(body.node, "apiVersion").starts_with(group);
+        let api = Api { group, version: "", kind };
+        (!states_it).then(|| Manifest {
+            place: body.clone(),
+            api,
+            role: Role::Patch,
+            body_of: Vec::new(),
+            patched_by: Vec::new(),
+        })
     }
 
     fn mapping(&mut self, place: &Place<'a>) {
@@ -140,8 +165,9 @@ impl<'a> Collector<'a, '_> {
         }
         if is_top_level || has_body {
             let role = if is_top_level { Role::Loose } else { Role::Nested };
+            let data = place.at("data").filter(|_| !is_top_level && place.node.get("spec").is_none());
             return self.usage.manifests.push(Manifest {
-                place: place.clone(),
+                place: data.unwrap_or_else(|| place.clone()),
                 api,
                 role,
                 body_of: Vec::new(),
@@ -215,9 +241,8 @@ impl<'a> Collector<'a, '_> {
 
     /// The group of `version/Kind`, for kinds whose name no other well-known project uses.
     fn implied_group(&self, kind: &str, version: &str) -> Option<&'static str> {
-        const GROUPS: [&str; 3] = ["helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"];
         let known =
             self.catalog.kind(kind).filter(|known| known.name != "Bucket" && known.lifecycle(version).is_some())?;
-        GROUPS.into_iter().find(|group| known.group == group)
+        GROUPS.into_iter().find(|group| known.group == group && !group.starts_with("notification."))
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub use reach::selector_matches;
-pub use sync::{Sync, directories_at, repository_name};
+pub use sync::{Sync, directories_at, opens_with_variable, repository_name};
 
 use super::file::{FileId, SourceFile};
 use super::graph::Graph;
@@ -57,8 +57,34 @@ impl<'a> Manifest<'a> {
         self.place.node.str_at("metadata.name").unwrap_or_default()
     }
 
+    /// A name inside Secret data or Helm values is left out.
     pub fn object(&self) -> ObjectRef {
-        ObjectRef::of(self.place.node)
+        let own = ObjectRef::of(self.place.node);
+        if self.role != Role::Nested {
+            return own;
+        }
+        let api = ObjectRef {
+            api_version: format!("{}/{}", self.api.group, self.api.version).into(),
+            kind: self.api.kind.into(),
+            ..ObjectRef::default()
+        };
+        if self.place.file.is_confidential(self.place.node.span) {
+            api
+        } else {
+            ObjectRef { namespace: own.namespace, name: own.name, ..api }
+        }
+    }
+
+    /// Its `apiVersion`, which a Kyverno `generate` rule has beside the object's `data`.
+    pub fn version(&self) -> Option<Place<'a>> {
+        self.place
+            .at("apiVersion")
+            .or_else(|| self.place.ancestor(1).filter(|_| self.role == Role::Nested)?.at("apiVersion"))
+    }
+
+    /// Outer manifests come before those inside them.
+    fn position(&self) -> impl Ord + '_ {
+        (self.place.file.id, self.place.document, &self.place.path, !self.api.version.is_empty())
     }
 }
 
@@ -68,6 +94,8 @@ pub struct Reach {
     pub objects: Vec<ManifestId>,
     /// What else it may reach that is not among the scanned files.
     pub outside: Option<String>,
+    /// The objects come through a chart, whose installed version may be another than the scanned one.
+    pub through_chart: bool,
 }
 
 #[derive(Debug)]
@@ -163,6 +191,9 @@ impl<'a> Usage<'a> {
             usage.claimed.extend(part.claimed);
         }
         usage.claimed.sort_unstable();
+        // A patch names its body's kind from another file, and outranks what the body says of itself.
+        usage.manifests.sort_by(|a, b| a.position().cmp(&b.position()));
+        usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
         usage.syncs = sync::find(&usage, repository, graph);
         reach::resolve(&mut usage, repository, graph);
         usage

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use regex::Regex;
 
-use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage};
+use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage, directories_at};
 use crate::inventory::graph::{BuildId, Graph, reachable};
 use crate::inventory::{Place, Repository, normalise_remote};
 use crate::yaml::is_unknown_text;
@@ -23,7 +23,7 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
     order.sort_by_key(|index| depths[*index]);
     for level in order.chunk_by(|a, b| depths[*a] == depths[*b]) {
         let reaches: Vec<Reach> =
-            level.par_iter().map(|index| reach_of_patch(usage, graph, &usage.patches[*index])).collect();
+            level.par_iter().map(|index| reach_of_patch(usage, repository, graph, &usage.patches[*index])).collect();
         for (index, reach) in level.iter().zip(reaches) {
             reach.objects.iter().for_each(|object| usage.manifests[*object].patched_by.push(*index));
             usage.patches[*index].reach = reach;
@@ -38,7 +38,7 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
                 });
                 objects_in(usage, graph, &graph.closure(&users))
             }
-            _ => scope(usage, graph, &selector.place),
+            _ => scope(usage, repository, graph, &selector.place),
         };
         select(usage, &scope, selector.api, selector.place.node.str_at("name"))
     });
@@ -71,7 +71,7 @@ fn assign_roles(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
     }
 }
 
-fn reach_of_patch(usage: &Usage<'_>, graph: &Graph, patch: &Patch<'_>) -> Reach {
+fn reach_of_patch(usage: &Usage<'_>, repository: &Repository, graph: &Graph, patch: &Patch<'_>) -> Reach {
     let wanted: Vec<(Api<'_>, Option<&str>)> = match patch.target {
         Some(target) => {
             let text = |key: &str| target.str_at(key).unwrap_or_default();
@@ -86,7 +86,7 @@ fn reach_of_patch(usage: &Usage<'_>, graph: &Graph, patch: &Patch<'_>) -> Reach 
     if wanted.is_empty() {
         return reach;
     }
-    let scope = scope(usage, graph, &patch.place);
+    let scope = scope(usage, repository, graph, &patch.place);
     for (api, name) in wanted {
         let found = select(usage, &scope, api, name);
         reach.objects.extend(found.objects);
@@ -98,10 +98,10 @@ fn reach_of_patch(usage: &Usage<'_>, graph: &Graph, patch: &Patch<'_>) -> Reach 
 }
 
 /// Every object that the kustomize run at `place` sees.
-fn scope(usage: &Usage<'_>, graph: &Graph, place: &Place<'_>) -> Reach {
+fn scope(usage: &Usage<'_>, repository: &Repository, graph: &Graph, place: &Place<'_>) -> Reach {
     let builds = match usage.manifest_around(place) {
         Some(id) if usage.manifests[id].api.kind == "Kustomization" => graph.closure(&usage.builds_of(id)),
-        Some(_) => return outside("what a chart renders"),
+        Some(id) => return chart_objects(usage, repository, id),
         None if place.root().str_at("kind") == Some("FluxInstance") => {
             return outside("what the Flux Operator generates");
         }
@@ -113,7 +113,32 @@ fn scope(usage: &Usage<'_>, graph: &Graph, place: &Place<'_>) -> Reach {
 }
 
 fn outside(what: &str) -> Reach {
-    Reach { objects: Vec::new(), outside: Some(what.to_owned()) }
+    Reach { outside: Some(what.to_owned()), ..Reach::default() }
+}
+
+/// What a HelmRelease's post-renderers may see here: manifests in its values, and its chart's if that is a path.
+fn chart_objects(usage: &Usage<'_>, repository: &Repository, id: ManifestId) -> Reach {
+    let mut objects: Vec<ManifestId> = Vec::new();
+    for release in usage.layers(id).into_iter().chain([id]).map(|layer| &usage.manifests[layer].place) {
+        let is_inside = |inner: &Place<'_>| {
+            inner.document == release.document
+                && inner.path.len() > release.path.len()
+                && inner.path.starts_with(&release.path)
+        };
+        objects.extend(usage.manifests_in(release.file.id).filter(|inner| is_inside(&usage.manifests[*inner].place)));
+        let chart = release
+            .node
+            .str_at("spec.chart.spec.chart")
+            .filter(|_| release.node.str_at("spec.chart.spec.sourceRef.kind") != Some("HelmRepository"));
+        let directories =
+            chart.map(|chart| directories_at(repository, release.file.directory(), chart)).unwrap_or_default();
+        let files = directories.iter().flat_map(|directory| repository.below(directory));
+        objects.extend(files.flat_map(|file| usage.manifests_in(file.id)));
+    }
+    objects.retain(|object| *object != id && usage.manifests[*object].role != Role::Patch);
+    objects.sort_unstable();
+    objects.dedup();
+    Reach { objects, through_chart: true, ..outside("what a chart renders") }
 }
 
 fn objects_in(usage: &Usage<'_>, graph: &Graph, builds: &[BuildId]) -> Reach {
@@ -132,7 +157,11 @@ fn objects_in(usage: &Usage<'_>, graph: &Graph, builds: &[BuildId]) -> Reach {
         .next()
         .map(|name| normalise_remote(name).unwrap_or_else(|| name.clone()));
     let outside = base.map(|name| format!("the base {name}"));
-    Reach { objects, outside: outside.or(is_lone_component.then(|| "whatever includes this component".to_owned())) }
+    Reach {
+        objects,
+        outside: outside.or(is_lone_component.then(|| "whatever includes this component".to_owned())),
+        through_chart: false,
+    }
 }
 
 fn select(usage: &Usage<'_>, scope: &Reach, api: Api<'_>, name: Option<&str>) -> Reach {
@@ -148,10 +177,15 @@ fn select(usage: &Usage<'_>, scope: &Reach, api: Api<'_>, name: Option<&str>) ->
     let named = with_name(&selector_matches(name));
     if let Some(first) = named.first() {
         let is_exact = usage.manifests[*first].name() == name;
-        return Reach { objects: named, outside: scope.outside.clone().filter(|_| !is_exact) };
+        let outside = scope.outside.clone().filter(|_| !is_exact || scope.through_chart);
+        return Reach { objects: named, outside, ..*scope };
     }
     // A prefix, a suffix, a patch or a variable may have renamed the object on its way here.
     let affixed = with_name(&|own| name.contains(own) || is_unknown_text(own) || is_unknown_text(name));
     let is_narrow_enough = api.kind.is_empty() || scope.outside.is_some() || !affixed.is_empty();
-    Reach { objects: if is_narrow_enough { affixed } else { with_name(&|_| true) }, outside: scope.outside.clone() }
+    Reach {
+        objects: if is_narrow_enough { affixed } else { with_name(&|_| true) },
+        outside: scope.outside.clone(),
+        ..*scope
+    }
 }

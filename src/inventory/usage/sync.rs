@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{ManifestId, Usage};
+use super::{ManifestId, Usage, selector_matches};
 use crate::inventory::graph::{BuildId, Graph};
 use crate::inventory::{FileId, Place, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
@@ -24,14 +24,19 @@ fn is_root(path: &str) -> bool {
     path.trim_matches(['.', '/']).is_empty()
 }
 
+pub fn opens_with_variable(path: &str) -> bool {
+    path.trim_start_matches(['.', '/']).starts_with('$')
+}
+
 /// The directories that `path` names, read from the outermost directory around `from` where it exists.
 pub fn directories_at(repository: &Repository, from: &Path, path: &str) -> Vec<PathBuf> {
-    // A path that starts with a variable could be any directory at all.
-    if path.trim_start_matches(['.', '/']).starts_with(['$', '{', '<']) {
+    // A path that a template writes could be anything at all.
+    if path.trim_start_matches(['.', '/']).starts_with(['{', '<']) {
         return Vec::new();
     }
     // Outside Git the named directory may be only a part of what Flux reads.
-    let limit = repository.checkout_of(from).filter(|checkout| checkout.is_git || is_root(path));
+    let limit =
+        repository.checkout_of(from).filter(|checkout| checkout.is_git || is_root(path) || opens_with_variable(path));
     let roots: Vec<&Path> =
         from.ancestors().take_while(|root| limit.is_none_or(|limit| root.starts_with(&limit.root))).collect();
     let within_scan = |directory: &PathBuf| repository.checkout_of(directory).is_some();
@@ -128,11 +133,9 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
         let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
         stated.extend(path.map(|path| (manifest.place.clone(), path)));
     }
-    for patch in usage
-        .patches
-        .iter()
-        .filter(|patch| patch.target.and_then(|target| target.str_at("kind")) == Some("Kustomization"))
-    {
+    for patch in usage.patches.iter().filter(|patch| {
+        patch.target.is_some_and(|target| selector_matches(target.str_at("kind").unwrap_or_default())("Kustomization"))
+    }) {
         for operation in patch.operations().filter(|operation| operation.node.str_at("path") == Some("/spec/path")) {
             stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
         }
@@ -146,7 +149,10 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
     let sources = Sources::new(usage, repository);
     let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {
         true => Vec::new(),
-        false => directories_at(repository, place.file.directory(), path),
+        false => with_known_start(usage, path)
+            .iter()
+            .flat_map(|path| directories_at(repository, place.file.directory(), path))
+            .collect(),
     });
     let directories: Vec<Vec<PathBuf>> = directories.collect();
     let syncs = stated.into_iter().zip(directories).map(|((place, path), directories)| Sync {
@@ -154,7 +160,40 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
         path,
         builds: directories.iter().map(|directory| graph.build_at(repository, directory)).collect(),
     });
-    syncs.collect()
+    let mut syncs: Vec<Sync<'a>> = syncs.collect();
+    add_components(usage, repository, graph, &mut syncs);
+    syncs
+}
+
+/// A variable that opens a path could name any directory, so the values that Git gives it are tried first.
+fn with_known_start(usage: &Usage<'_>, path: &str) -> Vec<String> {
+    let opening = path.trim_start_matches(['.', '/']).strip_prefix("${").and_then(|rest| rest.split_once('}'));
+    let Some((name, rest)) = opening else { return vec![path.to_owned()] };
+    let values = usage
+        .manifests
+        .iter()
+        .filter_map(|manifest| manifest.place.node.at("spec.postBuild.substitute").get(name)?.as_str());
+    let paths: Vec<String> =
+        values.filter(|value| !is_unknown_text(value)).map(|value| format!("{value}{rest}")).collect();
+    if paths.is_empty() { vec![path.to_owned()] } else { paths }
+}
+
+/// `spec.components` may stand beside the path, or in a patch of the Kustomization that has it.
+fn add_components(usage: &Usage<'_>, repository: &Repository, graph: &mut Graph, syncs: &mut [Sync<'_>]) {
+    let holders =
+        usage.manifests.iter().filter(|manifest| !manifest.place.node.at("spec.components").items().is_empty());
+    for holder in holders {
+        let is_own = |sync: &Sync<'_>| std::ptr::eq(sync.place.node, holder.place.node);
+        let is_namesake = |sync: &Sync<'_>| sync.place.node.str_at("metadata.name") == Some(holder.name());
+        let (has_own, has_namesake) = (syncs.iter().any(is_own), syncs.iter().any(is_namesake));
+        for sync in
+            syncs.iter_mut().filter(|sync| if has_own { is_own(sync) } else { !has_namesake || is_namesake(sync) })
+        {
+            let extended =
+                sync.builds.iter().filter_map(|base| graph.with_components(repository, *base, holder.place.node));
+            sync.builds.extend(extended.collect::<Vec<BuildId>>());
+        }
+    }
 }
 
 impl<'a> Usage<'a> {

@@ -11,7 +11,9 @@ use crate::yaml::{Span, template};
 
 const REMOVED_IN: Version = Version::new(2, 7, 0);
 const REPLACED_FROM: Version = Version::new(2, 3, 0);
-const REMOVED: [&str; 2] = [".Updated", ".Changed.ImageResult"];
+const REMOVED: [&str; 3] = [".Updated", ".Changed.ImageResult", ".ImageResult"];
+/// What renaming `.Updated` gives.
+const NEVER_EXISTED: [&str; 2] = [".Changed.Images", ".Changed.Files"];
 const EXAMPLE: &str =
     "messageTemplate: |\n  {{ range .Changed.Changes -}}\n  - {{ .OldValue }} -> {{ .NewValue }}\n  {{ end -}}";
 
@@ -19,9 +21,8 @@ pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Outpu
     for subject in subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation") {
         for field in ["spec.git.commit.messageTemplate", "spec.commit.messageTemplate"] {
             let text = subject.node.str_at(field).unwrap_or_default();
-            let uses = |word: &&str| template::actions(text).into_iter().any(|action| text[action].contains(word));
-            // No release has `.Changed.Images`, which is what renaming `.Updated` gives.
-            let Some(word) = REMOVED.into_iter().chain([".Changed.Images", ".Changed.Files"]).find(uses) else {
+
+            let Some(word) = actions(text).iter().flatten().find_map(|(_, word)| stale_part(word)) else {
                 continue;
             };
             let remedy = remedy(context, subject, field, text);
@@ -97,17 +98,29 @@ fn words<'t>(text: &'t str, action: &Range<usize>) -> Words<'t> {
         .collect()
 }
 
+/// Every action but comments.
+fn actions(text: &str) -> Vec<Words<'_>> {
+    let actions =
+        template::actions(text).into_iter().filter(|action| action.len() >= 4).map(|action| words(text, &action));
+    actions.filter(|words| words.first().is_none_or(|(_, word)| !word.starts_with("/*"))).collect()
+}
+
+/// The missing data that a word such as `$.Updated.Images` starts with.
+fn stale_part(word: &str) -> Option<&'static str> {
+    let follows = |part: &&str| {
+        word.trim_start_matches('$').strip_prefix(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    REMOVED.into_iter().chain(NEVER_EXISTED).find(follows)
+}
+
 /// None unless every use of the removed data is a loop that has a true counterpart.
 fn rewrite(text: &str) -> Option<(String, Applicability)> {
-    let actions: Vec<Words<'_>> =
-        template::actions(text).iter().filter(|action| action.len() >= 4).map(|action| words(text, action)).collect();
+    let actions = actions(text);
     let mut replacements: Vec<(Range<usize>, String)> = Vec::new();
     let mut applicability = Applicability::Safe;
     for (index, action) in actions.iter().enumerate() {
-        let is_stale =
-            |word: &str| REMOVED.iter().chain(&[".Changed.Images", ".Changed.Files"]).any(|stale| word.contains(stale));
-        let Some((range, word)) = action.iter().find(|(_, word)| is_stale(word)) else { continue };
-        let (root, member) = word.rsplit_once('.')?;
+        let Some((range, word)) = action.iter().find(|(_, word)| stale_part(word).is_some()) else { continue };
+        let (root, member) = word.rsplit_once('.').filter(|_| !word.starts_with(".ImageResult"))?;
         let head: Vec<&str> = action.iter().map(|(_, word)| *word).collect();
         let (key, value) = match head[..] {
             ["range", _] => (None, None),

@@ -61,6 +61,8 @@ impl<'s> Setting<'s> {
             }
             return;
         }
+        // Its value may follow in another operation of a patch, where it is not seen.
+        let value = if self.text.contains('=') { value } else { "" };
         let gates: Vec<&str> =
             value.split(',').map(str::trim).filter(|gate| !gate.is_empty() && !is_unknown_text(gate)).collect();
         let mut has_edited = false;

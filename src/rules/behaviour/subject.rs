@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Unit};
-use crate::inventory::usage::ManifestId;
+use crate::inventory::usage::{Manifest, ManifestId};
 use crate::inventory::{ObjectRef, Place, split_api_version};
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
@@ -13,6 +13,7 @@ pub struct Subject<'c> {
     pub kind: &'c str,
     pub version: &'c str,
     pub readers: &'c [Reader<'c>],
+    in_file: Option<&'c Manifest<'c>>,
     /// None for a live object.
     pub manifest: Option<(ManifestId, &'c Place<'c>)>,
 }
@@ -29,6 +30,7 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
         kind: manifest.api.kind,
         version: manifest.api.version,
         readers: context.readers(manifest.place.file.id),
+        in_file: Some(manifest),
         manifest: Some((id, &manifest.place)),
     });
     let mut subjects: Vec<Subject<'c>> = subjects.collect();
@@ -50,6 +52,7 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
                     kind,
                     version,
                     readers: context.live_readers(index),
+                    in_file: None,
                     manifest: None,
                 }));
             }
@@ -65,7 +68,7 @@ impl<'c> Subject<'c> {
 
     /// Points a finding at a field, or at the live object.
     pub fn locate(&self, finding: Finding, field: &str) -> Finding {
-        let finding = finding.about(ObjectRef::of(self.node));
+        let finding = finding.about(self.in_file.map_or_else(|| ObjectRef::of(self.node), Manifest::object));
         match self.place(field) {
             Some(place) => finding.at(place.location()).in_unit(Unit::of(&place)),
             None => finding,

@@ -8,9 +8,10 @@ use semver::Version;
 
 use super::sources::Sources;
 use crate::catalog::is_flux_group;
+use crate::drift::is_selected;
 use crate::drift::substitute::{Strictness, required};
 use crate::finding::{Finding, Remedy, Severity, listed};
-use crate::inventory::usage::{Manifest, ManifestId, Role, selector_matches};
+use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable, selector_matches};
 use crate::inventory::{FileId, Install, ObjectKey, Place, SourceFile, Variables, kustomization};
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::{Node, Span};
@@ -93,7 +94,8 @@ impl<'c> Checker<'c> {
         let layers = usage.overlays(id).chain([id]).map(|layer| usage.manifests[layer].place.node.at("spec.postBuild"));
         let post_builds: Vec<&Node> = layers.filter(|post_build| !post_build.is_null()).collect();
         let is_stray_patch = manifest.role == Role::Loose && manifest.place.node.at("spec.sourceRef").is_null();
-        if post_builds.is_empty() || is_stray_patch || manifest.place.source().templated {
+        let reads_anywhere = manifest.place.node.str_at("spec.path").is_some_and(opens_with_variable);
+        if post_builds.is_empty() || reads_anywhere || is_stray_patch || manifest.place.source().templated {
             return Vec::new();
         }
         let uses = self.uses_of(id);
@@ -238,63 +240,85 @@ impl<'c> Checker<'c> {
                     .is_some_and(|text| text.contains("substitute") && text.contains("disabled"))
             })
         });
-        let opted_out: Vec<(&str, &str)> = opting_out
-            .flat_map(|patch| {
-                patch.bodies.iter().map(|body| {
-                    patch.target.map_or((body.node.str_at("kind"), body.node.str_at("metadata.name")), |target| {
-                        (target.str_at("kind"), target.str_at("name"))
-                    })
-                })
-            })
-            .map(|(kind, name)| (kind.unwrap_or_default(), name.unwrap_or_default()))
-            .collect();
-        let mut files: Vec<(FileId, bool)> = Vec::new();
+        let opting_out: Vec<&Patch<'_>> = opting_out.collect();
+        let is_spared = |kind: &str, metadata: &Node, labels: &Node| {
+            opting_out.iter().any(|patch| selects(patch, kind, metadata, labels))
+        };
+        let mut files: BTreeSet<(FileId, Reading)> = BTreeSet::new();
         for build in builds {
             let own = &graph.builds[build];
-            files.extend(own.resources.iter().chain(&own.inputs).chain(&own.file).map(|file| (*file, false)));
-            let generators = root_of(build)
-                .filter(|root| !is_opted_out(root, &["generatorOptions.annotations", "generatorOptions.labels"]))
-                .into_iter()
-                .flat_map(|root| root.at("configMapGenerator").items());
-            let generators =
-                generators.filter(|generator| !is_opted_out(generator, &["options.annotations", "options.labels"]));
-            let paths = generators
-                .flat_map(|generator| generator.at("files").items().iter().chain(generator.at("envs").items()))
-                .filter_map(Node::as_str);
             files.extend(
-                paths
-                    .filter_map(|path| repository.find(&repository.resolve(&own.directory, path.rsplit('=').next()?)))
-                    .map(|file| (file.id, true)),
+                own.resources.iter().chain(&own.inputs).chain(&own.file).map(|file| (*file, Reading::Manifests)),
             );
+            let root = root_of(build)
+                .filter(|root| !is_opted_out(root, &["generatorOptions.annotations", "generatorOptions.labels"]));
+            for generator in root.into_iter().flat_map(|root| root.at("configMapGenerator").items()) {
+                if is_opted_out(generator, &["options.annotations", "options.labels"])
+                    || is_spared("ConfigMap", generator, generator.at("options"))
+                {
+                    continue;
+                }
+                for (list, reading) in [("files", Reading::Whole), ("envs", Reading::Assignments)] {
+                    let paths = generator.at(list).items().iter().filter_map(|path| path.as_str()?.rsplit('=').next());
+                    files.extend(
+                        paths
+                            .filter_map(|path| repository.find(&repository.resolve(&own.directory, path)))
+                            .map(|file| (file.id, reading)),
+                    );
+                }
+            }
         }
-        files.sort_unstable();
-        files.dedup();
-        let uses =
-            files.into_iter().map(|(file, is_data)| (repository.file(file), is_data)).flat_map(|(file, is_data)| {
-                self.uses[file.id.0 as usize]
-                    .get_or_init(|| uses_in(file, is_data))
-                    .iter()
-                    .map(move |found| (file, found))
-            });
-        let is_spared = |found: &Use<'_>| {
-            let (kind, name) = found
-                .object
-                .map_or((Some("ConfigMap"), None), |object| (object.str_at("kind"), object.str_at("metadata.name")));
-            opted_out.iter().any(|(own_kind, own_name)| {
-                selector_matches(own_kind)(kind.unwrap_or_default()) && name.is_none_or(selector_matches(own_name))
-            })
+        let uses = files.into_iter().flat_map(|(id, reading)| {
+            let file = repository.file(id);
+            self.uses[id.0 as usize].get_or_init(|| uses_in(file, reading)).iter().map(move |found| (file, found))
+        });
+        let is_built = |object: &Node| {
+            !is_spared(object.str_at("kind").unwrap_or_default(), object.at("metadata"), object.at("metadata"))
         };
-        uses.filter(|(_, found)| !is_spared(found)).collect()
+        uses.filter(|(_, found)| found.object.is_none_or(is_built)).collect()
     }
 }
 
-fn uses_in(file: &SourceFile, is_data: bool) -> Vec<Use<'_>> {
+/// How a build reads a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reading {
+    Manifests,
+    Whole,
+    /// An env file, whose comments are dropped.
+    Assignments,
+}
+
+/// Whether a patch reaches the object of this kind, with the name in `named` and the labels and annotations in `marked`.
+fn selects(patch: &Patch<'_>, kind: &str, named: &Node, marked: &Node) -> bool {
+    let name = named.str_at("name").unwrap_or_default();
+    let Some(target) = patch.target else {
+        return patch
+            .bodies
+            .iter()
+            .any(|body| body.node.str_at("kind") == Some(kind) && body.node.str_at("metadata.name") == Some(name));
+    };
+    let part = |key: &str| target.str_at(key).unwrap_or_default();
+    let is_marked = |selector: &str, marks: &str| {
+        part(selector).is_empty() || is_selected(part(selector), &serde_json::json!(marked.at(marks)))
+    };
+    selector_matches(part("kind"))(kind)
+        && selector_matches(part("name"))(name)
+        && is_marked("labelSelector", "labels")
+        && is_marked("annotationSelector", "annotations")
+}
+
+fn uses_in(file: &SourceFile, reading: Reading) -> Vec<Use<'_>> {
     let mut uses: Vec<Use<'_>> = Vec::new();
     if !file.mentions("${") {
         return uses;
     }
-    if is_data {
+    if reading != Reading::Manifests {
         collect(file, &file.text, Span::new(0..file.text.len()), None, &mut uses);
+        let is_comment = |found: &Use<'_>| {
+            file.line(file.locate(found.span).line)
+                .is_some_and(|line| file.text[line.range()].trim_start().starts_with('#'))
+        };
+        uses.retain(|found| reading == Reading::Whole || !is_comment(found));
         return uses;
     }
     // Flux's own CRDs have `${var}` in their descriptions, and the upgrade replaces them with ones that opt out.

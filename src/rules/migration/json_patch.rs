@@ -44,7 +44,11 @@ pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMi
     let rival = operations.find(|operation| {
         let path = operation.node.str_at("path").unwrap_or_default();
         !(goes_first && path.ends_with("/-"))
-            && row.destinations().any(|field| keys(path).starts_with(&field_keys(&field)))
+            && row.destinations().any(|field| {
+                // Writing a parent of the new field wipes it, unless it wipes the old one as well.
+                let (path, field) = (keys(path), field_keys(&field));
+                path.starts_with(&field) || (field.starts_with(&path) && !field_keys(&row.field).starts_with(&path))
+            })
     })?;
     Some(format!("the JSON patch at {} also writes the field that it moves to", rival.location()))
 }

@@ -13,13 +13,19 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     let usage = &context.inventory.usage;
     let manifest = &usage.manifests[id];
     let Manifest { api, place, .. } = manifest;
-    let Some(version) = place.at("apiVersion") else { return false };
+
     let is_known =
         context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
-    if !is_known && !context.catalog.migrations.own_groups().contains(&api.group) {
-        if !has_ignored_version(usage, manifest) {
-            output.findings.extend(unknown(context, *api, &version).map(|finding| finding.about(manifest.object())));
-        }
+    let is_known = is_known || context.catalog.migrations.own_groups().contains(&api.group);
+    if !is_known && has_ignored_version(usage, manifest) {
+        // Its fields are still those of its base.
+        return usage.bases(id).any(|base| usage.manifests[base].api.kind == api.kind);
+    }
+    let Some(version) = manifest.version().filter(|_| !api.version.is_empty() || manifest.body_of.is_empty()) else {
+        return false;
+    };
+    if !is_known {
+        output.findings.extend(unknown(context, *api, &version).map(|finding| finding.about(manifest.object())));
         return false;
     }
     let readers = context.readers(place.file.id);
@@ -75,7 +81,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
 
 /// The unit of a manifest's version bump.
 pub fn unit_of(manifest: &Manifest<'_>) -> Unit {
-    Unit::of(&manifest.place.at("apiVersion").unwrap_or_else(|| manifest.place.clone()))
+    Unit::of(&manifest.version().unwrap_or_else(|| manifest.place.clone()))
 }
 
 /// Ties a patch without a target to its bases. Returns a finding if their versions already disagree.

@@ -5,6 +5,7 @@ mod crd_patch;
 mod destination;
 mod field;
 mod json_patch;
+mod json_value;
 mod manifest;
 mod patch_order;
 mod reference;
@@ -36,6 +37,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     parts.collect::<Vec<Output>>().into_iter().for_each(|part| output.extend(part));
     selector::check(context, &destinations, output);
     json_patch::check(context, &destinations, output);
+    json_value::check(context, &destinations, output);
     crd_patch::check(context, output);
     reference::check(context, output);
     text::check(context, output);

@@ -3,6 +3,7 @@
 //! Kustomize runs strategic-merge patches, then `patches`, then the namespace, affixes, labels and annotations,
 //! and then JSON patches. Flux appends to each list of the kustomization file.
 
+use super::constraint::is_patched;
 use crate::catalog::Place as ListEnd;
 use crate::inventory::usage::{ManifestId, Patch, selector_matches};
 use crate::inventory::{Place, kustomization};
@@ -15,8 +16,11 @@ const TRANSFORMERS: [&str; 6] =
 pub fn risk(context: &Context<'_>, id: ManifestId, list: &Place<'_>, end: ListEnd) -> Option<String> {
     let inventory = context.inventory;
     let usage = &inventory.usage;
-    let mut layers = usage.layers(id).into_iter().chain([id]).map(|layer| usage.manifests[layer].place.node);
-    if end == ListEnd::Last && layers.any(|layer| !layer.at("spec.targetNamespace").is_null()) {
+    let has_namespace = |layer: ManifestId| {
+        !usage.manifests[layer].place.node.at("spec.targetNamespace").is_null()
+            || is_patched(context, layer, "spec.targetNamespace")
+    };
+    if end == ListEnd::Last && usage.bases(id).chain([id]).any(has_namespace) {
         return Some("the JSON patches would run before `targetNamespace` is set, not after".to_owned());
     }
     let builds = usage.builds_of(id);

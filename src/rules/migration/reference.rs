@@ -1,17 +1,58 @@
 //! Versions in references from one object to another, in policies and in monitoring.
 
+use std::collections::BTreeSet;
+
 use super::{destination, manifest, verdict};
 use crate::catalog::{compare_api_versions, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
-use crate::inventory::usage::{Api, Purpose, Reference};
+use crate::inventory::usage::{Api, Manifest, Purpose, Reference};
+use crate::inventory::{Place, split_api_version};
 use crate::rules::{Context, Output};
-use crate::yaml::{Node, Operation};
+use crate::yaml::{Node, Operation, is_unknown_text};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for reference in &context.inventory.usage.references {
         check_version(context, reference, output);
         check_status_fields(context, reference, output);
+    }
+    context.inventory.usage.manifests.iter().for_each(|manifest| check_lists(manifest, output));
+}
+
+/// Lists of references that the schema accepts and the controller does not.
+fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
+    const VERSION_IS_IMPLIED: [&str; 6] =
+        ["Bucket", "GitRepository", "HelmChart", "HelmRepository", "ImageRepository", "OCIRepository"];
+    let mut report = |item: &Place<'_>, message: String, advice: &str| {
+        output.push(
+            Finding::new("field-invalid", Severity::Error, message)
+                .at(item.location())
+                .about(manifest.object())
+                .remedy(Remedy::manual(advice)),
+        );
+    };
+    for item in if manifest.api.kind == "Receiver" { manifest.place.select("spec.resources[]") } else { Vec::new() } {
+        let kind = item.node.str_at("kind").filter(|kind| !VERSION_IS_IMPLIED.contains(kind) && !is_unknown_text(kind));
+        if let Some(kind) = kind.filter(|_| item.node.get("apiVersion").is_none()) {
+            report(
+                &item,
+                format!("a Receiver fails on a {kind} without `apiVersion` when a webhook arrives"),
+                "add the version that the cluster serves",
+            );
+        }
+    }
+    let mut seen: BTreeSet<(&str, &str)> = BTreeSet::new();
+    for item in manifest.place.select("spec.healthCheckExprs[]").iter().filter(|_| !manifest.place.source().templated) {
+        let (group, kind) = (
+            split_api_version(item.node.str_at("apiVersion").unwrap_or_default()).0,
+            item.node.str_at("kind").unwrap_or_default(),
+        );
+        if !seen.insert((group, kind)) {
+            report(
+                item,
+                format!("`healthCheckExprs` has two entries for {kind}, which is an error whatever their versions"),
+                "keep one",
+            );
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub fn nearest<'c>(
 }
 
 /// `spec.a[].b`, as the tables in `rules/` name fields.
-fn pattern(path: &Path) -> String {
+pub fn pattern(path: &Path) -> String {
     let parts = path.iter().map(|step| step.as_key().map_or_else(|| "[]".to_owned(), |key| format!(".{key}")));
     parts.collect::<String>().trim_start_matches('.').to_owned()
 }
@@ -79,6 +79,8 @@ impl<'c> Checker<'c> {
         let field = pattern(&violation.path);
         let mut rows = context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
         match violation.problem {
+            // What wraps a nested manifest may have keys of its own beside it.
+            Problem::Unknown if manifest.role == Role::Nested && violation.path.len() == 1 => true,
             Problem::Unknown => rows.any(|row| row.field == field),
             Problem::Missing => {
                 rows.any(|row| {

@@ -229,3 +229,40 @@ fn nothing_to_audit_is_never_a_pass() {
     assert_eq!(Workspace::new().audit(&[]).code, 2);
     assert_eq!(Workspace::new().audit(&["-"]).code, 2);
 }
+
+#[test]
+fn what_a_policy_generates_is_migrated_like_any_manifest() {
+    let policy = |version: &str, more: &str| {
+        format!(
+            "kind: ClusterPolicy\ngenerate:\n  apiVersion: kustomize.toolkit.fluxcd.io/{version}\n  kind: Kustomization\n  name: a\n  data:\n    spec:\n      prune: true\n{more}"
+        )
+    };
+    let workspace = Workspace::with(&[("a.yaml", &policy("v1beta2", "      validation: client\n"))]);
+    assert_eq!(workspace.run(&words("fix --current 2.6")).code, 0);
+    assert_eq!(workspace.read("a.yaml"), policy("v1", ""));
+}
+
+#[test]
+fn references_that_only_the_controller_refuses_are_errors() {
+    let receiver = |kind: &str| {
+        object(
+            "notification/v1",
+            "Receiver",
+            "a",
+            &format!("type: github\nsecretRef: {{name: a}}\nresources: [{{kind: {kind}, name: a}}]"),
+        )
+    };
+    assert_eq!(
+        (audit_one(&receiver("Kustomization"), TO_2_7).code, audit_one(&receiver("GitRepository"), TO_2_7).code),
+        (1, 0)
+    );
+    let checks = "healthCheckExprs: [{apiVersion: example.com/v1, kind: A, current: a}, {apiVersion: example.com/v2, kind: A, current: a}]";
+    assert_says(&only(&audit_one(&kustomization("v1", "a", "./", checks), TO_2_7), "field-invalid"), "two entries");
+}
+
+#[test]
+fn a_name_inside_a_secret_is_not_shown() {
+    let secret = "kind: Secret\nstringData:\n  a: |\n    apiVersion: helm.toolkit.fluxcd.io/v2beta1\n    kind: HelmRelease\n    metadata: {name: hunter2}\n";
+    let run = audit_one(secret, "--current 2.7");
+    assert!(run.code == 1 && !run.stdout.contains("hunter2"), "{}", run.stdout);
+}

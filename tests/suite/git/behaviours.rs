@@ -180,3 +180,26 @@ fn settings_that_moved_into_objects_are_carried_over_on_request() {
         assert_eq!(workspace.read("a.yaml"), after);
     }
 }
+
+#[test]
+fn a_patch_opts_out_only_what_it_selects() {
+    let opt_out = r#"[{"op": "add", "path": "/metadata/annotations", "value": {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}}]"#;
+    for (selector, code) in [("app=script", 0), ("app=other", 1)] {
+        let file =
+            format!("resources: [a.yaml]\npatches: [{{target: {{labelSelector: {selector}}}, patch: '{opt_out}'}}]\n");
+        assert_eq!(
+            substitute("{substitute: {A: a}}", "labels: {app: script}", "${B}", &[("apps/kustomization.yaml", &file)])
+                .code,
+            code
+        );
+    }
+}
+
+#[test]
+fn only_the_removed_data_itself_breaks_a_commit_template() {
+    for (template, code) in
+        [("{{ .Values.Updated }}{{/* .Updated.Images */}}", 0), ("{{ with .Changed }}{{ .ImageResult }}{{ end }}", 1)]
+    {
+        assert_eq!(audit_one(&automation(template), "--current 2.7 --target 2.7").code, code, "{template}");
+    }
+}

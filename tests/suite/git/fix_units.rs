@@ -168,3 +168,101 @@ fn a_bump_that_a_default_would_break_comes_with_its_cure() {
     assert_says(&advice("v1beta1"), "fix --cluster --apply");
     assert_eq!(advice("v1beta2")["description"], "use source.toolkit.fluxcd.io/v1");
 }
+
+fn targeted(kind: &str, body: &str) -> String {
+    format!("patches:\n  - target: {{kind: {kind}}}\n    patch: '{body}'\n")
+}
+
+#[test]
+fn a_component_that_flux_adds_reaches_the_objects_of_its_path() {
+    let workspace = layout(&helm_release("v2beta1", "web", ""), "");
+    workspace.write("part/kustomization.yaml", format!("kind: Component\n{SELECTOR}"));
+    workspace.write("sync.yaml", kustomization("v1", "apps", "./prod", "components: [../part]"));
+    assert_eq!(fix(&workspace, "").code, 0);
+    assert!(workspace.read("part/kustomization.yaml").contains("version: v2}"));
+}
+
+#[test]
+fn an_inline_transformer_moves_with_its_base() {
+    let inline = "transformers:\n  - |\n    apiVersion: builtin\n    kind: PatchTransformer\n    target: {kind: HelmRelease, version: v2beta1}\n";
+    let workspace = layout(&helm_release("v2beta1", "web", ""), inline);
+    assert_eq!(fix(&workspace, "").code, 0);
+    assert!(workspace.read("prod/kustomization.yaml").contains("version: v2}"));
+}
+
+#[test]
+fn a_selector_behind_a_variable_path_moves_with_what_it_may_reach() {
+    let workspace = layout(&helm_release("v2beta1", "web", ""), "");
+    workspace.write("sync.yaml", kustomization("v1", "apps", "./${DIRECTORY}", SELECTOR));
+    assert_eq!(fix(&workspace, "").code, 0);
+    assert!(workspace.read("sync.yaml").contains("version: v2}"));
+}
+
+#[test]
+fn a_post_renderer_holds_back_what_its_chart_renders() {
+    let renderer: String = SELECTOR.lines().map(|line| format!("      {line}\n")).collect();
+    let inner =
+        "values: {extra: [{apiVersion: helm.toolkit.fluxcd.io/v2beta1, kind: HelmRelease, metadata: {name: a}}]}";
+    let outer = helm_release("v2", "web", &format!("{inner}\npostRenderers:\n  - kustomize:\n{renderer}"));
+    let workspace =
+        layout(&outer.replace("chart: web", "chart: ./chart").replace("HelmRepository", "GitRepository"), "");
+    workspace.write("chart/templates/a.yaml", helm_release("v2beta1", "a", ""));
+    assert_held_back(&workspace, "", "what a chart renders");
+    assert!(workspace.read("chart/templates/a.yaml").contains("v2beta1"));
+}
+
+#[test]
+fn a_targeted_patch_needs_no_identity_of_its_own() {
+    let source = |version: &str| {
+        object(&format!("source/{version}"), "GitRepository", "a", "interval: 1m\nurl: https://example.com/a")
+    };
+    let workspace = layout(
+        &source("v1beta2"),
+        &targeted("GitRepository", "{kind: any, metadata: {name: any}, spec: {gitImplementation: go-git}}"),
+    );
+    assert_eq!(fix(&workspace, "").code, 0);
+    assert!(
+        workspace.read("base/web.yaml") == source("v1")
+            && !workspace.read("prod/kustomization.yaml").contains("gitImplementation")
+    );
+}
+
+#[test]
+fn what_a_json_patch_writes_must_fit_the_new_version() {
+    let source = |version: &str| {
+        object(&format!("source/{version}"), "GitRepository", "a", "interval: 1m\nurl: https://example.com/a")
+    };
+    let overlay = targeted("GitRepository", r#"[{"op": "add", "path": "/spec/timeout", "value": "1h"}]"#);
+    assert_held_back(&layout(&source("v1beta1"), &overlay), "", "`spec.timeout` must match");
+    assert_eq!(
+        only(&layout(&source("v1"), &overlay).audit(&words("--current 2.6")), "field-invalid")["severity"],
+        "error"
+    );
+}
+
+#[test]
+fn a_json_patch_that_would_wipe_a_moved_field_holds_it_back() {
+    let alert = object(
+        "notification/v1beta1",
+        "Alert",
+        "a",
+        "summary: a\nproviderRef: {name: a}\neventSources: [{kind: Kustomization, name: a}]",
+    );
+    let overlay = targeted("Alert", r#"[{"op": "add", "path": "/spec/eventMetadata", "value": {"env": "prod"}}]"#);
+    let workspace = layout(&alert, &overlay);
+    assert!(fix(&workspace, "").stdout.contains("also writes the field"));
+    assert!(workspace.read("base/web.yaml").contains("\n  summary: a"));
+}
+
+#[test]
+fn a_namespace_from_an_overlay_makes_converted_json_patches_unsafe() {
+    let sync = kustomization(
+        "v1beta2",
+        "apps",
+        "./other",
+        "patchesJson6902: [{target: {name: a}, patch: [{op: remove, path: /a}]}]",
+    );
+    let workspace =
+        layout(&sync, &targeted("Kustomization", r#"[{"op": "add", "path": "/spec/targetNamespace", "value": "a"}]"#));
+    assert_eq!(only(&workspace.audit(&words("--current 0.41")), "field-removed")["fix"]["applicability"], "unsafe");
+}

@@ -258,3 +258,16 @@ fn a_vendors_cluster_is_judged_by_what_it_serves_and_never_told_to_bootstrap() {
     let plan = workspace.run(&words("plan --snapshot cluster.json --target 2.7")).stdout;
     assert!(plan.contains("upgrade its extension") && !plan.contains("flux bootstrap"), "{plan}");
 }
+
+#[test]
+fn a_path_from_a_patch_or_a_variable_makes_a_cluster_a_reader() {
+    let patched = "resources: [flux-system, apps.yaml]\npatches: [{target: {name: apps}, patch: '[{\"op\": \"add\", \"path\": \"/spec/path\", \"value\": \"./new\"}]'}]\n";
+    for (name, text) in
+        [("kustomization.yaml", patched), ("apps.yaml", &kustomization("v1", "apps", "./${DIRECTORY}", ""))]
+    {
+        let workspace = two_clusters();
+        workspace.write(format!("clusters/old/{name}"), text);
+        workspace.run(&["fix"]);
+        assert_eq!(workspace.read("new/own.yaml"), helm_release("v2beta2", "own", ""), "{name}");
+    }
+}

@@ -1,0 +1,84 @@
+//! The values that JSON patches write into Flux objects, against those objects' schemas.
+
+use super::destination::Destinations;
+use super::manifest::unit_of;
+use super::schema::{nearest, pattern};
+use super::validate::{Problem, violations};
+use crate::catalog::Release;
+use crate::finding::{Finding, Remedy, Severity, Unit};
+use crate::inventory::Place;
+use crate::inventory::usage::{Api, Patch};
+use crate::rules::{Context, Output};
+use crate::yaml::{Node, Value};
+
+pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
+    for patch in context.inventory.usage.patches.iter().filter(|patch| !patch.reach.objects.is_empty()) {
+        for operation in patch.operations() {
+            if let Some((path, fragment)) = operation.at("path").zip(as_fragment(operation.node)) {
+                check_operation(context, destinations, patch, (&path, &fragment), output);
+            }
+        }
+    }
+}
+
+/// An object that holds nothing but what the operation writes below `spec`.
+fn as_fragment(operation: &Node) -> Option<Node> {
+    let path = operation.str_at("path").filter(|path| path.starts_with("/spec/") && path.len() < 256)?;
+    let value = operation.get("value").filter(|_| matches!(operation.str_at("op"), Some("add" | "replace")))?;
+    Some(path[1..].rsplit('/').fold(value.clone(), |inner, part| match part == "-" || part.parse::<usize>().is_ok() {
+        true => Node::new(Value::Sequence(vec![inner])),
+        false => Node::mapping([(part, inner)]),
+    }))
+}
+
+/// The rule and the message for the first thing that the schema refuses. Removed fields have a rule of their own.
+fn refusal(context: &Context<'_>, release: &Release, api: Api<'_>, fragment: &Node) -> Option<(&'static str, String)> {
+    let (release, schema) = nearest(context, release, api.kind, api.version)?;
+    let is_certain = !context.catalog.has_borrowed_schemas(release);
+    violations(&context.catalog.schemas, schema, fragment).into_iter().find_map(|violation| {
+        let (field, subject) = (pattern(&violation.path), format!("{} {}", api.kind, api.version));
+        let is_migrated = context.catalog.migrations.fields_of(api.group, api.kind).any(|row| row.field == field);
+        match violation.problem {
+            Problem::Unknown if is_certain && !is_migrated => {
+                Some(("field-unknown", format!("{subject} has no field `{field}`")))
+            }
+            Problem::NotListed(rule) if is_certain => {
+                Some(("field-invalid", format!("in {subject}, `{field}` {rule}")))
+            }
+            Problem::Invalid(rule) => Some(("field-invalid", format!("in {subject}, `{field}` {rule}"))),
+            _ => None,
+        }
+    })
+}
+
+fn check_operation(
+    context: &Context<'_>,
+    destinations: &Destinations<'_>,
+    patch: &Patch<'_>,
+    (path, fragment): (&Place<'_>, &Node),
+    output: &mut Output,
+) {
+    let usage = &context.inventory.usage;
+    // Without a kind, a target's labels may well pick objects that are not Flux's.
+    if patch.target.is_none_or(|target| target.get("kind").is_none()) {
+        return;
+    }
+    let start = output.findings.len();
+    for reader in context.readers(path.file.id) {
+        let refusal_at = |api: Api<'_>| refusal(context, context.judge(reader), api, fragment);
+        let today: Option<Vec<_>> = patch.reach.objects.iter().map(|id| refusal_at(usage.manifests[*id].api)).collect();
+        let mut verdict = today.and_then(|mut refusals| refusals.pop()).map(|refusal| (Severity::Error, refusal));
+        for id in &patch.reach.objects {
+            let manifest = &usage.manifests[*id];
+            let later = destinations.of(*id).and_then(|version| refusal_at(Api { version, ..manifest.api }));
+            if let Some(later) = later.filter(|_| refusal_at(manifest.api).is_none()) {
+                output.tie(Unit::of(path), unit_of(manifest));
+                verdict = verdict.or(Some((Severity::Warning, later)));
+            }
+        }
+        if let Some((severity, (rule, message))) = verdict {
+            let finding = Finding::new(rule, severity, message).at(path.location()).in_unit(Unit::of(path));
+            output.push_once(start, reader, finding.remedy(Remedy::manual("correct what this operation writes")));
+        }
+    }
+}
