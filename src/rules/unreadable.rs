@@ -44,6 +44,12 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             listed(&templates, 3)
         ));
     }
+    for (cluster, _) in context.inventory.live().filter(|(cluster, install)| {
+        cluster.gaps.is_empty() && install.served.is_empty() && cluster.flux_objects.is_empty()
+    }) {
+        let gap = Gap::new("Flux", "this cluster has none of its CRDs; check the context");
+        output.gaps.push(Gap { cluster: Some(cluster.name.clone()), ..gap });
+    }
     check_catalog(context, output);
 }
 

@@ -271,3 +271,12 @@ fn a_path_from_a_patch_or_a_variable_makes_a_cluster_a_reader() {
         assert_eq!(workspace.read("new/own.yaml"), helm_release("v2beta2", "own", ""), "{name}");
     }
 }
+
+#[test]
+fn a_cluster_without_flux_does_not_pass() {
+    let empty = json!({"fluxauditSnapshot": 1, "cluster": {"name": "other", "kubernetes": "v1.35.0"}});
+    assert_eq!(
+        Workspace::with(&[("cluster.json", &empty.to_string())]).audit(&words("--snapshot cluster.json")).code,
+        3
+    );
+}
