@@ -23,12 +23,12 @@ use serde::de::DeserializeOwned;
 
 pub use behaviour::{Affected, Behaviour, Behaviours, Effect};
 pub use condition::Condition;
-pub use controller::{CONTROLLERS, Flag, Gate, Switches};
+pub use controller::{CONTROLLERS, Flag, Switches};
 pub use installer::Installers;
 pub use lifecycle::{Kind, Lifecycle};
-pub use migration::{Deprecation, FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
+pub use migration::{FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
 pub use pages::{RulePage, nearest, rule_page, rule_pages};
-pub use release::{ApiVersion, ByName, Coverage, Crd, Release};
+pub use release::{ByName, Coverage, Crd, Release};
 pub use schema::{Schema, Schemas};
 pub use version::{LooseVersion, compare_api_versions, minor_of, parse_version, short};
 

@@ -50,7 +50,7 @@ impl IgnoreRule {
     }
 }
 
-fn is_selected(selector: &str, labels: &Value) -> bool {
+pub fn is_selected(selector: &str, labels: &Value) -> bool {
     REQUIREMENT.captures_iter(selector).all(|parts| {
         let part = |first: usize, second: usize| parts.get(first).or(parts.get(second)).map_or("", |it| it.as_str());
         let (actual, operand) = (labels[&parts[2]].as_str(), part(4, 6));

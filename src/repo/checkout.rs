@@ -17,7 +17,10 @@ pub fn around(path: &Path, fallback: Option<&Path>) -> Checkout {
 }
 
 fn remotes(root: &Path) -> Vec<String> {
-    let config = fs::read_to_string(root.join(".git/config")).unwrap_or_default();
+    let config = Some(root.join(".git/config"))
+        .filter(|path| path.is_file())
+        .and_then(|path| fs::read_to_string(path).ok())
+        .unwrap_or_default();
     let sections = config.split('[').filter(|section| section.starts_with("remote "));
     let settings = sections.flat_map(str::lines).filter_map(|line| line.split_once('='));
     settings.filter(|(key, _)| key.trim() == "url").map(|(_, url)| url.trim().to_owned()).collect()

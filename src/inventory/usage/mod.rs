@@ -168,6 +168,8 @@ pub struct Usage<'a> {
     pub syncs: Vec<Sync<'a>>,
     /// What the lists above account for, so that the search of the text skips it. Sorted.
     claimed: Vec<(FileId, Span)>,
+    /// For each file, and for the end, the first of `manifests` that is not in an earlier one.
+    file_starts: Vec<ManifestId>,
 }
 
 impl<'a> Usage<'a> {
@@ -194,14 +196,16 @@ impl<'a> Usage<'a> {
         // A patch names its body's kind from another file, and outranks what the body says of itself.
         usage.manifests.sort_by(|a, b| a.position().cmp(&b.position()));
         usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
+        let start_of = |file: u32| usage.manifests.partition_point(|manifest| manifest.place.file.id.0 < file);
+        usage.file_starts = (0..=repository.files().len() as u32).map(start_of).collect();
         usage.syncs = sync::find(&usage, repository, graph);
         reach::resolve(&mut usage, repository, graph);
         usage
     }
 
     pub fn manifests_in(&self, file: FileId) -> Range<ManifestId> {
-        let start = self.manifests.partition_point(|manifest| manifest.place.file.id < file);
-        start..start + self.manifests[start..].iter().take_while(|manifest| manifest.place.file.id == file).count()
+        let start = |file: u32| self.file_starts[file as usize];
+        start(file.0)..start(file.0 + 1)
     }
 
     pub fn patches_in(&self, file: FileId) -> &[Patch<'a>] {
@@ -211,20 +215,21 @@ impl<'a> Usage<'a> {
 
     /// The manifest at exactly this place.
     pub fn manifest_at(&self, place: &Place<'_>) -> Option<ManifestId> {
-        self.manifests_in_document(place).find(|id| std::ptr::eq(self.manifests[*id].place.node, place.node))
+        self.manifest_above(place, place.path.len())
     }
 
     /// The innermost manifest that has `place` inside it.
     pub fn manifest_around(&self, place: &Place<'_>) -> Option<ManifestId> {
-        let is_around =
-            |around: &Place<'_>| place.path.len() > around.path.len() && place.path.starts_with(&around.path);
-        self.manifests_in_document(place).rfind(|id| is_around(&self.manifests[*id].place))
+        (0..place.path.len()).rev().find_map(|depth| self.manifest_above(place, depth))
     }
 
-    fn manifests_in_document(&self, place: &Place<'_>) -> Range<ManifestId> {
-        let key = |place: &Place<'_>| (place.file.id, place.document);
-        let start = self.manifests.partition_point(|manifest| key(&manifest.place) < key(place));
-        start..start + self.manifests[start..].iter().take_while(|manifest| key(&manifest.place) == key(place)).count()
+    /// The manifest that the first `depth` steps of the way to `place` lead to.
+    fn manifest_above(&self, place: &Place<'_>, depth: usize) -> Option<ManifestId> {
+        let in_file = self.manifests_in(place.file.id);
+        let wanted = (place.document, &place.path[..depth]);
+        let found = self.manifests[in_file.clone()]
+            .binary_search_by(|own| (own.place.document, &own.place.path[..]).cmp(&wanted));
+        found.ok().map(|position| in_file.start + position)
     }
 
     /// The objects that a manifest changes as a patch.

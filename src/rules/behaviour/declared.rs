@@ -27,13 +27,16 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
         names.dedup();
         Sources::named(context.inventory.repository, &names)
     });
-    for (behaviour, affected) in rows().filter(|(behaviour, _)| !is_prepared(context, behaviour)) {
+    for (behaviour, affected) in rows() {
         let may_matter = |subject: &&Subject<'c>| {
             subject.kind == affected.kind
                 && subject.readers.iter().any(|reader| severity(context, reader, behaviour, subject).is_some())
         };
         let mut hits: Vec<&Subject<'c>> =
             subjects.iter().filter(may_matter).filter(|subject| is_hit(context, subject, affected)).collect();
+        if hits.is_empty() || is_prepared(context, behaviour) {
+            continue;
+        }
         let mut extent = String::new();
         if affected.once {
             hits.retain(|subject| {
@@ -71,10 +74,10 @@ fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
             .iter()
             .filter(|file| !file.is_prose() && !file.mentions("kind: CustomResourceDefinition"))
     };
-    behaviour.unless_mentioned.as_ref().is_some_and(|text| {
-        behaviour.release <= context.target.release.version
-            && own_files().any(|file| file.mentions(text) && file.mentions("flux"))
-    })
+    behaviour
+        .unless_mentioned
+        .as_ref()
+        .is_some_and(|text| own_files().any(|file| file.mentions(text) && file.mentions("flux")))
 }
 
 /// A field that is missing here may be set by another layer of the object.

@@ -31,7 +31,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     let readers = context.readers(place.file.id);
     let located =
         |finding: Finding| finding.at(version.location()).about(manifest.object()).in_unit(Unit::of(&version));
-    if text::is_deliberate_branch(context, place.file, place.source().span, *api) {
+    if text::is_deliberate_branch(context, place.file, place.source(), *api) {
         output
             .push_for(readers, |reader| Some(located(text::deliberate_branch(verdict::judge(context, reader, *api)?))));
         return false;

@@ -14,7 +14,7 @@ use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::Api;
 use crate::inventory::{FileKind, SourceFile, is_commented};
 use crate::rules::{Context, Output};
-use crate::yaml::Span;
+use crate::yaml::{Document, Span};
 
 /// How far around a mention its kind and its fields are looked for.
 const NEIGHBOURHOOD: usize = 400;
@@ -93,8 +93,8 @@ fn kind_of<'c>(context: &Context<'c>, text: &str, mention: &Mention<'_>) -> Opti
 }
 
 /// Whether a template picks among versions by what the cluster serves, and has a branch that works at the target.
-pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: Span, api: Api<'_>) -> bool {
-    let text = &file.text[document.range()];
+pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: &Document, api: Api<'_>) -> bool {
+    let text = &file.text[document.span.range()];
     let works = |version: &str| {
         let kinds = context
             .catalog
@@ -103,7 +103,10 @@ pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: 
         kinds.into_iter().any(|kind| context.target.release.serves(&kind.name, version))
     };
     let versions = || mentions(text).filter(|mention| mention.group == api.group).map(|mention| &text[mention.version]);
-    text.contains(".Capabilities") && versions().any(|version| version != api.version) && versions().any(works)
+    document.templated
+        && text.contains(".Capabilities")
+        && versions().any(|version| version != api.version)
+        && versions().any(works)
 }
 
 pub fn deliberate_branch(verdict: Verdict) -> Finding {
@@ -141,7 +144,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     let readers = context.readers(file.id);
     let located = |finding: Finding| finding.at(file.locate(span)).in_unit(unit);
     let document = file.documents().get(file.documents().partition_point(|document| document.span.end <= span.start));
-    if document.is_some_and(|document| is_deliberate_branch(context, file, document.span, api)) {
+    if document.is_some_and(|document| is_deliberate_branch(context, file, document, api)) {
         return output
             .push_for(readers, |reader| Some(located(deliberate_branch(verdict::judge(context, reader, api)?))));
     }

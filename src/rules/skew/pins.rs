@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::inventory::{Place, SourceFile, is_commented};
+use crate::inventory::{FileKind, Place, SourceFile, is_commented};
 
 /// Where the version stands, or for an action without one, where the action does.
 pub enum Pin {
@@ -37,6 +37,10 @@ pub fn find(file: &SourceFile) -> Vec<Pin> {
     ];
     fn pattern(form: usize) -> Regex {
         Regex::new(&format!("{}{VERSION}", FORMS[form].1)).expect("a valid pattern")
+    }
+    if !file.is_parsed() && file.kind == FileKind::Manifest {
+        // Every form names Flux, so such a manifest would have been parsed.
+        return Vec::new();
     }
     let forms = FORMS.iter().zip(&PATTERNS).filter(|((word, _), _)| file.mentions(word));
     let versions = forms
