@@ -109,6 +109,7 @@ fn unused(rule: &str) -> String {
 
 fn invalid(cause: impl std::fmt::Display) -> Finding {
     Finding::new("invalid-ignore", Severity::Error, format!("this ignore does nothing: {cause}"))
+        .remedy(Remedy::manual("correct it, or delete it"))
 }
 
 impl Ignore {
@@ -137,18 +138,19 @@ fn in_files(findings: &[Finding], is_ignored: &mut [bool], repository: &Reposito
     let mut remarks: Vec<Finding> = Vec::new();
     for (file, marker) in marked {
         let page = marker.rule.map_err(anyhow::Error::msg).and_then(|rule| rule_page(&rule));
-        let remark = page.map_err(invalid).and_then(|page| {
-            let covered = first_from(file.id, marker.covers.start)..first_from(file.id, marker.covers.end);
-            let matching: Vec<usize> = covered.filter(|index| findings[*index].rule == page.id).collect();
-            matching.iter().for_each(|index| is_ignored[*index] = true);
-            if matching.is_empty() && marker.is_comment {
-                return Err(
+        let remark = match page {
+            Ok(page) => {
+                let covered = first_from(file.id, marker.covers.start)..first_from(file.id, marker.covers.end);
+                let matching: Vec<usize> = covered.filter(|index| findings[*index].rule == page.id).collect();
+                matching.iter().for_each(|index| is_ignored[*index] = true);
+                let is_unused = matching.is_empty() && marker.is_comment;
+                is_unused.then(|| {
                     Finding::new("unused-ignore", Severity::Warning, unused(page.id)).remedy(Remedy::manual(REMOVE))
-                );
+                })
             }
-            Ok(())
-        });
-        remarks.extend(remark.err().map(|remark| remark.at(file.locate(marker.span))));
+            Err(error) => Some(invalid(error)),
+        };
+        remarks.extend(remark.map(|remark| remark.at(file.locate(marker.span))));
     }
     remarks
 }

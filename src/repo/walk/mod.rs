@@ -94,7 +94,8 @@ fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Res
     }
     let mut repository = Repository::new(files);
     let has_input = repository.in_scope().any(|file| match file.kind {
-        FileKind::Manifest => !file.text.trim().is_empty() && !(file.is_stdin() && file.documents().is_empty()),
+        FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
+        FileKind::Manifest => !file.text.trim().is_empty(),
         FileKind::Text => file.mentions("flux"),
     });
     if !has_input && gaps.is_empty() {

@@ -38,7 +38,7 @@ fn each_rule_fires_on_its_flagged_fixture() {
         assert!(!run.findings(rule).is_empty(), "{rule}: {}", run.stdout);
         for finding in run.all_findings() {
             assert!(rules.iter().any(|rule| finding["rule"] == **rule), "no page for {finding}");
-            assert!(finding["fix"]["description"].is_string() || rule.ends_with("-ignore"), "no remedy for {finding}");
+            assert!(finding["fix"]["description"].is_string(), "no remedy for {finding}");
         }
         insta::assert_snapshot!(
             format!("{rule}-flagged"),
