@@ -54,6 +54,7 @@ pub struct SourceFile {
     /// The user named this very file, so it must be readable whatever it holds.
     pub is_named: bool,
     documents: OnceLock<Vec<Document>>,
+    encrypted: OnceLock<Option<usize>>,
     line_starts: OnceLock<Vec<u32>>,
     /// The characters before each block of the text, for columns in very long lines.
     block_starts: OnceLock<Vec<usize>>,
@@ -77,6 +78,7 @@ impl SourceFile {
             encoding,
             in_scope: true,
             is_named: false,
+            encrypted: OnceLock::new(),
             documents,
             line_starts,
             block_starts: OnceLock::new(),
@@ -94,6 +96,12 @@ impl SourceFile {
     /// The roots of the documents that parse, each with its index in [`Self::documents`].
     pub fn roots(&self) -> impl Iterator<Item = (usize, &Node)> {
         self.documents().iter().enumerate().filter_map(|(index, document)| Some((index, document.root.as_ref().ok()?)))
+    }
+
+    /// The first document that carries a SOPS MAC.
+    pub fn encrypted_root(&self) -> Option<&Node> {
+        let find = || self.roots().find(|(_, root)| root.str_at("sops.mac").is_some()).map(|(index, _)| index);
+        self.documents()[(*self.encrypted.get_or_init(find))?].root.as_ref().ok()
     }
 
     pub fn mentions(&self, word: &str) -> bool {

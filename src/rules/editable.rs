@@ -2,7 +2,7 @@
 
 use crate::finding::{Change, Edit, shell_word};
 use crate::inventory::{Repository, SourceFile};
-use crate::yaml::{Encoding, Node};
+use crate::yaml::Encoding;
 
 pub fn obstacle(edit: &Edit, repository: &Repository) -> Option<String> {
     let file = repository.file(edit.file);
@@ -23,10 +23,7 @@ pub fn obstacle(edit: &Edit, repository: &Repository) -> Option<String> {
 
 /// One MAC covers every value of every document in the file, encrypted or not, unless it says otherwise.
 fn breaks_mac(file: &SourceFile, change: &Change) -> bool {
-    let has_mac = |root: &&Node| root.str_at("sops.mac").is_some();
-    let Some(root) = file.mentions("ENC[").then(|| file.roots().map(|(_, root)| root).find(has_mac)).flatten() else {
-        return false;
-    };
+    let Some(root) = file.encrypted_root() else { return false };
     let only_sets_plain_text = match change {
         Change::Text { .. } => true,
         Change::Node { operation, .. } => {
