@@ -127,8 +127,7 @@ fn print_patch(outcome: &Outcome<'_>) -> Result<()> {
 fn is_covered(finding: &Finding, only: &[String]) -> bool {
     let is_migration = ["api-", "field-", "stale-reference"].iter().any(|start| finding.rule.starts_with(start));
     let has_edits = finding.fix.as_ref().is_some_and(|fix| !fix.edits.is_empty());
-    finding.location.is_some()
-        && (is_migration || has_edits)
+    ((is_migration && finding.location.is_some()) || has_edits)
         && (only.is_empty() || only.iter().any(|rule| rule == finding.rule))
 }
 

@@ -233,6 +233,8 @@ fn change_owner(applier: &Applier<'_>, description: &str, path: &str, value: Val
         let namespace: Option<&str> = manifest.place.node.str_at("metadata.namespace");
         (manifest.api.kind, manifest.name()) == (&key.kind, &key.name)
             && matches!(manifest.role, Role::Resource | Role::Loose)
+// A dump of the cluster is no manifest to edit.
+&& manifest.place.node.at("metadata.uid").is_null()
             && namespace.is_none_or(|namespace| namespace == key.namespace)
     });
     let only: Option<&Place> = manifests.next().filter(|_| manifests.next().is_none()).map(|manifest| &manifest.place);
