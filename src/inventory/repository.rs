@@ -1,5 +1,7 @@
 //! The scanned files.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::path::{Component, Path, PathBuf};
 
 use super::file::{FileId, SourceFile};
@@ -17,11 +19,15 @@ pub struct Checkout {
 pub struct Repository {
     /// Sorted by path, so a directory's files are adjacent.
     files: Vec<SourceFile>,
+    /// By a hash of the path, which is quicker than comparing long paths that start alike.
+    by_hash: HashMap<u64, FileId>,
     pub checkouts: Vec<Checkout>,
     /// Symbolic links, with what they resolve to.
     pub links: Vec<(PathBuf, PathBuf)>,
     pub gaps: Vec<Gap>,
 }
+
+const NEARBY: usize = 32;
 
 fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
@@ -32,7 +38,11 @@ impl Repository {
         files.sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
         files.dedup_by(|later, first| bytes(&later.path) == bytes(&first.path));
         files.iter_mut().enumerate().for_each(|(index, file)| file.id = FileId(index as u32));
-        Self { files, ..Self::default() }
+        let mut by_hash: HashMap<u64, FileId> = HashMap::with_capacity(files.len());
+        for file in &files {
+            by_hash.insert(by_hash.hasher().hash_one(bytes(&file.path)), file.id);
+        }
+        Self { files, by_hash, ..Self::default() }
     }
 
     pub fn files(&self) -> &[SourceFile] {
@@ -49,14 +59,21 @@ impl Repository {
     }
 
     pub fn find(&self, path: &Path) -> Option<&SourceFile> {
-        self.files.binary_search_by(|file| bytes(&file.path).cmp(bytes(path))).ok().map(|index| &self.files[index])
+        let file = self.file(*self.by_hash.get(&self.by_hash.hasher().hash_one(bytes(path)))?);
+        // Two paths may share a hash.
+        Some(file)
+            .filter(|file| bytes(&file.path) == bytes(path))
+            .or_else(|| self.files.iter().find(|file| file.path == path))
     }
 
     /// Every file in a directory and below it.
     pub fn below(&self, directory: &Path) -> &[SourceFile] {
         let prefix = directory.join("");
         let rest = &self.files[self.files.partition_point(|file| bytes(&file.path) < bytes(&prefix))..];
-        &rest[..rest.partition_point(|file| bytes(&file.path).starts_with(bytes(&prefix)))]
+        let is_inside = |file: &SourceFile| bytes(&file.path).starts_with(bytes(&prefix));
+        // Most directories are small, so the end is looked for nearby first.
+        let near = rest.get(..NEARBY).filter(|near| !near.last().is_some_and(is_inside)).unwrap_or(rest);
+        &rest[..near.partition_point(is_inside)]
     }
 
     /// The innermost checkout that holds `path`.

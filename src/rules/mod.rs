@@ -39,7 +39,7 @@ pub fn run(context: &Context<'_>) -> Output {
         output
     });
     let mut all = Output::default();
-    outputs.collect::<Vec<Output>>().into_iter().for_each(|output| all.extend(output));
+    all.extend(outputs.collect());
     all.gaps.extend(context.inventory.repository.gaps.iter().cloned());
     all.gaps.extend(context.inventory.clusters.iter().flat_map(|cluster| cluster.gaps.iter().cloned()));
     all.finish(context.inventory.repository);

@@ -51,11 +51,15 @@ impl Output {
         self.needs.extend([(left, right), (right, left)]);
     }
 
-    pub fn extend(&mut self, other: Output) {
-        self.findings.extend(other.findings);
-        self.gaps.extend(other.gaps);
-        self.notes.extend(other.notes);
-        self.needs.extend(other.needs);
+    /// Takes in what was found in parallel.
+    pub fn extend(&mut self, parts: Vec<Output>) {
+        self.findings.reserve_exact(parts.iter().map(|part| part.findings.len()).sum());
+        for part in parts {
+            self.findings.extend(part.findings);
+            self.gaps.extend(part.gaps);
+            self.notes.extend(part.notes);
+            self.needs.extend(part.needs);
+        }
     }
 
     /// Puts everything in order, and drops findings in files that were not named after they have held back what they must.

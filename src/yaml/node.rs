@@ -162,8 +162,11 @@ impl Node {
     }
 
     /// The node at a dotted path such as `spec.chart.spec`, or null when it is absent.
-    pub fn at(&self, dotted: &str) -> &Node {
-        dotted.split('.').try_fold(self, Node::get).unwrap_or(&NULL)
+    pub fn at<'n>(&'n self, dotted: &str) -> &'n Node {
+        // Rules call this for every object, and splitting bytes is much quicker than splitting characters.
+        let child =
+            |node: &'n Node, key: &[u8]| Some(&node.entries().iter().find(|entry| entry.key.as_bytes() == key)?.value);
+        dotted.as_bytes().split(|byte| *byte == b'.').try_fold(self, child).unwrap_or(&NULL)
     }
 
     pub fn str_at(&self, dotted: &str) -> Option<&str> {

@@ -34,7 +34,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
         }
         output
     });
-    parts.collect::<Vec<Output>>().into_iter().for_each(|part| output.extend(part));
+    output.extend(parts.collect());
     selector::check(context, &destinations, output);
     json_patch::check(context, &destinations, output);
     json_value::check(context, &destinations, output);

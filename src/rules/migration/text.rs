@@ -132,7 +132,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             output
         },
     );
-    parts.collect::<Vec<Output>>().into_iter().for_each(|part| output.extend(part));
+    output.extend(parts.collect());
 }
 
 fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>, output: &mut Output) {

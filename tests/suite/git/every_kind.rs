@@ -9,11 +9,20 @@ const JSON: &str =
 const ACCESS: &str = "accessFrom: {namespaceSelectors: []}";
 const SOURCE: &str = "sourceRef: {kind: GitRepository, name: a}";
 
+/// A repository with the directories that the Kustomizations read.
+pub fn repository() -> Workspace {
+    let workspace = Workspace::new();
+    ["v1beta1", "v1beta2", "v1"]
+        .iter()
+        .for_each(|version| workspace.write(format!("apps/{version}/a.yaml"), "kind: ConfigMap\n"));
+    workspace
+}
+
 /// `lasting` leaves out the fields that a cluster which stores a newer version would already have dropped.
 pub fn manifest(group: &str, kind: &str, version: &str, lasting: bool) -> Option<String> {
     let old = |text: &str| if version.len() > 2 && !lasting { text.to_owned() } else { String::new() };
     let spec = match (kind, version) {
-        ("Kustomization", _) => return Some(kustomization(version, version, "./apps", &old(&format!("validation: client\n{MERGE}\n{JSON}")))),
+        ("Kustomization", _) => return Some(kustomization(version, version, &format!("./apps/{version}"), &old(&format!("validation: client\n{MERGE}\n{JSON}")))),
         ("HelmRelease", _) => return Some(helm_release(version, version, &old(&format!("    valuesFile: kept-values.yaml\npostRenderers: [{{kustomize: {{{MERGE}, {JSON}}}}}]")))),
         ("GitRepository", "v1beta1") => "interval: 1m\ntimeout: 1h\nurl: https://example.com/a\ngitImplementation: go-git".to_owned(),
         ("GitRepository", _) => format!("interval: 1m\nurl: https://example.com/a\n{}", old(ACCESS)),

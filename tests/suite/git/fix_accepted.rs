@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::every_kind::{kept_words, manifest, served};
+use super::every_kind::{kept_words, manifest, repository, served};
 use super::manifests::words;
-use crate::support::Workspace;
+
 use crate::support::server::Server;
 
 #[test]
@@ -18,7 +18,7 @@ fn every_old_version_of_every_kind_is_accepted_once_fixed() {
     let ever = ["0.36.0", "2.6.4"].into_iter().flat_map(served).map(|(group, kind, version, _)| (group, kind, version));
     let old = &ever.collect::<BTreeSet<_>>() - &current;
     assert_eq!(old.len(), 31);
-    let workspace = Workspace::with(&[("apps/a.yaml", "kind: ConfigMap\n")]);
+    let workspace = repository();
     for (group, kind, version) in &old {
         let text = manifest(group, kind, version, false).unwrap();
         let name = format!("{kind}-{version}.yaml");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::every_kind::{kept_words, manifest, served};
+use super::every_kind::{kept_words, manifest, repository, served};
 use super::manifests::words;
 use crate::support::server::Server;
 use crate::support::{Run, Workspace};
@@ -20,11 +20,7 @@ struct Rehearsal {
 
 impl Rehearsal {
     fn start(release: &str) -> Self {
-        let mut rehearsal = Self {
-            server: Server::start(),
-            workspace: Workspace::with(&[("apps/a.yaml", "kind: ConfigMap\n")]),
-            files: BTreeMap::new(),
-        };
+        let mut rehearsal = Self { server: Server::start(), workspace: repository(), files: BTreeMap::new() };
         rehearsal.server.create_namespace("flux-system");
         assert_eq!(rehearsal.install(release), [""; 0]);
         rehearsal
