@@ -135,7 +135,10 @@ fn a_huge_name_or_version_is_cut_short() {
 fn many_findings_on_one_line() {
     let item = r#"{"apiVersion":"source.toolkit.fluxcd.io/v1beta1","kind":"GitRepository","metadata":{"name":"é"}}"#;
     let list = format!(r#"{{"apiVersion":"v1","kind":"List","items":[{}]}}"#, vec![item; 50_000].join(","));
-    let run = capped(&Workspace::with(&[("a.json", &list)]), &["audit", "--current", "2.7", "--write-baseline"]);
+    let run = capped(
+        &Workspace::with(&[("a.json", &list)]),
+        &["audit", "--current", "2.7", "--target", "2.7", "--write-baseline"],
+    );
     assert!(run.stderr.contains("Wrote 50000 findings"), "{run:?}");
 }
 
