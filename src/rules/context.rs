@@ -24,6 +24,8 @@ pub struct Reader<'a> {
     pub installed: Option<&'a Release>,
     /// Never empty.
     pub installs: Vec<&'a Install>,
+    /// One of them is newer than the catalog, so what the catalog lacks proves nothing.
+    pub is_newer: bool,
     /// Their names, if the report has clusters to tell apart.
     pub names: Arc<[String]>,
 }
@@ -50,18 +52,22 @@ impl<'a> Context<'a> {
         }
         let reading_anything: Vec<usize> =
             (0..installs.len()).filter(|index| installs[*index].reads.is_empty()).collect();
-        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
+        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(catalog, installs.iter(), tells_apart)];
         // A file that no cluster is known to read may be read by any.
         let mut known: HashMap<Vec<usize>, usize> = HashMap::from([(Vec::new(), 0)]);
         let set_of_file = by_file.into_iter().map(|readers| {
             *known.entry(readers).or_insert_with_key(|readers| {
                 let live = reading_anything.iter().filter(|index| installs[**index].live.is_some());
-                reader_sets.push(group(readers.iter().chain(live).map(|index| &installs[*index]), tells_apart));
+                reader_sets.push(group(
+                    catalog,
+                    readers.iter().chain(live).map(|index| &installs[*index]),
+                    tells_apart,
+                ));
                 reader_sets.len() - 1
             })
         });
         let set_of_file: Vec<usize> = set_of_file.collect();
-        let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
+        let live = inventory.live().flat_map(|(_, install)| group(catalog, [install].into_iter(), true)).collect();
         Self { catalog, inventory, target, reader_sets, set_of_file, live }
     }
 
@@ -105,14 +111,17 @@ impl<'a> Context<'a> {
     }
 }
 
-fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
+fn group<'a>(catalog: &Catalog, installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
     let mut readers: Vec<Reader<'a>> = Vec::new();
     for install in installs {
         let installed = install.release.as_ref();
         match readers.iter_mut().find(|reader| reader.installed == installed) {
             Some(reader) => reader.installs.push(install),
-            None => readers.push(Reader { installed, installs: vec![install], names: Arc::default() }),
+            None => readers.push(Reader { installed, installs: vec![install], is_newer: false, names: Arc::default() }),
         }
+    }
+    for reader in &mut readers {
+        reader.is_newer = reader.installs.iter().any(|install| install.is_newer_than(catalog));
     }
     readers.sort_by_key(|reader| (reader.installed.is_none(), reader.installed.map(|release| &release.version)));
     for reader in readers.iter_mut().filter(|_| with_names) {

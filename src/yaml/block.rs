@@ -193,6 +193,7 @@ impl Reader<'_> {
             items.push(self.node(Some(column), depth + 1)?);
         }
         let span = Span { start: (self.offset + start) as u32, end: items.last()?.span.end };
+        items.shrink_to_fit();
         (self.column() <= column).then_some(Node { value: Value::Sequence(items), span, style: Style::Block })
     }
 

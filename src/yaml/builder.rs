@@ -247,6 +247,7 @@ impl<'t> Builder<'t, '_> {
                     reject_duplicates(&entries)?;
                 }
                 merge(&mut entries, merged);
+                entries.shrink_to_fit();
                 return Ok(collection(Value::Mapping(entries), style, start, last_end, key_span));
             }
             let (key, is_merge) = self.key(event, key_span, depth)?;

@@ -6,7 +6,7 @@ use crate::catalog::{Kind, compare_api_versions, is_flux_group, nearest};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{Context, Output};
 
 /// Returns whether the API is one whose fields can be checked.
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: ManifestId, output: &mut Output) -> bool {
@@ -120,11 +120,11 @@ pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Opti
     let catalog = context.catalog;
     let readers = context.readers(version.file.id);
     let is_real_group = catalog.kinds().any(|kind| kind.group == api.group);
-    let is_newer = |reader: &Reader<'_>| reader.installs.iter().any(|install| install.is_newer_than(catalog));
+
     let is_flux_v1 = matches!(api.group, "helm.fluxcd.io" | "flux.weave.works");
     if is_flux_v1
         || (!is_flux_group(api.group) && catalog.kind(api.kind).is_none())
-        || (is_real_group && readers.iter().all(is_newer))
+        || (is_real_group && readers.iter().all(|reader| reader.is_newer))
     {
         return None;
     }

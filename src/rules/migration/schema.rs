@@ -100,11 +100,10 @@ impl<'c> Checker<'c> {
         let is_fragment =
             manifest.role == Role::Loose && known.iter().any(|violation| violation.problem == Problem::Missing);
         let is_certain = |release: &Release, violation: &Violation<'_>| {
-            let is_newer = reader.installs.iter().any(|install| install.is_newer_than(context.catalog));
             let schema_release = nearest(context, release, kind, version).map_or(release, |(release, _)| release);
             matches!(violation.problem, Problem::Invalid(_))
                 || self.hint(violation).is_some()
-                || !(is_newer || context.catalog.has_borrowed_schemas(schema_release))
+                || !(reader.is_newer || context.catalog.has_borrowed_schemas(schema_release))
         };
         let mut findings: Vec<Finding> = Vec::new();
         let mut reported_fragment = false;
