@@ -118,8 +118,9 @@ impl<'a> Collector<'a, '_> {
         let kind = target.str_at("kind").unwrap_or(text(body.node, "kind"));
         let group = GROUPS.into_iter().find(|group| self.catalog.flux_kind(group, kind).is_some())?;
         let states_it = text(body.node, "kind") == kind && text(body.node, "apiVersion").starts_with(group);
+        let is_flux_v1 = text(body.node, "apiVersion").starts_with("helm.fluxcd.io/");
         let api = Api { group, version: "", kind };
-        (!states_it).then(|| Manifest {
+        (!states_it && !is_flux_v1).then(|| Manifest {
             place: body.clone(),
             api,
             role: Role::Patch,

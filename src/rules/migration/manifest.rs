@@ -19,7 +19,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     let is_known = is_known || context.catalog.migrations.own_groups().contains(&api.group);
     if !is_known && has_ignored_version(usage, manifest) {
         // Its fields are still those of its base.
-        return usage.bases(id).any(|base| usage.manifests[base].api.kind == api.kind);
+        return usage.bases(id).any(|base| Api { version: api.version, ..usage.manifests[base].api } == *api);
     }
     let Some(version) = manifest.version().filter(|_| !api.version.is_empty() || manifest.body_of.is_empty()) else {
         return false;

@@ -266,3 +266,12 @@ fn a_name_inside_a_secret_is_not_shown() {
     let run = audit_one(secret, "--current 2.7");
     assert!(run.code == 1 && !run.stdout.contains("hunter2"), "{}", run.stdout);
 }
+
+#[test]
+fn a_patch_of_a_flux_v1_release_is_not_held_to_flux_2s_schema() {
+    let old = "apiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata: {name: a}\nspec: {chart: {path: a}}\n";
+    let file = "resources: [a.yaml]\npatches: [{path: patch.yaml, target: {kind: HelmRelease}}]\n";
+    let run =
+        Workspace::with(&[("a.yaml", old), ("patch.yaml", old), ("kustomization.yaml", file)]).audit(&words(TO_2_7));
+    assert_eq!(brief(&run), ["warning flux-v1 a.yaml:1", "warning flux-v1 patch.yaml:1"]);
+}
