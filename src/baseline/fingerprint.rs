@@ -59,8 +59,7 @@ pub fn gap_fingerprint(gap: &Gap) -> String {
 
 /// The keys that lead to `span`, and the API version that stands there. Other values may change, or be secret.
 fn position(file: &SourceFile, span: Span) -> String {
-    let documents = file.documents();
-    let document = documents.get(documents.partition_point(|document| document.span.end <= span.start));
+    let document = file.document_at(span.start);
     let mut node: Option<&Node> = document.and_then(|document| document.root.as_ref().ok());
     let mut keys: Vec<&str> = Vec::new();
     let mut token: &str = file.text.get(span.range()).unwrap_or_default();

@@ -48,9 +48,12 @@ impl Condition {
         self.absent || self.or_absent
     }
 
-    /// A value that is decided later satisfies no test on its content.
     pub fn holds(&self, object: &Node) -> bool {
-        let node = object.at(&self.field);
+        self.admits(object.at(&self.field))
+    }
+
+    /// A value that is decided later satisfies no test on its content.
+    pub fn admits(&self, node: &Node) -> bool {
         if node.is_null() || self.absent {
             return node.is_null() && self.accepts_absence();
         }

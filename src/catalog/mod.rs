@@ -50,6 +50,11 @@ pub fn is_flux_group(group: &str) -> bool {
     group == "toolkit.fluxcd.io" || group.ends_with(".toolkit.fluxcd.io") || group.ends_with(".extensions.fluxcd.io")
 }
 
+/// Whether other well-known projects have a kind of this name too.
+pub fn is_common_kind(kind: &str) -> bool {
+    matches!(kind, "Alert" | "Bucket" | "Provider" | "Receiver")
+}
+
 /// A test loads every embedded file, so a failure here cannot reach a user.
 fn embedded<T: DeserializeOwned>(text: &str) -> T {
     crate::yaml::from_data_file("rules/", text).expect("the embedded rules are valid")

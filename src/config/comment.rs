@@ -2,7 +2,7 @@
 
 use super::annotation::{ANNOTATION, rule_ids};
 use crate::inventory::{Place, SourceFile, is_commented};
-use crate::yaml::Span;
+use crate::yaml::{Document, Node, Span};
 
 const MARKER: &str = "fluxaudit:";
 
@@ -46,13 +46,27 @@ fn comment(file: &SourceFile, at: usize) -> Vec<Marker> {
     let list: Option<&str> = list.strip_prefix('[').and_then(|list| Some(list.split_once(']')?.0));
     let stands_alone =
         before.get(line.start as usize..).is_none_or(|code| code.trim_start_matches([' ', '\t', '#']).is_empty());
-    let covers = if stands_alone { following(file, number) } else { block(file, number) };
+    let mut covers = if stands_alone { following(file, number) } else { block(file, number) };
     let span = Span { start: before.len() as u32, end: line.end };
+    let root = file.document_at(span.start).and_then(|document| document.root.as_ref().ok());
+    if let Some(string) = root.and_then(|root| string_around(root, span)) {
+        // It is a comment only to the YAML that the string holds.
+        covers = Span { start: covers.start.min(string.end), end: covers.end.min(string.end) };
+    }
     let marker = |rule: Result<String, &'static str>| Marker { rule, span, covers, is_comment: true };
     match list.filter(|list| rule_ids(list).next().is_some()) {
         Some(list) => rule_ids(list).map(|rule| marker(Ok(rule.to_owned()))).collect(),
         None => vec![marker(Err("it names no rule; write `fluxaudit: ignore[rule] reason`"))],
     }
+}
+
+/// The innermost string that a comment stands in.
+fn string_around(node: &Node, comment: Span) -> Option<Span> {
+    let mut children = node
+        .children()
+        .map(|(_, child)| child)
+        .filter(|child| child.span.contains(Span { end: comment.start, ..comment }));
+    children.find_map(|child| string_around(child, comment)).or(node.as_str().map(|_| node.span))
 }
 
 /// The lines from `first` on that hold more than a comment, with their numbers.
@@ -66,12 +80,13 @@ fn code_lines(file: &SourceFile, first: u32) -> impl Iterator<Item = (u32, Span,
 
 /// What a comment on a line of its own stands above: a whole document, or a line with what is nested under it.
 fn following(file: &SourceFile, comment: u32) -> Span {
-    let next = code_lines(file, comment + 1).find(|(_, _, text)| !text.starts_with("---"));
+    // An indented comment belongs to the document that it ends.
+    let is_indented = file.line(comment).is_some_and(|line| file.text[line.range()].starts_with([' ', '\t']));
+    let next = code_lines(file, comment + 1).find(|(_, _, text)| is_indented || !text.starts_with("---"));
+    let next = next.filter(|(_, _, text)| !text.starts_with("---"));
     let Some((number, line, _)) = next else { return Span::default() };
-    let documents = file.documents();
-    let document = documents.get(documents.partition_point(|document| document.span.end <= line.start));
-    let opens = |document: &&crate::yaml::Document| document.root.as_ref().is_ok_and(|it| it.span.start >= line.start);
-    document.filter(opens).map_or_else(|| block(file, number), |document| document.span)
+    let opens = |document: &&Document| document.root.as_ref().is_ok_and(|it| it.span.start >= line.start);
+    file.document_at(line.start).filter(opens).map_or_else(|| block(file, number), |document| document.span)
 }
 
 /// A line and what is nested under it.

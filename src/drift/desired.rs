@@ -12,7 +12,7 @@ use super::substitute::{Strictness, UNKNOWN, Variable, expand};
 use crate::inventory::{
     Cluster, ObjectKey, Packed, Render, Sensitive, StoredRelease, VariableSource, Variables, split_api_version,
 };
-use crate::repo::render::with_yaml_1_1_booleans;
+
 use crate::yaml::{self, Node};
 
 /// The variables of one Kustomization. None is a value that could not be read.
@@ -167,7 +167,7 @@ impl PostBuild<'_> {
         // The parser's own message could quote a value.
         match yaml::parse(&expansion.text).into_iter().next().filter(|it| !it.templated).map(|it| it.root) {
             Some(Ok(root)) if root.at("metadata").is_mapping() => {
-                Ok((with_yaml_1_1_booleans(&root), expansion.inserted))
+                Ok((yaml::with_yaml_1_1_booleans(&root), expansion.inserted))
             }
             _ => bail!("it is no longer valid YAML once its variables are substituted"),
         }

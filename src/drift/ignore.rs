@@ -1,20 +1,9 @@
 //! `spec.ignore` and `spec.driftDetection.ignore`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
-use crate::inventory::split_api_version;
-use crate::inventory::usage::selector_matches;
+use crate::inventory::{is_selected, selector_matches, split_api_version};
 use crate::yaml::Node;
-
-/// One requirement of a label selector, up to its comma.
-static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let word = r"[^\s!=<>(),]";
-    Regex::new(&format!(r"\s*(!?)\s*({word}+)\s*(?:(==?|!=|<|>)\s*({word}*)|(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)"))
-        .expect("a valid pattern")
-});
 
 #[derive(Debug)]
 pub struct IgnoreRule {
@@ -45,25 +34,9 @@ impl IgnoreRule {
         let (group, version) = split_api_version(text("/apiVersion"));
         let identity: [&str; 5] = [group, version, text("/kind"), text("/metadata/name"), text("/metadata/namespace")];
         self.patterns.iter().zip(identity).all(|(pattern, text)| selector_matches(pattern)(text))
-            && is_selected(&self.label_selector, &object["metadata"]["labels"])
-            && is_selected(&self.annotation_selector, &object["metadata"]["annotations"])
+            && is_selected(&self.label_selector, |key| object["metadata"]["labels"][key].as_str())
+            && is_selected(&self.annotation_selector, |key| object["metadata"]["annotations"][key].as_str())
     }
-}
-
-pub fn is_selected(selector: &str, labels: &Value) -> bool {
-    REQUIREMENT.captures_iter(selector).all(|parts| {
-        let part = |first: usize, second: usize| parts.get(first).or(parts.get(second)).map_or("", |it| it.as_str());
-        let (actual, operand) = (labels[&parts[2]].as_str(), part(4, 6));
-        let is_listed: bool = operand.split(',').any(|value| Some(value.trim()) == actual);
-        let numbers = actual.and_then(|actual| actual.parse::<i64>().ok()).zip(operand.parse::<i64>().ok());
-        match part(3, 5) {
-            "" => actual.is_some() == parts[1].is_empty(),
-            "!=" | "notin" => !is_listed,
-            "<" => numbers.is_some_and(|(actual, bound)| actual < bound),
-            ">" => numbers.is_some_and(|(actual, bound)| actual > bound),
-            _ => is_listed,
-        }
-    })
 }
 
 /// Whether `pointer` is `ancestor` or lies below it.
@@ -85,18 +58,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn selectors_have_every_operator() {
-        let labels = json!({"a": "1", "example.com/b": "x"});
-        for selector in ["", "a", "!c", "a=1,example.com/b==x", "a!=2", "c!=2", "a in (1, 2), a", "c notin (x)", "a>0"]
-        {
-            assert!(is_selected(selector, &labels), "{selector}");
-        }
-        for selector in ["c", "!a", "a=1,c=", "a!=1", "a in (2,3)", "a notin (1)", "a<1"] {
-            assert!(!is_selected(selector, &labels), "{selector}");
-        }
-    }
 
     #[test]
     fn patterns_are_anchored_and_all_must_match() {

@@ -22,7 +22,7 @@ mod verdict;
 pub use desired::{PostBuild, finish_helm_object};
 pub use features::{Feature, release_of};
 pub use fields::{Writer, written_fields};
-pub use ignore::is_selected;
+
 pub use normalise::is_certificate;
 pub use path::{FieldPath, Segment, pointer_to};
 pub use predict::{Ending, Manifest, Prediction, predict};

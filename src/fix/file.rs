@@ -62,7 +62,7 @@ fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, S
                         .push((group, operation));
                 }
                 Change::Text { span, replacement } => {
-                    let index = documents.partition_point(|document| document.span.end <= span.start);
+                    let index = file.document_index(span.start);
                     let around = documents.get(index).filter(|document| document.span.contains(*span));
                     let part = parts
                         .entry(around.map_or(*span, |document| document.span))

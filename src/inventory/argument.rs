@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::install::Image;
-use super::usage::{Patch, Usage, selector_matches};
+use super::selector_matches;
+use super::usage::{Patch, Usage};
 use super::{FileKind, Graph, Location, Place, Repository, SourceFile, is_commented};
 use crate::catalog::CONTROLLERS;
 use crate::yaml::{Node, Span, Step};

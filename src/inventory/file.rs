@@ -93,6 +93,15 @@ impl SourceFile {
         })
     }
 
+    /// The index of the document that holds `offset`, or else of the next.
+    pub fn document_index(&self, offset: u32) -> usize {
+        self.documents().partition_point(|document| document.span.end <= offset)
+    }
+
+    pub fn document_at(&self, offset: u32) -> Option<&Document> {
+        self.documents().get(self.document_index(offset))
+    }
+
     /// The roots of the documents that parse, each with its index in [`Self::documents`].
     pub fn roots(&self) -> impl Iterator<Item = (usize, &Node)> {
         self.documents().iter().enumerate().filter_map(|(index, document)| Some((index, document.root.as_ref().ok()?)))
@@ -168,9 +177,7 @@ impl SourceFile {
         let urls = self.text.get(span.range()).unwrap_or_default().split("://").skip(1);
         let has_credentials =
             urls.filter_map(|url| url.split('/').next()?.split_once('@')).any(|(user, _)| user != "git");
-        let documents =
-            &self.documents()[self.documents().partition_point(|document| document.span.end <= span.start)..];
-        let in_secret = documents.first().is_some_and(|document| match &document.root {
+        let in_secret = self.document_at(span.start).is_some_and(|document| match &document.root {
             Ok(root) => touches(root, span),
             Err(_) => self.text[document.span.range()].contains("Secret"),
         });

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::file::{FileId, SourceFile};
+use super::file::{FileId, FileKind, SourceFile};
 use super::repository::Repository;
-use crate::yaml::Node;
+use crate::yaml::{Document, Entry, Node};
 
 pub type BuildId = usize;
 
@@ -25,7 +25,7 @@ pub struct Build {
     pub inputs: Vec<FileId>,
     /// Files that generators put into ConfigMaps and Secrets.
     pub data: Vec<FileId>,
-    /// Resources that are not among the scanned files, as written.
+    /// Resources whose objects are not known, as written.
     pub outside: Vec<String>,
 }
 
@@ -57,6 +57,25 @@ const DATA: [&str; 4] = [
 pub fn kustomization(file: &SourceFile) -> Option<&Node> {
     let (_, root) = file.is_kustomization().then(|| file.roots().next())??;
     root.str_at("apiVersion").is_none_or(|api| api.starts_with("kustomize.config.k8s.io")).then_some(root)
+}
+
+fn hides_flux_objects(file: &SourceFile) -> bool {
+    let is_unread =
+        file.kind == FileKind::Text || (file.is_parsed() && file.documents().iter().any(Document::is_broken));
+    is_unread && file.mentions("toolkit.fluxcd.io")
+}
+
+/// A key that kustomize takes in any case, and that is looked for here only as it is documented.
+pub fn capitalised_key(node: &Node) -> Option<&Entry> {
+    const NESTED: [&str; 8] =
+        ["patches", "patchesJson6902", "target", "replacements", "source", "targets", "select", "reject"];
+    node.items().iter().find_map(capitalised_key).or_else(|| {
+        node.entries().iter().find_map(|entry| match entry.key.as_str() {
+            key if key.starts_with(|first: char| first.is_ascii_uppercase()) => Some(entry),
+            key if NESTED.contains(&key) => capitalised_key(&entry.value),
+            _ => None,
+        })
+    })
 }
 
 impl Graph {
@@ -91,6 +110,7 @@ impl Graph {
             let path = resolve(name);
             if let Some(resource) = repository.find(&path) {
                 build.resources.push(resource.id);
+                build.outside.extend(hides_flux_objects(resource).then(|| name.to_owned()));
             } else if let Some(child) = self.by_directory.get(&path) {
                 build.children.push(*child);
             } else {

@@ -10,6 +10,7 @@ mod identity;
 mod install;
 mod place;
 mod repository;
+mod selector;
 pub mod usage;
 
 use semver::Version;
@@ -19,11 +20,12 @@ pub use cluster::*;
 pub use desired::*;
 pub use file::{FileId, FileKind, Location, STDIN, SourceFile, is_commented};
 pub use gap::Gap;
-pub use graph::{BuildId, Graph, kustomization, reachable};
+pub use graph::{BuildId, Graph, capitalised_key, kustomization, reachable};
 pub use identity::{ObjectRef, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use place::Place;
 pub use repository::{Checkout, Repository, normalise_remote};
+pub use selector::{is_selected, selector_matches};
 
 use crate::catalog::{Catalog, LooseVersion};
 use usage::Usage;

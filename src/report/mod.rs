@@ -69,7 +69,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(context: &'a Context<'a>, output: Output) -> Self {
-        let Output { findings, gaps, notes, needs } = output;
+        let Output { findings, gaps, notes, needs, .. } = output;
         let (catalog, inventory, target) = (context.catalog, context.inventory, context.target);
         let mut report = Self {
             context,

@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod context;
+mod coverage;
 mod drift;
 mod editable;
 mod flux_v1;
@@ -23,6 +24,7 @@ type Check = fn(&Context<'_>, &mut Output);
 const CHECKS: &[Check] = &[
     migration::check,
     unreadable::check,
+    coverage::check,
     skew::check,
     behaviour::check,
     behaviour::check_substitution,
@@ -33,13 +35,8 @@ const CHECKS: &[Check] = &[
 
 /// Runs every check. The result is sorted, and has nothing from files that were read only for context.
 pub fn run(context: &Context<'_>) -> Output {
-    let outputs = CHECKS.par_iter().map(|check| {
-        let mut output = Output::default();
-        check(context, &mut output);
-        output
-    });
     let mut all = Output::default();
-    all.extend(outputs.collect());
+    all.gather(CHECKS.par_iter(), |check, output| check(context, output));
     all.gaps.extend(context.inventory.repository.gaps.iter().cloned());
     all.gaps.extend(context.inventory.clusters.iter().flat_map(|cluster| cluster.gaps.iter().cloned()));
     all.finish(context.inventory.repository);

@@ -16,6 +16,8 @@ pub struct Output {
     pub notes: Vec<String>,
     /// The first unit may be fixed only together with the second.
     pub needs: Vec<(Unit, Unit)>,
+    /// Units that only a person may fix, for a reason that is no finding.
+    pub obstacles: Vec<(Unit, String)>,
 }
 
 impl Output {
@@ -51,14 +53,20 @@ impl Output {
         self.needs.extend([(left, right), (right, left)]);
     }
 
-    /// Takes in what was found in parallel.
-    pub fn extend(&mut self, parts: Vec<Output>) {
+    /// Checks the items on all cores, and takes in what was found in their order.
+    pub fn gather<T>(&mut self, items: impl ParallelIterator<Item = T>, check: impl Fn(T, &mut Output) + Send + Sync) {
+        let parts = items.fold(Output::default, |mut part, item| {
+            check(item, &mut part);
+            part
+        });
+        let parts: Vec<Output> = parts.collect();
         self.findings.reserve_exact(parts.iter().map(|part| part.findings.len()).sum());
         for part in parts {
             self.findings.extend(part.findings);
             self.gaps.extend(part.gaps);
             self.notes.extend(part.notes);
             self.needs.extend(part.needs);
+            self.obstacles.extend(part.obstacles);
         }
     }
 
@@ -97,7 +105,7 @@ impl Output {
                 let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
                 Some((finding.unit?, format!("{place}{}", remedy.held_back.as_ref().unwrap_or(&finding.message))))
             });
-            let held = needs.spread(causes.collect());
+            let held = needs.spread(std::mem::take(&mut self.obstacles).into_iter().chain(causes).collect());
             for finding in &mut self.findings {
                 if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
                     && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability < level)

@@ -1,13 +1,14 @@
-//! What the scanned files and the catalog leave unchecked.
+//! What cannot be checked in the scanned files.
 
 use super::{Context, Output};
-use crate::catalog::Coverage;
+
 use crate::finding::{counted, listed};
-use crate::inventory::{FileKind, Gap, Place, SourceFile};
+use crate::inventory::{FileKind, Gap, Place, SourceFile, capitalised_key, kustomization};
 use crate::yaml::{Document, Encoding, Span};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let mut templates: Vec<&str> = Vec::new();
+    let mut variable_versions: Vec<&str> = Vec::new();
     for file in context.inventory.repository.in_scope().filter(|file| file.kind == FileKind::Manifest) {
         if !(file.is_named
             || file.is_kustomization()
@@ -31,6 +32,13 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 Ok(_) => {}
             }
         }
+        if let Some(entry) = kustomization(file).and_then(capitalised_key) {
+            let why = "it has a capitalised key, which kustomize accepts; start it in lower case to have it checked";
+            output.gaps.push(Gap::new(file.locate(entry.key_span).to_string(), why));
+        }
+        if [".fluxcd.io/${", ".fluxcd.io/{{"].iter().any(|start| file.mentions(start)) {
+            variable_versions.push(&file.name);
+        }
         if is_cluster_dump(file) {
             let why = "it is output of `kubectl get`, which shows the version that was read, not the one written; use --cluster or --snapshot";
             output.gaps.push(Gap::new(format!("drift and written versions in {}", file.name), why));
@@ -44,13 +52,10 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             listed(&templates, 3)
         ));
     }
-    for (cluster, _) in context.inventory.live().filter(|(cluster, install)| {
-        cluster.gaps.is_empty() && install.served.is_empty() && cluster.flux_objects.is_empty()
-    }) {
-        let gap = Gap::new("Flux", "this cluster has none of its CRDs; check the context");
-        output.gaps.push(Gap { cluster: Some(cluster.name.clone()), ..gap });
+    if !variable_versions.is_empty() {
+        let files = listed(&variable_versions, 3);
+        output.notes.push(format!("objects whose API version is a variable were not checked in {files}"));
     }
-    check_catalog(context, output);
 }
 
 /// `{{` inside a string does not make a broken manifest a template.
@@ -71,37 +76,4 @@ fn is_cluster_dump(file: &SourceFile) -> bool {
     };
     file.mentions("resourceVersion")
         && Place::objects(file).any(|object| is_live(&object) && (file.is_named || !object.path.is_empty()))
-}
-
-fn check_catalog(context: &Context<'_>, output: &mut Output) {
-    let catalog = context.catalog;
-    let newest = &catalog.newest().version;
-    for install in context.inventory.installs.iter().filter(|install| install.is_newer_than(catalog)) {
-        let what = install
-            .version
-            .as_ref()
-            .filter(|version| *version > newest)
-            .map_or_else(|| "a part of Flux".to_owned(), |version| format!("Flux {version}"));
-        let why = format!("it is newer than the catalog, which ends at {newest}; `fluxaudit catalog update` adds it");
-        output
-            .gaps
-            .push(Gap { cluster: Some(install.name.clone()).filter(|name| !name.is_empty()), ..Gap::new(what, why) });
-    }
-    let used = context
-        .all_readers()
-        .iter()
-        .map(|reader| context.judge(reader))
-        .chain(context.target.named.then_some(context.target.release));
-    for release in used.filter(|release| release.coverage == Coverage::Partial) {
-        output.notes.push(format!(
-            "Flux {} is in the catalog from its release notes, without CRDs of its own",
-            release.version
-        ));
-    }
-    if context.all_readers().iter().any(|reader| reader.installed.is_none()) {
-        output.notes.push(format!(
-            "the installed Flux is unknown, so findings are judged against {}; name it with --current",
-            context.target.release.version
-        ));
-    }
 }

@@ -21,6 +21,13 @@ pub struct Document {
     pub templated: bool,
 }
 
+impl Document {
+    /// It does not parse, and no template is the reason.
+    pub fn is_broken(&self) -> bool {
+        self.root.is_err() && !self.templated
+    }
+}
+
 /// Every document of `text` that holds more than comments. Strings that hold YAML stay strings.
 pub fn parse(text: &str) -> Vec<Document> {
     parse_at(text, 0, MAX_EMBEDDING, &mut Budget::for_text(text))
@@ -119,6 +126,7 @@ pub fn verbatim_content(node: &Node, source: &str, offset: usize) -> Option<Rang
     let written = source.get(range.start.checked_sub(offset)?..range.end - offset)?;
     let text = node.as_str()?;
     let content = match node.style {
+        // Kustomize trims a patch, so the last line end is no part of it.
         Style::Literal => range.start + written.find('\n')? + 1..range.end,
         // Folding moves only line breaks, which flow style does not mind.
         Style::Folded if text.trim_start().starts_with(['[', '{']) => range.start + written.find('\n')? + 1..range.end,

@@ -1,6 +1,7 @@
 //! Text to a node tree with byte spans, and edits back to text.
 
 mod block;
+mod booleans;
 mod builder;
 mod data;
 mod document;
@@ -15,6 +16,7 @@ mod scalar;
 mod splice;
 pub mod template;
 
+pub use booleans::{old_boolean, with_yaml_1_1_booleans};
 pub use builder::comments;
 pub use data::from_data_file;
 pub use document::{Document, parse, parse_manifests};

@@ -1,8 +1,5 @@
 //! Drift of 100 Kustomizations in one checkout, beside building each with kustomize in turn.
 
-#[path = "../suite/drift/checkout.rs"]
-mod checkout;
-
 use std::process::Command;
 
 use serde::Deserialize;
@@ -49,7 +46,7 @@ fn commit_overlays(repository: &Workspace) -> String {
         });
         repository.write(format!("apps/{index}/kustomization.yaml"), overlay.to_string());
     }
-    checkout::commit(repository)
+    crate::support::git::commit(repository)
 }
 
 /// Applies one overlay as Flux would, and then edits its Deployment.

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::{Install, Method, Scanned, manifests, text};
-use crate::inventory::usage::{Sync, Usage, directories_at, opens_with_variable};
-use crate::inventory::{BuildId, FileId, FileKind, Graph, SourceFile, reachable};
+use super::{Install, Method, Scanned, external, manifests};
+use crate::inventory::usage::{Patch, Sync, Usage, opens_with_variable};
+use crate::inventory::{BuildId, FileId, Graph, SourceFile, reachable};
 use crate::yaml::is_unknown_text;
 
 /// The Flux Kustomizations that a build applies, except those that go to another cluster.
@@ -60,12 +60,17 @@ fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], graph: &Graph) -> 
     ancestors.iter().filter(is_outermost).map(|(id, _)| *id).collect()
 }
 
+fn is_patch(file: &SourceFile, graph: &Graph) -> bool {
+    !file.is_kustomization() && !graph.configured_by(file.id).is_empty()
+}
+
 pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
     let Scanned { repository, catalog, usage, .. } = scanned;
     let parsed = repository.files().par_iter().filter(|file| file.is_parsed());
-    let is_patch = |file: &SourceFile| !file.is_kustomization() && !graph.configured_by(file.id).is_empty();
-    let seen: Vec<(&SourceFile, Install)> =
-        parsed.filter_map(|file| Some((file, manifests::observe(file, is_patch(file), catalog)?))).collect();
+
+    let seen: Vec<(&SourceFile, Install)> = parsed
+        .filter_map(|file| Some((file, manifests::observe(file, is_patch(file, graph), &[], catalog)?)))
+        .collect();
     for (file, _) in seen
         .iter()
         .filter(|(file, _)| file.directory().ends_with("flux-system") && file.file_name() == "gotk-components.yaml")
@@ -78,18 +83,12 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         }
     }
     let mut installs = place(seen, scanned, graph);
-    add_terraform(&mut installs, scanned, graph);
-    if installs.is_empty() {
-        let scripts = repository.in_scope().filter(|file| !file.is_prose());
-        installs.extend(
-            scripts.filter_map(|file| Some(Install { name: file.name.to_string(), ..text::script(file, catalog)? })),
-        );
-    }
+    external::add(&mut installs, scanned, graph);
     let mut entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
     entries.sort_unstable();
     installs.par_iter_mut().for_each(|install| {
         install.reads = files_read(install.entry.as_slice(), &entries, usage, graph);
-        let reads = |file: &FileId| install.reads.is_empty() || install.reads.binary_search(file).is_ok();
+        let reads = |file: &FileId| install.reads.is_empty() || install.has_file(*file);
         let set_here =
             scanned.arguments.iter().filter(|argument| reads(&argument.location.id) || argument.place.is_none());
         install.arguments = super::by_controller(set_here);
@@ -111,7 +110,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
     installs
 }
 
-fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
+pub fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
     let root = scanned.repository.checkout_of(directory).map_or(directory, |checkout| &checkout.root);
     let name = directory.strip_prefix(root).unwrap_or(directory);
     if name.as_os_str().is_empty() { ".".to_owned() } else { name.display().to_string() }
@@ -130,7 +129,7 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
     }
     let mut by_name: BTreeMap<String, Vec<Install>> = BTreeMap::new();
     // A patch of the version comes after the file that it overrides.
-    seen.sort_by_key(|(file, _)| !file.is_kustomization() && !graph.configured_by(file.id).is_empty());
+    seen.sort_by_key(|(file, _)| is_patch(file, graph));
     for (file, install) in seen {
         let holders = &holders[&file.id];
         let around = reachable(holders, |id| graph.builds[id].parents.iter().copied());
@@ -140,14 +139,17 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
         }
         for entry in if entries.is_empty() { vec![None] } else { entries } {
             let name = directory_name(entry.map_or(file.directory(), |id| &graph.builds[id].directory), scanned);
-            let mut install = Install { name: name.clone(), entry, ..install.clone() };
             let leads_here =
                 |id: &BuildId| reachable(&[*id], |id| includers[id].iter().copied()).contains(&entry.unwrap_or(*id));
-            install.apply_overlays(
-                &around.iter().copied().filter(leads_here).collect::<Vec<BuildId>>(),
-                scanned,
-                graph,
-            );
+            let overlays: Vec<BuildId> = around.iter().copied().filter(leads_here).collect();
+            let is_pinned = matches!(install.method, Method::OciManifests | Method::HelmChart | Method::Operator);
+            let patched = (is_pinned && !is_patch(file, graph)).then(|| {
+                let appliers = overlays.iter().flat_map(|id| &includers[*id]).copied().filter(leads_here).collect();
+                manifests::observe(file, false, &patches_of(&overlays, appliers, scanned.usage, graph), scanned.catalog)
+            });
+            let mut install =
+                Install { name: name.clone(), entry, ..patched.flatten().unwrap_or_else(|| install.clone()) };
+            install.apply_overlays(&overlays, scanned, graph);
             let same_place = by_name.entry(name).or_default();
             match same_place.iter().position(|known| known.is_completed_by(&install)) {
                 Some(known) => same_place[known].merge(install),
@@ -158,6 +160,24 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
     }
     let is_installation = |install: &Install| !install.controllers.is_empty() || install.location.is_some();
     by_name.into_values().flatten().filter(is_installation).collect()
+}
+
+/// The patches of `overlays` and their components, then those of the Flux Kustomizations in `appliers` that build one.
+fn patches_of<'u, 'a>(
+    overlays: &[BuildId],
+    appliers: Vec<BuildId>,
+    usage: &'u Usage<'a>,
+    graph: &'u Graph,
+) -> Vec<&'u Patch<'a>> {
+    let builds = overlays.iter().map(|id| &graph.builds[*id]).flat_map(|build| {
+        build.children.iter().map(|child| &graph.builds[*child]).filter(|child| child.is_component).chain([build])
+    });
+    let own = builds.filter_map(|build| build.file).flat_map(|file| usage.patches_in(file));
+    let syncs = appliers.into_iter().flat_map(|id| syncs_of(id, usage, graph));
+    let by_flux = syncs.filter(|sync| sync.builds.iter().any(|build| overlays.contains(build))).flat_map(|sync| {
+        usage.patches_in(sync.place.file.id).iter().filter(|patch| sync.place.node.span.contains(patch.place.node.span))
+    });
+    own.chain(by_flux).collect()
 }
 
 impl Install {
@@ -183,34 +203,5 @@ impl Install {
         self.controllers.extend(other.controllers);
         self.served.extend(other.served);
         self.fields.extend(other.fields);
-    }
-}
-
-/// Terraform commits the same files as bootstrap, so where those are present it only names the method.
-fn add_terraform(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mut Graph) {
-    let is_terraform = |file: &&SourceFile| {
-        file.kind == FileKind::Text && [".tf", ".bicep"].iter().any(|end| file.name.ends_with(end))
-    };
-    for file in scanned.repository.in_scope().filter(is_terraform) {
-        let Some((install, path)) = text::terraform(file, scanned.repository, scanned.catalog) else { continue };
-        let directory = path.and_then(|path| directories_at(scanned.repository, file.directory(), path).pop());
-        let entry = directory.as_ref().map(|directory| graph.build_at(scanned.repository, directory));
-        let is_same = |known: &&mut Install| {
-            install.method == Method::Terraform && known.entry.is_some() && (entry.is_none() || known.entry == entry)
-        };
-        let same: Vec<&mut Install> = installs
-            .iter_mut()
-            .filter(|known| matches!(known.method, Method::Bootstrap | Method::Terraform))
-            .filter(is_same)
-            .collect();
-        if same.is_empty() {
-            let name = directory.map_or_else(|| file.name.to_string(), |directory| directory_name(&directory, scanned));
-            installs.push(Install { name, entry, ..install });
-            continue;
-        }
-        for known in same {
-            known.method = Method::Terraform;
-            known.evidence.push(format!("flux_bootstrap_git in {}", file.name));
-        }
     }
 }

@@ -7,17 +7,18 @@ use regex::Regex;
 use super::text::release_url;
 use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
+use crate::inventory::usage::Patch;
 use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
 use crate::yaml::{Node, Span};
 
-/// What one file says of an installation, before any overlay.
-pub fn observe(file: &SourceFile, is_patch: bool, catalog: &Catalog) -> Option<Install> {
+/// What one file says of an installation, with its pin as `patches` leave it.
+pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalog: &Catalog) -> Option<Install> {
     let mut install = Install::default();
     for object in Place::objects(file) {
         if !is_patch && !object.source().templated {
             install.observe(object.node, |node| Some(file.locate(node.span)));
         }
-        install.observe_pin(&object, catalog);
+        install.observe_pin(&Patched { object, patches }, catalog);
     }
     if !install.controllers.is_empty() {
         install.observe_header(file);
@@ -26,6 +27,22 @@ pub fn observe(file: &SourceFile, is_patch: bool, catalog: &Catalog) -> Option<I
     let is_lone_crd =
         install.controllers.is_empty() && install.method <= Method::Bootstrap && install.served.len() == 1;
     (install.method != Method::Unknown && (!is_lone_crd || install.location.is_some())).then_some(install)
+}
+
+/// An object under patches, which stand in the order in which they run.
+struct Patched<'p> {
+    object: Place<'p>,
+    patches: &'p [&'p Patch<'p>],
+}
+
+impl<'p> Patched<'p> {
+    fn at(&self, field: &str) -> Option<Place<'p>> {
+        let node = self.object.node;
+        let mut own = self.patches.iter().rev().filter(|patch| {
+            patch.selects(node.str_at("kind").unwrap_or_default(), node.at("metadata"), node.at("metadata"))
+        });
+        own.find_map(|patch| patch.written(node.str_at("metadata.name")?, field)).or_else(|| self.object.at(field))
+    }
 }
 
 impl Install {
@@ -45,27 +62,25 @@ impl Install {
         }
     }
 
-    fn observe_pin(&mut self, object: &Place<'_>, catalog: &Catalog) {
-        let node = object.node;
-        let first_of = |fields: &[&str]| fields.iter().find_map(|field| object.at(field));
-        let url = node.str_at("spec.url").unwrap_or_default();
+    fn observe_pin(&mut self, patched: &Patched<'_>, catalog: &Catalog) {
+        let (object, node) = (&patched.object, patched.object.node);
+        let reference = || patched.at("spec.ref.semver").or_else(|| patched.at("spec.ref.tag"));
+        let url = || node.str_at("spec.url").unwrap_or_default();
         match node.str_at("kind").unwrap_or_default() {
-            "FluxInstance" => self.pin_at(Method::Operator, object.at("spec.distribution.version"), catalog),
-            "OCIRepository" if url.ends_with("/flux-manifests") => {
-                self.pin_at(Method::OciManifests, first_of(&["spec.ref.semver", "spec.ref.tag"]), catalog);
+            "FluxInstance" => self.pin_at(Method::Operator, object, patched.at("spec.distribution.version"), catalog),
+            "OCIRepository" if url().ends_with("/flux-manifests") => {
+                self.pin_at(Method::OciManifests, object, reference(), catalog)
             }
-            "OCIRepository" if url.ends_with("/charts/flux2") => {
-                self.pin_chart(object, first_of(&["spec.ref.semver", "spec.ref.tag"]), catalog)
-            }
+            "OCIRepository" if url().ends_with("/charts/flux2") => self.pin_chart(object, reference(), catalog),
             "HelmRelease" if node.str_at("spec.chart.spec.chart") == Some("flux2") => {
-                self.pin_chart(object, object.at("spec.chart.spec.version"), catalog);
-                self.override_from_values(object.at("spec.values"), catalog);
+                self.pin_chart(object, patched.at("spec.chart.spec.version"), catalog);
+                self.override_from_values(patched, catalog);
             }
             "HelmRelease" => {
-                self.pin_at(Method::Operator, object.at("spec.values.instance.distribution.version"), catalog)
+                self.pin_at(Method::Operator, object, patched.at("spec.values.instance.distribution.version"), catalog)
             }
             "" | "Kustomization" | "Component" => {
-                self.pin_at(Method::Operator, object.at("instance.distribution.version"), catalog);
+                self.pin_at(Method::Operator, object, object.at("instance.distribution.version"), catalog);
                 for chart in
                     ["dependencies[]", "helmCharts[]", "releases[]"].iter().flat_map(|list| object.select(list))
                 {
@@ -86,11 +101,11 @@ impl Install {
         }
     }
 
-    fn pin_at(&mut self, method: Method, pin: Option<Place<'_>>, catalog: &Catalog) {
+    fn pin_at(&mut self, method: Method, object: &Place<'_>, pin: Option<Place<'_>>, catalog: &Catalog) {
         let Some(pin) = pin else { return };
         self.method = method;
         self.namespace =
-            pin.enclosing_object().map(|object| object.namespace.into()).filter(|name: &String| !name.is_empty());
+            object.enclosing_object().map(|object| object.namespace.into()).filter(|name: &String| !name.is_empty());
         self.location = Some(pin.location());
         self.pin(written(&pin), pin.location().to_string(), catalog);
     }
@@ -114,11 +129,11 @@ impl Install {
         (self.method, self.location) = (Method::HelmChart, Some(location));
     }
 
-    fn override_from_values(&mut self, values: Option<Place<'_>>, catalog: &Catalog) {
-        let (Some(values), Some((version, _))) = (values, &self.claim) else { return };
+    fn override_from_values(&mut self, chart: &Patched<'_>, catalog: &Catalog) {
+        let (Some(_), Some((version, _))) = (chart.at("spec.values"), &self.claim) else { return };
         let release = catalog.at(version);
         for name in CONTROLLERS {
-            let tag = values.at(&format!("{}.tag", values_key(name)));
+            let tag = chart.at(&format!("spec.values.{}.tag", values_key(name)));
             let Some(shipped) = release.controllers.get(name) else { continue };
             let image = Image {
                 tag: Some(tag.as_ref().map_or_else(|| shipped.to_string(), |tag| written(tag).to_owned())),

@@ -2,6 +2,7 @@
 
 mod conclude;
 mod entry;
+mod external;
 mod image;
 mod live;
 mod manifests;
@@ -111,6 +112,11 @@ impl Install {
     pub fn flag<'s>(&'s self, controller: &'s str, name: &'s str) -> impl Iterator<Item = &'s str> {
         let own = self.arguments.iter().filter(move |(own, _)| *own == controller);
         own.filter_map(move |(_, argument)| argument.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// Whether it is known to read the file.
+    pub fn has_file(&self, file: FileId) -> bool {
+        self.reads.binary_search(&file).is_ok()
     }
 
     /// Whether it is known that the kind's CRD is not installed.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Install, Method};
 use crate::catalog::{Catalog, parse_version};
-use crate::inventory::{Repository, SourceFile};
+use crate::inventory::{Repository, SourceFile, is_commented};
 use crate::yaml::Span;
 
 fn pattern(source: &str) -> Regex {
@@ -25,11 +25,18 @@ pub fn release_url(text: &str) -> Option<(&str, Range<usize>)> {
     captures.iter().skip(1).flatten().next().map(|found| (found.as_str(), found.range()))
 }
 
-/// The body of the first HCL block whose head or body holds `word`, with its offset.
-fn block<'t>(text: &'t str, word: &str) -> Option<(usize, &'t str)> {
-    let at = text.match_indices(word).map(|(at, _)| at).find(|at| !crate::inventory::is_commented(text, *at))?;
-    let start = text[..at].rfind("\n}").map_or(0, |end| end + 2);
-    Some((start, &text[start..text[at..].find("\n}").map_or(text.len(), |end| at + end)]))
+/// The body of each HCL block whose head or body holds `word`, with its offset.
+fn blocks<'t>(text: &'t str, word: &str) -> Vec<(usize, &'t str)> {
+    let mut found: Vec<(usize, &str)> = Vec::new();
+    let mut done: usize = 0;
+    for (at, _) in text.match_indices(word) {
+        if at >= done && !is_commented(text, at) {
+            let start = text[done..at].rfind("\n}").map_or(done, |end| done + end + 2);
+            done = text[at..].find("\n}").map_or(text.len(), |end| at + end);
+            found.push((start, &text[start..done]));
+        }
+    }
+    found
 }
 
 /// The literal value of an attribute, and where it stands in `body`.
@@ -38,40 +45,40 @@ fn attribute<'t>(body: &'t str, name: &str) -> Option<(&'t str, Range<usize>)> {
     captures.iter().skip(1).flatten().next().map(|found| (found.as_str(), found.range()))
 }
 
-/// With the path that Terraform bootstraps, where it is a literal.
-pub fn terraform<'a>(
-    file: &'a SourceFile,
-    repository: &Repository,
-    catalog: &Catalog,
-) -> Option<(Install, Option<&'a str>)> {
-    let mut install = Install::default();
+/// An installation, with the path that it bootstraps where that is a literal.
+type Found<'a> = (Install, Option<&'a str>);
+
+pub fn terraform<'a>(file: &'a SourceFile, repository: &Repository, catalog: &Catalog) -> Vec<Found<'a>> {
     let locate = |offset: usize, range: Range<usize>| file.locate(Span::new(offset + range.start..offset + range.end));
-    if let Some((offset, _)) = block(&file.text, "microsoft.flux") {
-        install.method = Method::CloudExtension;
-        install.evidence.push(format!(
-            "the microsoft.flux extension at {}, whose version is Azure's own",
-            locate(offset, 0..0).file
-        ));
-        return Some((install, None));
+    let mut found: Vec<Found<'a>> = Vec::new();
+    if !blocks(&file.text, "microsoft.flux").is_empty() {
+        let evidence = vec![format!("the microsoft.flux extension at {}, whose version is Azure's own", file.name)];
+        found.push((Install { method: Method::CloudExtension, evidence, ..Install::default() }, None));
     }
-    if let Some((offset, body)) = block(&file.text, "\"flux2\"").filter(|(_, body)| body.contains("helm_release")) {
+    for (offset, body) in blocks(&file.text, "\"flux2\"").into_iter().filter(|(_, body)| body.contains("helm_release"))
+    {
         let (pin, range) = attribute(body, "version").unwrap_or(("*", 0..0));
+        let mut install = Install::default();
         install.chart(pin, locate(offset, range), catalog);
-        return Some((install, None));
+        found.push((install, None));
     }
-    let (offset, body) = block(&file.text, "resource \"flux_bootstrap_git\"")?;
-    install.method = Method::Terraform;
-    install.namespace = attribute(body, "namespace").map(|(name, _)| name.to_owned());
-    if let Some((pin, range)) = attribute(body, "version").filter(|_| attribute(body, "embedded_manifests").is_none()) {
-        let location = locate(offset, range);
-        install.pin(pin, location.to_string(), catalog);
-        install.location = Some(location);
-    } else {
-        let neighbours =
-            repository.below(file.directory()).iter().filter(|other| other.directory() == file.directory());
-        install.claim = neighbours.filter_map(|other| provider(other, catalog)).next();
+    for (offset, body) in blocks(&file.text, "resource \"flux_bootstrap_git\"") {
+        let namespace = attribute(body, "namespace").map(|(name, _)| name.to_owned());
+        let mut install = Install { method: Method::Terraform, namespace, ..Install::default() };
+        if let Some((pin, range)) =
+            attribute(body, "version").filter(|_| attribute(body, "embedded_manifests").is_none())
+        {
+            let location = locate(offset, range);
+            install.pin(pin, location.to_string(), catalog);
+            install.location = Some(location);
+        } else {
+            let neighbours =
+                repository.below(file.directory()).iter().filter(|other| other.directory() == file.directory());
+            install.claim = neighbours.filter_map(|other| provider(other, catalog)).next();
+        }
+        found.push((install, attribute(body, "path").map(|(path, _)| path)));
     }
-    Some((install, attribute(body, "path").map(|(path, _)| path)))
+    found
 }
 
 /// Provider 1.N installs Flux 2.N, though not the same patch.
@@ -90,23 +97,34 @@ fn provider(file: &SourceFile, catalog: &Catalog) -> Option<(semver::Version, St
     ))
 }
 
-/// `flux install --version`, `flux bootstrap --version`, or applying a release's URL.
-pub fn script(file: &SourceFile, catalog: &Catalog) -> Option<Install> {
-    static COMMAND: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"flux (install|bootstrap)(?:[^\n]|\\\r?\n)*?--version[= ]"?(v\d[\w.-]*)"#));
+/// Each `flux install --version` and `flux bootstrap --version`, or else a release's URL.
+pub fn script<'a>(file: &'a SourceFile, catalog: &Catalog) -> Vec<Found<'a>> {
+    const THROWAWAY_CLUSTERS: [&str; 5] = ["kind create", "kind-action", "setup-kind", "k3d", "minikube"];
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"flux (install|bootstrap)(?:\\\r?\n|[^\n])*"));
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"--version[= ]["']?(v\d[\w.-]*)"#));
+    static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"--path[= ]["']?([\w./-]+)(?:["'\s]|$)"#));
+    let pinned = |method: Method, range: Range<usize>| {
+        let location = file.locate(Span::new(range.clone()));
+        let mut install = Install { method, ..Install::default() };
+        install.pin(&file.text[range.clone()], format!("the command at {location}"), catalog);
+        (!is_commented(&file.text, range.start)).then_some(Install { location: Some(location), ..install })
+    };
     let has_command = (file.mentions("flux install") || file.mentions("flux bootstrap")) && file.mentions("--version");
-    let command = has_command.then(|| COMMAND.captures(&file.text)).flatten().and_then(|captures| {
-        let method = if &captures[1] == "install" { Method::FluxInstall } else { Method::Bootstrap };
-        captures.get(2).map(|version| (method, version.as_str(), version.range()))
-    });
-    let (method, pin, range) =
-        command.or_else(|| release_url(&file.text).map(|(pin, range)| (Method::ReleaseManifest, pin, range)))?;
-    if crate::inventory::is_commented(&file.text, range.start) {
-        return None;
+    let commands =
+        has_command.then(|| COMMAND.captures_iter(&file.text)).into_iter().flatten().filter_map(|captures| {
+            let command = captures.get(0)?;
+            let version = VERSION.captures(command.as_str())?.get(1)?;
+            let method = if &captures[1] == "install" { Method::FluxInstall } else { Method::Bootstrap };
+            let install = pinned(method, command.start() + version.start()..command.start() + version.end())?;
+            Some((install, PATH.captures(command.as_str()).and_then(|path| Some(path.get(1)?.as_str()))))
+        });
+    let mut found: Vec<Found<'a>> = commands.collect();
+    if found.is_empty() {
+        found.extend(
+            release_url(&file.text).and_then(|(_, range)| Some((pinned(Method::ReleaseManifest, range)?, None))),
+        );
     }
-    let location = file.locate(Span::new(range));
-    let mut install = Install { method, ..Install::default() };
-    install.pin(pin, format!("the command at {location}"), catalog);
-    install.location = Some(location);
-    Some(install)
+    // What a test installs says nothing of production.
+    found.retain(|(_, path)| path.is_some() || !THROWAWAY_CLUSTERS.iter().any(|sign| file.mentions(sign)));
+    found
 }

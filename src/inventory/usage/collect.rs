@@ -1,7 +1,7 @@
 //! Walks one file's trees and tells manifests, patches, selectors and references apart by where they stand.
 
 use super::{Api, Manifest, Patch, Purpose, Reach, Reference, Role, Selection, Selector, Usage};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, is_common_kind};
 use crate::inventory::graph::Graph;
 use crate::inventory::{Place, Repository, SourceFile, split_api_version};
 use crate::yaml::{Node, Step};
@@ -75,7 +75,10 @@ impl<'a> Collector<'a, '_> {
                 && text(node, "kind").starts_with("Patch")
                 && text(node, "apiVersion") == "builtin")
         {
-            self.patch(place);
+            match place.at("paths") {
+                Some(paths) => paths.items().iter().for_each(|path| self.patch(path)),
+                None => self.patch(place),
+            }
         }
         if node.is_mapping() {
             self.mapping(place);
@@ -120,13 +123,7 @@ impl<'a> Collector<'a, '_> {
         let states_it = text(body.node, "kind") == kind && text(body.node, "apiVersion").starts_with(group);
         let is_flux_v1 = text(body.node, "apiVersion").starts_with("helm.fluxcd.io/");
         let api = Api { group, version: "", kind };
-        (!states_it && !is_flux_v1).then(|| Manifest {
-            place: body.clone(),
-            api,
-            role: Role::Patch,
-            body_of: Vec::new(),
-            patched_by: Vec::new(),
-        })
+        (!states_it && !is_flux_v1).then(|| Manifest::new(body.clone(), api, Role::Patch))
     }
 
     fn mapping(&mut self, place: &Place<'a>) {
@@ -167,13 +164,7 @@ impl<'a> Collector<'a, '_> {
         if is_top_level || has_body {
             let role = if is_top_level { Role::Loose } else { Role::Nested };
             let data = place.at("data").filter(|_| !is_top_level && place.node.get("spec").is_none());
-            return self.usage.manifests.push(Manifest {
-                place: data.unwrap_or_else(|| place.clone()),
-                api,
-                role,
-                body_of: Vec::new(),
-                patched_by: Vec::new(),
-            });
+            return self.usage.manifests.push(Manifest::new(data.unwrap_or_else(|| place.clone()), api, role));
         }
         let owner_kind = || place.ancestor(3).map_or("", |owner| text(owner.node, "kind"));
         let purpose = match key {
@@ -188,8 +179,9 @@ impl<'a> Collector<'a, '_> {
     fn with_separate_version(&mut self, place: &Place<'a>, api: Api<'a>) {
         let key = holding_key(&place.path);
         let is_replacement = self.configures_kustomize && matches!(key, "source" | "select" | "reject");
-        // A replacement may name a removed field even without naming a version.
-        if api.version.is_empty() && !is_replacement {
+        let is_field_spec = self.configures_kustomize && text(place.node, "path").starts_with("spec/");
+        // These may name a removed field even without naming a version.
+        if api.version.is_empty() && !is_replacement && !is_field_spec {
             return;
         }
         let in_patch_list = place.path.iter().any(|step| step.as_key().is_some_and(|key| PATCH_LISTS.contains(&key)));
@@ -203,7 +195,8 @@ impl<'a> Collector<'a, '_> {
             }
             "source" => Some(Selection::ReplacementSource),
             "select" | "reject" => Some(Selection::ReplacementTarget),
-            _ if place.node.get("path").is_some() => Some(Selection::FieldSpec),
+            // What a `nameReference` refers to has field specs in the place of a path.
+            _ if place.node.get("path").or(place.node.get("fieldSpecs")).is_some() => Some(Selection::FieldSpec),
             _ => None,
         };
         if let Some(selection) = selection {
@@ -243,7 +236,7 @@ impl<'a> Collector<'a, '_> {
     /// The group of `version/Kind`, for kinds whose name no other well-known project uses.
     fn implied_group(&self, kind: &str, version: &str) -> Option<&'static str> {
         let known =
-            self.catalog.kind(kind).filter(|known| known.name != "Bucket" && known.lifecycle(version).is_some())?;
-        GROUPS.into_iter().find(|group| known.group == group && !group.starts_with("notification."))
+            self.catalog.kind(kind).filter(|known| !is_common_kind(kind) && known.lifecycle(version).is_some())?;
+        GROUPS.into_iter().find(|group| known.group == group)
     }
 }

@@ -1,6 +1,7 @@
 //! Every use of a Flux API in the parsed files, and which objects each patch and selector reaches.
 
 mod collect;
+mod patch;
 mod reach;
 mod sync;
 
@@ -8,7 +9,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub use reach::selector_matches;
+pub use patch::{Patch, Reach, Selection, Selector};
 pub use sync::{Sync, directories_at, opens_with_variable, repository_name};
 
 use super::file::{FileId, SourceFile};
@@ -17,7 +18,7 @@ use super::identity::ObjectRef;
 use super::place::Place;
 use super::repository::Repository;
 use crate::catalog::Catalog;
-use crate::yaml::{Node, Span};
+use crate::yaml::Span;
 
 pub type ManifestId = usize;
 
@@ -50,9 +51,15 @@ pub struct Manifest<'a> {
     pub body_of: Vec<usize>,
     /// The patches that reach it.
     pub patched_by: Vec<usize>,
+    /// The selectors that reach it.
+    pub selected_by: Vec<usize>,
 }
 
 impl<'a> Manifest<'a> {
+    fn new(place: Place<'a>, api: Api<'a>, role: Role) -> Self {
+        Self { place, api, role, body_of: Vec::new(), patched_by: Vec::new(), selected_by: Vec::new() }
+    }
+
     pub fn name(&self) -> &'a str {
         self.place.node.str_at("metadata.name").unwrap_or_default()
     }
@@ -86,52 +93,6 @@ impl<'a> Manifest<'a> {
     fn position(&self) -> impl Ord + '_ {
         (self.place.file.id, self.place.document, &self.place.path, !self.api.version.is_empty())
     }
-}
-
-/// The objects that a patch or selector names, whatever their version.
-#[derive(Clone, Debug, Default)]
-pub struct Reach {
-    pub objects: Vec<ManifestId>,
-    /// What else it may reach that is not among the scanned files.
-    pub outside: Option<String>,
-    /// The objects come through a chart, whose installed version may be another than the scanned one.
-    pub through_chart: bool,
-}
-
-#[derive(Debug)]
-pub struct Patch<'a> {
-    /// The item of a patch list.
-    pub place: Place<'a>,
-    pub target: Option<&'a Node>,
-    /// Its documents, inline or in the file that it names: mappings, or lists of JSON operations.
-    pub bodies: Vec<Place<'a>>,
-    pub reach: Reach,
-}
-
-impl<'a> Patch<'a> {
-    /// Its JSON operations.
-    pub fn operations(&self) -> impl Iterator<Item = Place<'a>> {
-        self.bodies.iter().flat_map(Place::items)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Selection {
-    PatchTarget,
-    ReplacementSource,
-    ReplacementTarget,
-    FieldSpec,
-    Variable,
-}
-
-/// A kustomize selector that names a version.
-#[derive(Debug)]
-pub struct Selector<'a> {
-    pub place: Place<'a>,
-    /// Each part may be a regular expression, or empty.
-    pub api: Api<'a>,
-    pub selection: Selection,
-    pub reach: Reach,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -253,6 +214,15 @@ impl<'a> Usage<'a> {
             bodies
                 .filter(move |body| patch.bodies.len() == 1 || self.bases_through(*body, patch).any(|base| base == id))
         })
+    }
+
+    /// The patches that reach a manifest.
+    pub fn patches_of(&self, id: ManifestId) -> impl Iterator<Item = &Patch<'a>> {
+        self.manifests[id].patched_by.iter().map(|patch| &self.patches[*patch])
+    }
+
+    pub fn selectors_of(&self, id: ManifestId) -> impl Iterator<Item = &Selector<'a>> {
+        self.manifests[id].selected_by.iter().map(|selector| &self.selectors[*selector])
     }
 
     /// The other manifests that make up one deployed object together with this one.

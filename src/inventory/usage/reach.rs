@@ -1,19 +1,12 @@
 //! Works out which objects each patch and selector names. In doubt it names too many, which only holds a fix back.
 
 use rayon::prelude::*;
-use regex::Regex;
 
 use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage, directories_at};
 use crate::inventory::graph::{BuildId, Graph, reachable};
+use crate::inventory::selector_matches;
 use crate::inventory::{Place, Repository, normalise_remote};
 use crate::yaml::is_unknown_text;
-
-/// A part of a kustomize selector: a regular expression anchored at both ends. Empty matches all.
-pub fn selector_matches(pattern: &str) -> impl Fn(&str) -> bool {
-    let is_regex = pattern.contains(['*', '+', '?', '(', '[', '|', '\\', '^', '$']);
-    let regex = is_regex.then(|| Regex::new(&format!("^(?:{pattern})$")).ok()).flatten();
-    move |value| pattern.is_empty() || pattern == value || regex.as_ref().is_some_and(|regex| regex.is_match(value))
-}
 
 pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
     assign_roles(usage, repository, graph);
@@ -43,7 +36,10 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
         select(usage, &scope, selector.api, selector.place.node.str_at("name"))
     });
     let reaches: Vec<Reach> = reaches.collect();
-    usage.selectors.iter_mut().zip(reaches).for_each(|(selector, reach)| selector.reach = reach);
+    for (index, reach) in reaches.into_iter().enumerate() {
+        reach.objects.iter().for_each(|object| usage.manifests[*object].selected_by.push(index));
+        usage.selectors[index].reach = reach;
+    }
 }
 
 fn assign_roles(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {

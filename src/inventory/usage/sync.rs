@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{ManifestId, Usage, selector_matches};
+use super::{ManifestId, Usage};
 use crate::inventory::graph::{BuildId, Graph};
+use crate::inventory::selector_matches;
 use crate::inventory::{FileId, Place, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 

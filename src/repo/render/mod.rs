@@ -1,7 +1,7 @@
 //! From a checkout to what `kustomize build` prints for a Flux Kustomization.
 
 mod artifact;
-mod booleans;
+
 mod files;
 mod generate;
 mod kustomize;
@@ -10,7 +10,7 @@ mod stage;
 use anyhow::{Context, Result};
 
 pub use artifact::Artifact;
-pub use booleans::with_yaml_1_1_booleans;
+
 pub use files::{commit_of, files_of_commit, files_on_disk, has_commit};
 pub use generate::Dialect;
 pub use kustomize::Kustomize;

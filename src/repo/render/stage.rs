@@ -54,7 +54,7 @@ pub fn read_documents(artifact: &Artifact, path: &str) -> Result<Vec<Value>> {
 
 /// Kubernetes' YAML library, which reads kustomization files, takes `yes` and `off` for booleans.
 fn documents(text: &str) -> Result<Vec<Value>> {
-    yaml::parse(text).into_iter().map(|document| Ok(super::with_yaml_1_1_booleans(&document.root?))).collect()
+    yaml::parse(text).into_iter().map(|document| Ok(yaml::with_yaml_1_1_booleans(&document.root?))).collect()
 }
 
 /// The strings at a dotted path, through lists. Go matches keys in any case.

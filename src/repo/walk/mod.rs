@@ -1,6 +1,7 @@
 //! Finds and reads the files to audit.
 
 mod content;
+mod tracked;
 mod tree;
 
 use std::fs::{self, File, FileType};

@@ -12,30 +12,43 @@ use std::sync::Arc;
 use ignore::gitignore::Gitignore;
 use rayon::Scope;
 
+use super::tracked::Tracked;
+
 pub struct Tree<'t> {
     pub skipped: &'t [PathBuf],
     /// Gets everything but directories, and the directories that cannot be listed.
     pub visit: &'t (dyn Fn(PathBuf, io::Result<FileType>) + Sync),
 }
 
-/// The `.gitignore` files that hold in a directory, outermost first.
-type Ignores = Arc<[Gitignore]>;
-
-fn with_gitignore(outer: &Ignores, directory: &Path) -> Ignores {
-    let file = Some(directory.join(".gitignore")).filter(|file| file.is_file());
-    outer.iter().cloned().chain(file.map(|file| Gitignore::new(file).0)).collect()
+/// What decides whether Git ignores a path in one directory.
+#[derive(Clone)]
+struct Ignores {
+    /// Outermost first.
+    files: Arc<[Gitignore]>,
+    tracked: Arc<Tracked>,
 }
 
-fn is_ignored(ignores: &Ignores, path: &Path, is_directory: bool) -> bool {
-    let mut verdicts = ignores.iter().rev().map(|ignore| ignore.matched(path, is_directory));
-    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+impl Ignores {
+    fn new(work_tree: &Path) -> Self {
+        Self { files: Arc::default(), tracked: Arc::new(Tracked::new(work_tree)) }
+    }
+
+    fn with_gitignore(self, directory: &Path) -> Self {
+        let file = Some(directory.join(".gitignore")).filter(|file| file.is_file());
+        Self { files: self.files.iter().cloned().chain(file.map(|file| Gitignore::new(file).0)).collect(), ..self }
+    }
+
+    fn name(&self, path: &Path, is_directory: bool) -> bool {
+        let mut verdicts = self.files.iter().rev().map(|ignore| ignore.matched(path, is_directory));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
 }
 
 impl Tree<'_> {
     /// The `.gitignore` files from `top` down count too.
     pub fn walk(&self, root: &Path, top: &Path) {
         let above: Vec<&Path> = root.ancestors().skip(1).take_while(|directory| directory.starts_with(top)).collect();
-        let ignores = above.into_iter().rfold(Ignores::default(), |outer, directory| with_gitignore(&outer, directory));
+        let ignores = above.into_iter().rfold(Ignores::new(top), Ignores::with_gitignore);
         rayon::scope(|scope| self.list(root.to_owned(), ignores, scope));
     }
 
@@ -49,14 +62,18 @@ impl Tree<'_> {
         };
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         if has(".git") {
-            ignores = Ignores::default();
+            ignores = Ignores::new(&directory);
         }
         if has(".gitignore") {
-            ignores = with_gitignore(&ignores, &directory);
+            ignores = ignores.with_gitignore(&directory);
         }
         for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
             let path = directory.join(name);
-            if is_ignored(&ignores, &path, kind.is_dir()) || self.skipped.contains(&path) {
+            if self.skipped.contains(&path) {
+                continue;
+            }
+            if ignores.name(&path, kind.is_dir()) {
+                self.visit_tracked(path, &ignores.tracked, scope);
                 continue;
             }
             let ignores = kind.is_dir().then(|| ignores.clone());
@@ -64,6 +81,21 @@ impl Tree<'_> {
                 Some(ignores) => self.list(path, ignores, scope),
                 None => (self.visit)(path, Ok(kind)),
             });
+        }
+    }
+
+    fn visit_tracked<'s>(&'s self, ignored: PathBuf, tracked: &Tracked, scope: &Scope<'s>) {
+        let files = match tracked.below(&ignored) {
+            Ok(files) => files,
+            Err(error) => return (self.visit)(ignored, Err(error)),
+        };
+        for path in files.iter().cloned() {
+            match fs::symlink_metadata(&path).map(|metadata| metadata.file_type()) {
+                // A submodule.
+                Ok(kind) if kind.is_dir() => self.list(path.clone(), Ignores::new(&path), scope),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                kind => scope.spawn(move |_| (self.visit)(path, kind)),
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Commit templates that use the data which Flux 2.7 took away.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use semver::Version;
@@ -7,7 +8,7 @@ use semver::Version;
 use super::subject::Subject;
 use crate::finding::{Applicability, Edit, Finding, Remedy};
 use crate::rules::{Context, Output};
-use crate::yaml::{Span, template};
+use crate::yaml::{Node, Span, template};
 
 const REMOVED_IN: Version = Version::new(2, 7, 0);
 const REPLACED_FROM: Version = Version::new(2, 3, 0);
@@ -17,14 +18,16 @@ const NEVER_EXISTED: [&str; 2] = [".Changed.Images", ".Changed.Files"];
 const EXAMPLE: &str =
     "messageTemplate: |\n  {{ range .Changed.Changes -}}\n  - {{ .OldValue }} -> {{ .NewValue }}\n  {{ end -}}";
 
-pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Output) {
-    for subject in subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation") {
+pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mut Output) {
+    let automations = subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation");
+    // A strategic-merge patch is a subject of its own, and one JSON patch may reach many objects.
+    let patched = automations.clone().flat_map(|subject| subject.patched(context));
+    let mut seen: HashSet<*const Node> = HashSet::new();
+    for subject in &automations.copied().chain(patched).collect::<Vec<Subject<'c>>>() {
         for field in ["spec.git.commit.messageTemplate", "spec.commit.messageTemplate"] {
-            let text = subject.node.str_at(field).unwrap_or_default();
-
-            let Some(word) = actions(text).iter().flatten().find_map(|(_, word)| stale_part(word)) else {
-                continue;
-            };
+            let node = subject.value(field);
+            let text = node.as_str().unwrap_or_default();
+            let Some(word) = first_stale_part(text).filter(|_| seen.insert(node)) else { continue };
             let remedy = remedy(context, subject, field, text);
             output.push_for(subject.readers, |reader| {
                 let mut finding = if REMOVED.contains(&word) {
@@ -64,7 +67,7 @@ pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Outpu
 
 fn remedy(context: &Context<'_>, subject: &Subject<'_>, field: &str, text: &str) -> Remedy {
     const ADVICE: &str = "range over `.Changed.Changes`, whose items have OldValue, NewValue and Setter; `.Changed` has neither Images nor Files";
-    let rewritten = rewrite(text);
+    let rewritten = rewrite(text).filter(|(text, _)| first_stale_part(text).is_none());
     let yaml = rewritten.as_ref().map_or_else(
         || EXAMPLE.to_owned(),
         |(text, _)| format!("messageTemplate: |\n  {}", text.trim_end().replace('\n', "\n  ")),
@@ -103,6 +106,18 @@ fn actions(text: &str) -> Vec<Words<'_>> {
     let actions =
         template::actions(text).into_iter().filter(|action| action.len() >= 4).map(|action| words(text, &action));
     actions.filter(|words| words.first().is_none_or(|(_, word)| !word.starts_with("/*"))).collect()
+}
+
+/// The first use of missing data, also through a variable that `$name := .` made.
+fn first_stale_part(text: &str) -> Option<&'static str> {
+    let actions = actions(text);
+    let is_root = |name: &str| {
+        actions.iter().any(|words| matches!(words[..], [(_, own), (_, ":="), (_, "." | "$")] if own == name))
+    };
+    actions.iter().flatten().find_map(|(_, word)| {
+        let (variable, fields) = word.split_at(word.find('.')?);
+        stale_part(word).or_else(|| stale_part(fields).filter(|_| is_root(variable)))
+    })
 }
 
 /// The missing data that a word such as `$.Updated.Images` starts with.

@@ -2,10 +2,13 @@
 
 use std::cell::LazyCell;
 
+use rayon::prelude::*;
+
 use super::sources::Sources;
 use super::subject::Subject;
 use crate::catalog::{Affected, Behaviour, Effect, minor_of, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, counted};
+use crate::inventory::Place;
 use crate::inventory::usage::Role;
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::Operation;
@@ -20,9 +23,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
     let secrets = LazyCell::new(|| {
         let with_secret = rows()
             .filter(|(_, affected)| affected.reads_secret())
-            .flat_map(|(_, affected)| subjects.iter().filter(|subject| is_hit(context, subject, affected)));
+            .flat_map(|(_, affected)| subjects.iter().flat_map(|subject| hits_of(context, subject, affected)));
         let mut names: Vec<&str> =
-            with_secret.filter_map(|subject| subject.node.str_at("spec.secretRef.name")).collect();
+            with_secret.filter_map(|subject| subject.value("spec.secretRef.name").as_str()).collect();
         names.sort_unstable();
         names.dedup();
         Sources::named(context.inventory.repository, &names)
@@ -32,8 +35,11 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
             subject.kind == affected.kind
                 && subject.readers.iter().any(|reader| severity(context, reader, behaviour, subject).is_some())
         };
-        let mut hits: Vec<&Subject<'c>> =
-            subjects.iter().filter(may_matter).filter(|subject| is_hit(context, subject, affected)).collect();
+        let mut hits: Vec<Subject<'c>> = subjects
+            .par_iter()
+            .filter(may_matter)
+            .flat_map_iter(|subject| hits_of(context, subject, affected))
+            .collect();
         if hits.is_empty() || is_prepared(context, behaviour) {
             continue;
         }
@@ -47,7 +53,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
             extent = format!(" That concerns {}.", counted(hits.len(), &affected.kind));
             hits.truncate(1);
         }
-        for subject in hits {
+        for subject in &hits {
             let doubt = if affected.reads_secret() { secret_doubt(&secrets, subject, affected) } else { Some("") };
             let Some(doubt) = doubt else { continue };
             output.push_for(subject.readers, |reader| {
@@ -59,7 +65,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                 finding.change = Some(behaviour.id.clone());
                 finding.breaks_in = Some(behaviour.release.clone())
                     .filter(|release| reader.installed.is_none_or(|installed| installed.version < *release));
-                Some(subject.locate(finding, affected.when.first().map_or("spec", |condition| &condition.field)))
+                let mut fields = affected.when.iter().map(|condition| condition.field.as_str());
+                let field = fields.clone().find(|field| subject.written(field).is_some()).or(fields.next());
+                Some(subject.locate(finding, field.unwrap_or("spec")))
             });
         }
     }
@@ -80,6 +88,17 @@ fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
         .is_some_and(|text| own_files().any(|file| file.mentions(text) && file.mentions("flux")))
 }
 
+/// The object if it is hit as it stands, or else under each patch that makes it so.
+fn hits_of<'c>(context: &'c Context<'c>, subject: &Subject<'c>, affected: &Affected) -> Vec<Subject<'c>> {
+    if is_hit(context, subject, affected) {
+        return vec![*subject];
+    }
+    // A patch that has all the fields is a subject of its own.
+    let is_hit_alone = |body: &Place<'_>| affected.when.iter().all(|condition| condition.holds(body.node));
+    let patched = subject.patched(context).filter(|patched| !affected.once && is_hit(context, patched, affected));
+    patched.filter(|patched| !patched.patch.is_some_and(|patch| patch.bodies.iter().any(is_hit_alone))).collect()
+}
+
 /// A field that is missing here may be set by another layer of the object.
 fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> bool {
     let usage = &context.inventory.usage;
@@ -93,13 +112,13 @@ fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> 
             .all(|condition| layers.iter().flatten().all(|layer| condition.holds(usage.manifests[*layer].place.node)))
     };
     subject.kind == affected.kind
-        && affected.when.iter().all(|condition| condition.holds(subject.node))
+        && affected.when.iter().all(|condition| condition.admits(subject.value(&condition.field)))
         && holds_in_layers()
 }
 
 /// None if the Secret shows that the object is not affected; otherwise what to add to the message.
 fn secret_doubt<'c>(secrets: &Sources<'c>, subject: &Subject<'c>, affected: &Affected) -> Option<&'static str> {
-    let definitions = secrets.get("Secret", subject.node.str_at("spec.secretRef.name").unwrap_or_default());
+    let definitions = secrets.get("Secret", subject.value("spec.secretRef.name").as_str().unwrap_or_default());
     let has = |key: &String| definitions.iter().any(|secret| secret.keys.contains(&key.as_str()));
     if definitions.is_empty() {
         // Most Secrets lack keys that a release newly asks for, and few have those that it retires.
@@ -152,7 +171,8 @@ fn remedy(behaviour: &Behaviour, affected: &Affected, subject: &Subject<'_>) -> 
     {
         return Remedy::waiting(&behaviour.advice, from);
     }
-    let Some((_, place)) = subject.manifest.filter(|(_, place)| !place.source().templated) else {
+    let Some((_, place)) = subject.manifest.filter(|(_, place)| !place.source().templated && subject.patch.is_none())
+    else {
         return Remedy::manual(&behaviour.advice);
     };
     if let Some(assignment) = &affected.set {

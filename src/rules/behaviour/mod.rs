@@ -6,6 +6,7 @@ mod flags;
 mod sources;
 mod subject;
 mod substitution;
+mod variable_uses;
 
 use super::{Context, Output};
 

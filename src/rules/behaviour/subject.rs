@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Unit};
-use crate::inventory::usage::{Manifest, ManifestId};
+use crate::inventory::usage::{Manifest, ManifestId, Patch};
 use crate::inventory::{ObjectRef, Place, split_api_version};
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
 
+#[derive(Clone, Copy)]
 pub struct Subject<'c> {
     pub node: &'c Node,
     pub kind: &'c str,
@@ -16,6 +17,8 @@ pub struct Subject<'c> {
     in_file: Option<&'c Manifest<'c>>,
     /// None for a live object.
     pub manifest: Option<(ManifestId, &'c Place<'c>)>,
+    /// One of its patches, whose values stand in for its own.
+    pub patch: Option<&'c Patch<'c>>,
 }
 
 /// Every manifest, and each live object that has none: the file is where a finding can be mended.
@@ -32,6 +35,7 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
         readers: context.readers(manifest.place.file.id),
         in_file: Some(manifest),
         manifest: Some((id, &manifest.place)),
+        patch: None,
     });
     let mut subjects: Vec<Subject<'c>> = subjects.collect();
     let identity =
@@ -54,6 +58,7 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
                     readers: context.live_readers(index),
                     in_file: None,
                     manifest: None,
+                    patch: None,
                 }));
             }
         }
@@ -62,8 +67,23 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
 }
 
 impl<'c> Subject<'c> {
+    /// The object under each of its patches in turn.
+    pub fn patched(&self, context: &'c Context<'c>) -> impl Iterator<Item = Subject<'c>> {
+        let patches = self.manifest.into_iter().flat_map(|(id, _)| context.inventory.usage.patches_of(id));
+        patches.map(|patch| Subject { patch: Some(patch), readers: context.readers(patch.place.file.id), ..*self })
+    }
+
+    /// Where the patch gives the field its value.
+    pub fn written(&self, field: &str) -> Option<Place<'c>> {
+        self.patch?.written(self.in_file?.name(), field)
+    }
+
+    pub fn value(&self, field: &str) -> &'c Node {
+        self.written(field).map_or_else(|| self.node.at(field), |place| place.node)
+    }
+
     pub fn place(&self, field: &str) -> Option<Place<'c>> {
-        self.manifest.and_then(|(_, place)| place.at(field))
+        self.written(field).or_else(|| self.manifest?.1.at(field))
     }
 
     /// Points a finding at a field, or at the live object.

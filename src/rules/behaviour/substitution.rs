@@ -6,27 +6,16 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use semver::Version;
 
-use super::sources::Sources;
-use crate::catalog::is_flux_group;
-use crate::drift::is_selected;
-use crate::drift::substitute::{Strictness, required};
+use super::sources::{Source, Sources};
+use super::variable_uses::{Use, Uses, post_builds};
+use crate::drift::substitute::Strictness;
 use crate::finding::{Finding, Remedy, Severity, listed};
-use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable, selector_matches};
-use crate::inventory::{FileId, Install, ObjectKey, Place, SourceFile, Variables, kustomization};
+use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable};
+use crate::inventory::{FileId, Install, Inventory, ObjectKey, Variables, kustomization, reachable};
 use crate::rules::{Context, Output, Reader};
-use crate::yaml::{Node, Span};
+use crate::yaml::{Node, is_unknown_text};
 
 const STRICT_BY_DEFAULT: Version = Version::new(2, 9, 0);
-const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
-
-/// A `${...}` that needs its variable.
-struct Use<'a> {
-    name: &'a str,
-    span: Span,
-    is_plain: bool,
-    /// None in a file that a generator reads.
-    object: Option<&'a Node>,
-}
 
 /// What one cluster knows of a Kustomization's variables.
 #[derive(Default, PartialEq)]
@@ -49,10 +38,11 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     }
     let manifests = &inventory.usage.manifests;
     let is_kustomization = |manifest: &Manifest<'_>| manifest.api.kind == "Kustomization";
-    let mut names: Vec<&str> = manifests
-        .iter()
-        .filter(|manifest| is_kustomization(manifest))
-        .flat_map(|manifest| manifest.place.node.at("spec.postBuild.substituteFrom").items())
+    let mut names: Vec<&str> = (0..manifests.len())
+        .into_par_iter()
+        .filter(|id| is_kustomization(&manifests[*id]))
+        .flat_map_iter(|id| post_builds(inventory, id))
+        .flat_map_iter(|post_build| post_build.at("substituteFrom").items())
         .filter_map(|source| source.str_at("name"))
         .collect();
     names.sort_unstable();
@@ -60,7 +50,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     let checker = Checker {
         context,
         sources: Sources::named(inventory.repository, &names),
-        uses: inventory.repository.files().iter().map(|_| OnceLock::new()).collect(),
+        uses: Uses::new(inventory),
+        moved: vec![OnceLock::new(); inventory.repository.files().len()],
     };
     let whole = (0..manifests.len())
         .into_par_iter()
@@ -76,29 +67,25 @@ fn strictness(install: &Install, release: Version) -> Strictness {
     Strictness::of(&release, install.gate("kustomize-controller", "StrictPostBuildSubstitutions"))
 }
 
-fn is_opted_out(holder: &Node, fields: &[&str]) -> bool {
-    fields.iter().any(|field| holder.at(field).get(OPT_OUT).and_then(Node::as_str) == Some("disabled"))
-}
-
 struct Checker<'c> {
     context: &'c Context<'c>,
     sources: Sources<'c>,
+    uses: Uses<'c>,
     /// By file, found on first need.
-    uses: Vec<OnceLock<Vec<Use<'c>>>>,
+    moved: Vec<OnceLock<bool>>,
 }
 
 impl<'c> Checker<'c> {
     fn findings(&self, id: ManifestId) -> Vec<Finding> {
         let usage = &self.context.inventory.usage;
         let manifest = &usage.manifests[id];
-        let layers = usage.overlays(id).chain([id]).map(|layer| usage.manifests[layer].place.node.at("spec.postBuild"));
-        let post_builds: Vec<&Node> = layers.filter(|post_build| !post_build.is_null()).collect();
+        let post_builds = post_builds(self.context.inventory, id);
         let is_stray_patch = manifest.role == Role::Loose && manifest.place.node.at("spec.sourceRef").is_null();
         let reads_anywhere = manifest.place.node.str_at("spec.path").is_some_and(opens_with_variable);
         if post_builds.is_empty() || reads_anywhere || is_stray_patch || manifest.place.source().templated {
             return Vec::new();
         }
-        let uses = self.uses_of(id);
+        let uses = [self.uses.in_build(id), self.uses.in_own_patches(id)].concat();
         let mut output = Output::default();
         for reader in self.context.readers(manifest.place.file.id) {
             let mut seen: Vec<(Known<'c>, Option<bool>)> = Vec::new();
@@ -177,12 +164,8 @@ impl<'c> Checker<'c> {
             for source in post_build.at("substituteFrom").items() {
                 let (kind, name) =
                     (source.str_at("kind").unwrap_or_default(), source.str_at("name").unwrap_or_default());
-                let defined = self.sources.get(kind, name);
-                let is_read = |file: FileId| install.reads.binary_search(&file).is_ok();
-                let own = defined
-                    .iter()
-                    .filter(|source| is_read(source.file) || !defined.iter().any(|other| is_read(other.file)));
-                known.names.extend(own.flat_map(|source| &source.keys));
+                let defined = self.visible(self.sources.get(kind, name), manifest, install);
+                known.names.extend(defined.iter().flat_map(|source| &source.keys));
                 let key = ObjectKey::new(
                     "",
                     kind,
@@ -196,12 +179,12 @@ impl<'c> Checker<'c> {
                 }
             }
         }
-        for operation in manifest.patched_by.iter().flat_map(|patch| inventory.usage.patches[*patch].operations()) {
+        for operation in inventory.usage.patches_of(id).flat_map(Patch::operations) {
             match operation
                 .node
                 .str_at("path")
-                .and_then(|path| path.strip_prefix("/spec/postBuild"))
-                .map(|rest| rest.strip_prefix("/substitute/"))
+                .and_then(|path| path.strip_prefix("/spec/postBuild/"))
+                .map(|rest| rest.strip_prefix("substitute/"))
             {
                 Some(Some(name)) => _ = known.names.insert(name),
                 Some(None) => _ = known.unread.insert(format!("the patch at {}", operation.location())),
@@ -211,153 +194,36 @@ impl<'c> Checker<'c> {
         known
     }
 
-    /// The uses in all that the Kustomization builds, except in what is opted out.
-    fn uses_of(&self, id: ManifestId) -> Vec<(&'c SourceFile, &Use<'c>)> {
-        let inventory = self.context.inventory;
-        let (graph, usage, repository) = (&inventory.graph, &inventory.usage, inventory.repository);
-        let mut builds = graph.closure(&usage.builds_of(id));
-        let root_of = |build: usize| graph.builds[build].file.and_then(|file| kustomization(repository.file(file)));
-        let exempt: Vec<usize> = builds
-            .iter()
-            .copied()
-            .filter(|build| {
-                root_of(*build).is_some_and(|root| is_opted_out(root, &["commonAnnotations", "commonLabels"]))
-            })
-            .collect();
-        let exempt = graph.closure(&exempt);
-        builds.retain(|build| !exempt.contains(build));
-        let own_files = usage.overlays(id).chain([id]).map(|layer| usage.manifests[layer].place.file.id);
-        let patches = builds
-            .iter()
-            .filter_map(|build| graph.builds[*build].file)
-            .chain(own_files)
-            .flat_map(|file| usage.patches_in(file));
-        let opting_out = patches.filter(|patch| {
-            patch.bodies.iter().any(|body| {
-                body.file
-                    .text
-                    .get(body.node.span.range())
-                    .is_some_and(|text| text.contains("substitute") && text.contains("disabled"))
-            })
-        });
-        let opting_out: Vec<&Patch<'_>> = opting_out.collect();
-        let is_spared = |kind: &str, metadata: &Node, labels: &Node| {
-            opting_out.iter().any(|patch| selects(patch, kind, metadata, labels))
+    /// Of the definitions of one name, those that the Kustomization sees in this cluster.
+    fn visible<'s>(&self, defined: &'s [Source<'c>], owner: &Manifest<'_>, install: &Install) -> Vec<&'s Source<'c>> {
+        let own_namespace = owner.place.node.str_at("metadata.namespace").filter(|name| !is_unknown_text(name));
+        let is_elsewhere = |source: &Source<'_>| {
+            own_namespace.zip(source.namespace).is_some_and(|(own, other)| own != other && !is_unknown_text(other))
+                && !self.may_change_namespace(source.file)
+                && !self.may_change_namespace(owner.place.file.id)
         };
-        let mut files: BTreeSet<(FileId, Reading)> = BTreeSet::new();
-        for build in builds {
-            let own = &graph.builds[build];
-            files.extend(
-                own.resources.iter().chain(&own.inputs).chain(&own.file).map(|file| (*file, Reading::Manifests)),
-            );
-            let root = root_of(build)
-                .filter(|root| !is_opted_out(root, &["generatorOptions.annotations", "generatorOptions.labels"]));
-            for generator in root.into_iter().flat_map(|root| root.at("configMapGenerator").items()) {
-                if is_opted_out(generator, &["options.annotations", "options.labels"])
-                    || is_spared("ConfigMap", generator, generator.at("options"))
-                {
-                    continue;
-                }
-                for (list, reading) in [("files", Reading::Whole), ("envs", Reading::Assignments)] {
-                    let paths = generator.at(list).items().iter().filter_map(|path| path.as_str()?.rsplit('=').next());
-                    files.extend(
-                        paths
-                            .filter_map(|path| repository.find(&repository.resolve(&own.directory, path)))
-                            .map(|file| (file.id, reading)),
-                    );
-                }
-            }
-        }
-        let uses = files.into_iter().flat_map(|(id, reading)| {
-            let file = repository.file(id);
-            self.uses[id.0 as usize].get_or_init(|| uses_in(file, reading)).iter().map(move |found| (file, found))
-        });
-        let is_built = |object: &Node| {
-            !is_spared(object.str_at("kind").unwrap_or_default(), object.at("metadata"), object.at("metadata"))
+        let (read, others): (Vec<&Source<'c>>, Vec<&Source<'c>>) =
+            defined.iter().filter(|source| !is_elsewhere(source)).partition(|source| install.has_file(source.file));
+        // What no cluster reads from Git may have been applied by hand.
+        let installs = &self.context.inventory.installs;
+        let is_unclaimed = |source: &&Source<'_>| {
+            install.reads.is_empty() || !installs.iter().any(|other| other.has_file(source.file))
         };
-        uses.filter(|(_, found)| found.object.is_none_or(is_built)).collect()
+        if read.is_empty() { others.into_iter().filter(is_unclaimed).collect() } else { read }
     }
-}
 
-/// How a build reads a file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reading {
-    Manifests,
-    Whole,
-    /// An env file, whose comments are dropped.
-    Assignments,
-}
-
-/// Whether a patch reaches the object of this kind, with the name in `named` and the labels and annotations in `marked`.
-fn selects(patch: &Patch<'_>, kind: &str, named: &Node, marked: &Node) -> bool {
-    let name = named.str_at("name").unwrap_or_default();
-    let Some(target) = patch.target else {
-        return patch
-            .bodies
-            .iter()
-            .any(|body| body.node.str_at("kind") == Some(kind) && body.node.str_at("metadata.name") == Some(name));
-    };
-    let part = |key: &str| target.str_at(key).unwrap_or_default();
-    let is_marked = |selector: &str, marks: &str| {
-        part(selector).is_empty() || is_selected(part(selector), &serde_json::json!(marked.at(marks)))
-    };
-    selector_matches(part("kind"))(kind)
-        && selector_matches(part("name"))(name)
-        && is_marked("labelSelector", "labels")
-        && is_marked("annotationSelector", "annotations")
-}
-
-fn uses_in(file: &SourceFile, reading: Reading) -> Vec<Use<'_>> {
-    let mut uses: Vec<Use<'_>> = Vec::new();
-    if !file.mentions("${") {
-        return uses;
-    }
-    if reading != Reading::Manifests {
-        collect(file, &file.text, Span::new(0..file.text.len()), None, &mut uses);
-        let is_comment = |found: &Use<'_>| {
-            file.line(file.locate(found.span).line)
-                .is_some_and(|line| file.text[line.range()].trim_start().starts_with('#'))
-        };
-        uses.retain(|found| reading == Reading::Whole || !is_comment(found));
-        return uses;
-    }
-    // Flux's own CRDs have `${var}` in their descriptions, and the upgrade replaces them with ones that opt out.
-    let is_flux_crd = |object: &Place<'_>| object.node.str_at("spec.group").is_some_and(is_flux_group);
-    for object in Place::objects(file).filter(|object| {
-        !is_opted_out(object.node, &["metadata.annotations", "metadata.labels"]) && !is_flux_crd(object)
-    }) {
-        scalars(object.node, &mut |text, span| collect(file, text, span, Some(object.node), &mut uses));
-    }
-    uses
-}
-
-/// Every key and string that reaches kustomize's output. Secret generators' literals arrive encoded.
-fn scalars<'a>(node: &'a Node, visit: &mut impl FnMut(&'a str, Span)) {
-    if let Some(text) = node.as_str() {
-        return visit(text, node.span);
-    }
-    for entry in node.entries().iter().filter(|entry| entry.key != "secretGenerator") {
-        visit(&entry.key, entry.key_span);
-        scalars(&entry.value, visit);
-    }
-    node.items().iter().for_each(|item| scalars(item, visit));
-}
-
-fn collect<'a>(file: &SourceFile, text: &'a str, span: Span, object: Option<&'a Node>, uses: &mut Vec<Use<'a>>) {
-    if !text.contains("${") {
-        return;
-    }
-    let written = file.text.get(span.range()).unwrap_or_default();
-    // The value and its source have the same openings, whatever the indentation or the quotes.
-    let openings = |text: &str| -> Vec<usize> { text.match_indices("${").map(|(at, _)| at).collect() };
-    let (in_value, in_source) = (openings(text), openings(written));
-    for needed in required(text, Strictness::AllForms).unwrap_or_default() {
-        let start = in_value
-            .binary_search(&needed.range.start)
-            .ok()
-            .and_then(|position| in_source.get(position))
-            .map(|at| span.start as usize + at);
-        let own = start.map_or(span, |start| Span::new(start..(start + needed.range.len()).min(span.end as usize)));
-        uses.push(Use { name: needed.name, span: own, is_plain: needed.range.len() == needed.name.len() + 3, object });
+    /// Whether a build or a Flux Kustomization puts the file's objects into a namespace of its choice.
+    fn may_change_namespace(&self, file: FileId) -> bool {
+        *self.moved[file.0 as usize].get_or_init(|| {
+            let Inventory { graph, repository, usage, .. } = self.context.inventory;
+            let holders: Vec<usize> =
+                (0..graph.builds.len()).filter(|id| graph.builds[*id].resources.contains(&file)).collect();
+            let around = reachable(&holders, |id| graph.builds[id].parents.iter().copied());
+            let mut roots = around.iter().filter_map(|id| kustomization(repository.file(graph.builds[*id].file?)));
+            let mut syncs = usage.syncs.iter().filter(|sync| sync.builds.iter().any(|build| around.contains(build)));
+            roots.any(|root| {
+                ["namespace", "replacements", "transformers", "components"].iter().any(|key| root.get(key).is_some())
+            }) || syncs.any(|sync| !sync.place.node.at("spec.targetNamespace").is_null())
+        })
     }
 }

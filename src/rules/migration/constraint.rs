@@ -3,7 +3,7 @@
 use super::manifest::unit_of;
 use crate::catalog::{Condition, short};
 use crate::finding::{Finding, Remedy, Severity, Unit};
-use crate::inventory::usage::{ManifestId, Role, Selection};
+use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
 use crate::rules::{Context, Output, Reader};
 
 /// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
@@ -19,14 +19,14 @@ pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
     let usage = &context.inventory.usage;
     let field = field.split("[]").next().unwrap_or(field);
     let pointer = format!("/{}/", field.replace('.', "/"));
-    let mut operations = usage.manifests[id].patched_by.iter().flat_map(|patch| usage.patches[*patch].operations());
-    let mut replacements = usage.selectors.iter().filter(|selector| selector.selection == Selection::ReplacementTarget);
+    let mut operations = usage.patches_of(id).flat_map(Patch::operations);
+
     usage.layers(id).into_iter().any(|layer| usage.manifests[layer].place.at(field).is_some())
         || operations.any(|operation| {
             let path = format!("{}/", operation.node.str_at("path").unwrap_or("?"));
             path.starts_with(&pointer) || pointer.starts_with(&path)
         })
-        || replacements.any(|selector| selector.reach.objects.binary_search(&id).is_ok())
+        || usage.selectors_of(id).any(|selector| selector.selection == Selection::ReplacementTarget)
 }
 
 pub fn findings(

@@ -2,7 +2,7 @@
 
 use crate::catalog::{Kind, Release, short};
 use crate::finding::{Finding, Remedy, Severity};
-use crate::inventory::usage::selector_matches;
+use crate::inventory::selector_matches;
 use crate::rules::{Context, Output, Reader};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {

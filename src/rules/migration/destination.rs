@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use super::verdict;
 use crate::catalog::{Release, compare_api_versions, short};
 use crate::finding::{Applicability, Edit, Remedy};
-use crate::inventory::usage::{Api, Manifest, ManifestId, Patch, Usage, selector_matches};
+use crate::inventory::selector_matches;
+use crate::inventory::usage::{Api, Manifest, ManifestId, Patch, Usage};
 use crate::rules::{Context, Reader};
 
 /// The newest version that every reader serves, and the target too if there is one such. None if that is the

@@ -2,13 +2,13 @@
 
 use super::destination::Destinations;
 use super::manifest::unit_of;
-use super::{json_patch, patch_order, rewrite, schema};
+use super::{json_patch, patch_order, patch_string, rewrite, schema};
 use crate::catalog::{FieldMigration, Release, RewriteStep, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::rules::{Context, Output, Reader};
-use crate::yaml::{Span, Style, template};
+use crate::yaml::{Node, template};
 
 /// One occurrence of a field.
 struct Occurrence<'o> {
@@ -48,19 +48,6 @@ pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: 
             output.needs.extend(twins.filter(|_| !row.is_plain_delete()).map(|twin| (unit, Unit::of_key(&twin))));
         }
     }
-}
-
-/// Outside a string, kustomize drops the quotes around a variable, and keeps `yes` and `on` as text.
-fn changes_type_in_string(list: &Place<'_>) -> bool {
-    let mut found = false;
-    list.visit(&mut |place| {
-        let text = place.node.as_str().unwrap_or_default();
-        let is_quoted = place.node.style != Style::Plain
-            || place.ancestor(1).is_some_and(|parent| parent.node.style == Style::Flow);
-        let is_old_boolean = ["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word));
-        found |= if is_quoted { text.starts_with("${") && text.ends_with('}') } else { is_old_boolean };
-    });
-    found
 }
 
 impl Occurrence<'_> {
@@ -179,28 +166,29 @@ impl Occurrence<'_> {
         {
             return Some(format!("Flux {release} still reads `{name}`"));
         }
-        if row.rewrite.iter().any(|step| matches!(step, RewriteStep::Patches { .. })) && changes_type_in_string(place) {
-            return Some("a value in it would be read with another type once it is inside a string".to_owned());
-        }
         row.rewrite.iter().find_map(|step| match step {
-            RewriteStep::Patches { place: end, .. } if row.kind == "Kustomization" => {
-                patch_order::risk(context, self.id, place, *end)
-            }
+            RewriteStep::Patches { place: end, .. } => patch_string::risk(context, place, self.text()?)
+                .or_else(|| patch_order::risk(context, self.id, place, *end).filter(|_| row.kind == "Kustomization")),
             _ => None,
         })
+    }
+
+    /// The lines of the field and of those that it moves to.
+    fn text(&self) -> Option<&str> {
+        let Self { row, place, .. } = self;
+        let keys = || row.rewrite.iter().filter_map(|step| step.destination().split('.').next()).chain([row.name()]);
+        let entries = place.ancestor(1)?.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
+        let start = entries.clone().map(|entry| entry.key_span.start).min()?;
+        let end = entries.map(|entry| entry.value.span.end).max()?;
+        let last_line = place.file.line(place.file.line_number(end.saturating_sub(1) as usize))?;
+        place.file.text.get(start as usize..last_line.end as usize)
     }
 
     /// Why only a person can make the rewrite.
     fn obstacle(&self) -> Option<String> {
         let Self { context, row, place, manifest, .. } = self;
         let parent = place.ancestor(1)?;
-        let keys = || row.rewrite.iter().filter_map(|step| step.destination().split('.').next()).chain([row.name()]);
-        let entries = parent.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
-        let extent = Span {
-            start: entries.clone().map(|entry| entry.key_span.start).min()?,
-            end: entries.map(|entry| entry.value.span.end).max()?,
-        };
-        let text = place.file.text.get(extent.range()).unwrap_or_default();
+        let text = self.text().unwrap_or_default();
         let is_repeated = parent.node.entries().iter().filter(|entry| entry.key == row.name()).count() > 1;
         if place.source().templated && (is_repeated || !template::actions(text).is_empty()) {
             return Some("a template action is in the way".to_owned());
@@ -219,7 +207,23 @@ impl Occurrence<'_> {
         {
             return Some("this patch switches the field off in its base".to_owned());
         }
-        self.clash_with_layers().or_else(|| json_patch::touching_destination(context, self.id, row))
+        self.clash_with_layers()
+            .or_else(|| self.wiped_by_layer())
+            .or_else(|| json_patch::touching_destination(context, self.id, row))
+    }
+
+    /// A patch that replaces or deletes the new field's parent left the old field alone, and would now take it along.
+    fn wiped_by_layer(&self) -> Option<String> {
+        let usage = &self.context.inventory.usage;
+        let wipes = |node: &Node| node.is_null() || node.get("$patch").is_some();
+        let fields: Vec<String> = self.row.destinations().collect();
+        let parents = fields.iter().flat_map(|field| field.match_indices('.').map(|(at, _)| &field[..at]));
+        let parents: Vec<&str> = parents.filter(|parent| !self.row.field.starts_with(parent)).collect();
+        usage.layers(self.id).into_iter().find_map(|layer| {
+            let layer = &usage.manifests[layer].place;
+            let wiping = parents.iter().filter_map(|parent| layer.at(parent)).find(|parent| wipes(parent.node))?;
+            Some(format!("the patch at {} would wipe the field that it moves to", wiping.key_location()))
+        })
     }
 
     /// Layers that used different fields would overwrite each other once both use the new one.

@@ -1,19 +1,20 @@
-//! JSON patches and replacements that name a removed field, or that set the version itself.
+//! JSON patches and selectors that name a removed field, or that set the version itself.
 
 use super::destination::{self, Destinations};
 use super::manifest::unit_of;
 use super::verdict;
-use crate::catalog::{FieldMigration, RewriteStep};
+use crate::catalog::{FieldMigration, RewriteStep, is_common_kind};
 use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::usage::{Api, ManifestId, Reach};
+use crate::inventory::usage::{Api, ManifestId, Patch, Reach, Selector, Usage};
 use crate::inventory::{Place, split_api_version};
 use crate::rules::{Context, Output};
 use crate::yaml::Node;
 
-/// The parts of a JSON pointer or a replacement's field path, without the list positions.
+/// The parts of a JSON pointer, a field spec's path or a replacement's, without the list positions.
 fn keys(path: &str) -> Vec<&str> {
-    let separator = if path.starts_with('/') { '/' } else { '.' };
+    let separator = if path.starts_with('/') || path.starts_with("spec/") { '/' } else { '.' };
     path.split(separator)
+        .map(|part| part.trim_end_matches("[]"))
         .filter(|part| !matches!(*part, "" | "-" | "*") && !part.starts_with('[') && part.parse::<usize>().is_err())
         .collect()
 }
@@ -33,16 +34,30 @@ fn names_field(path: &str, value: &Node, field: &str) -> bool {
     path.starts_with(&field) || (field.starts_with(&path) && holds(value, &field[path.len()..]))
 }
 
-/// Why a JSON patch keeps the row from being applied: positions in the list that it writes would shift.
+/// Every path by which a JSON patch or a selector reads or writes the object that a manifest is part of.
+fn paths_into<'a>(usage: &Usage<'a>, id: ManifestId) -> Vec<Place<'a>> {
+    let mut paths: Vec<Place<'a>> = Vec::new();
+    for object in usage.bases(id).chain([id]) {
+        let operations = usage.patches_of(object).flat_map(Patch::operations);
+        paths.extend(operations.flat_map(|operation| [operation.at("path"), operation.at("from")]).flatten());
+        paths.extend(usage.selectors_of(object).flat_map(Selector::paths));
+    }
+    paths
+}
+
+/// The first path that leads into a field of the object, and so depends on how that field is written.
+pub fn path_into<'a>(usage: &Usage<'a>, id: ManifestId, field: &str) -> Option<Place<'a>> {
+    let field = field_keys(field);
+    paths_into(usage, id).into_iter().find(|path| keys(path.node.as_str().unwrap_or_default()).starts_with(&field))
+}
+
+/// Why a path keeps the row from being applied: positions in the list that it names would shift.
 pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMigration) -> Option<String> {
-    let usage = &context.inventory.usage;
-    let patches = usage.bases(id).chain([id]).flat_map(|object| &usage.manifests[object].patched_by);
     let goes_first = row.rewrite.iter().all(|step| {
         matches!(step, RewriteStep::Prepend { .. } | RewriteStep::Patches { place: crate::catalog::Place::First, .. })
     });
-    let mut operations = patches.flat_map(|patch| usage.patches[*patch].operations());
-    let rival = operations.find(|operation| {
-        let path = operation.node.str_at("path").unwrap_or_default();
+    let rival = paths_into(&context.inventory.usage, id).into_iter().find(|path| {
+        let path = path.node.as_str().unwrap_or_default();
         !(goes_first && path.ends_with("/-"))
             && row.destinations().any(|field| {
                 // Writing a parent of the new field wipes it, unless it wipes the old one as well.
@@ -50,7 +65,7 @@ pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMi
                 path.starts_with(&field) || (field.starts_with(&path) && !field_keys(&row.field).starts_with(&path))
             })
     })?;
-    Some(format!("the JSON patch at {} also writes the field that it moves to", rival.location()))
+    Some(format!("the path at {} also names the field that it moves to", rival.location()))
 }
 
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
@@ -70,8 +85,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
         }
     }
     for selector in &usage.selectors {
-        let holder = selector.place.ancestor(1).into_iter().flat_map(|target| target.select("fieldPaths[]"));
-        for path in holder.chain(selector.place.at("fieldPath")) {
+        for path in selector.paths() {
             removed_field(context, destinations, (&path, &Node::default()), selector.api.kind, &selector.reach, output);
         }
     }
@@ -119,8 +133,7 @@ fn removed_field(
     else {
         return;
     };
-    if reach.objects.is_empty() && matches!(kind, "Alert" | "Bucket" | "Provider") {
-        // It may be another project's kind of that name.
+    if reach.objects.is_empty() && is_common_kind(kind) {
         return;
     }
     let is_gone = |release: &crate::catalog::Release, version: &str| {

@@ -8,12 +8,15 @@ mod json_patch;
 mod json_value;
 mod manifest;
 mod patch_order;
+mod patch_string;
 mod reference;
 mod repair;
 mod rewrite;
 mod schema;
+mod schema_comment;
 mod selector;
 mod text;
+mod unread;
 mod validate;
 mod verdict;
 
@@ -27,18 +30,18 @@ use destination::Destinations;
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let destinations = Destinations::new(context);
-    let parts = (0..context.inventory.usage.manifests.len()).into_par_iter().fold(Output::default, |mut output, id| {
-        if manifest::check(context, &destinations, id, &mut output) {
-            field::check(context, &destinations, id, &mut output);
-            schema::check(context, &destinations, id, &mut output);
+    output.gather((0..context.inventory.usage.manifests.len()).into_par_iter(), |id, output| {
+        if manifest::check(context, &destinations, id, output) {
+            field::check(context, &destinations, id, output);
+            schema::check(context, &destinations, id, output);
         }
-        output
     });
-    output.extend(parts.collect());
     selector::check(context, &destinations, output);
     json_patch::check(context, &destinations, output);
     json_value::check(context, &destinations, output);
     crd_patch::check(context, output);
     reference::check(context, output);
     text::check(context, output);
+    schema_comment::check(context, output);
+    unread::check(context, &destinations, output);
 }

@@ -5,7 +5,8 @@
 
 use super::constraint::is_patched;
 use crate::catalog::Place as ListEnd;
-use crate::inventory::usage::{ManifestId, Patch, selector_matches};
+use crate::inventory::selector_matches;
+use crate::inventory::usage::{ManifestId, Patch};
 use crate::inventory::{Place, kustomization};
 use crate::rules::Context;
 use crate::yaml::{Node, Step};

@@ -1,14 +1,15 @@
 //! Mechanical repairs of values that a schema refuses.
 
+use super::json_patch;
 use crate::catalog::{RepairOperation, Schema};
 use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::Place;
-use crate::inventory::usage::{Manifest, Role};
+use crate::inventory::usage::{ManifestId, Role};
 use crate::rules::Context;
 
 pub fn remedy(
     context: &Context<'_>,
-    manifest: &Manifest<'_>,
+    id: ManifestId,
     field: &str,
     place: &Place<'_>,
     schema: &Schema,
@@ -21,12 +22,17 @@ pub fn remedy(
             .filter(|duration| schema.matches_pattern(duration))?;
         return safe(format!("write the same duration as {duration}"), vec![Edit::set(place, &duration)]);
     }
+    let manifest = &context.inventory.usage.manifests[id];
     let repair = context
         .catalog
         .migrations
         .repairs
         .iter()
         .find(|repair| repair.kind == manifest.api.kind && repair.field == field)?;
+    if let Some(path) = json_patch::path_into(&context.inventory.usage, id, field) {
+        let held_back = Some(format!("the path at {} needs it as it is", path.location()));
+        return Some(Remedy { held_back, ..Remedy::manual("correct the value") });
+    }
     match repair.op {
         // In a patch, the empty value overrides its base's.
         RepairOperation::DeleteIfEmpty if place.node.as_str() == Some("") && manifest.role != Role::Patch => {

@@ -1,7 +1,7 @@
 //! Turns a row of the migration table into operations on one occurrence of its field.
 
 use crate::catalog::{FieldMigration, Place as ListEnd, RewriteStep};
-use crate::yaml::{Node, Operation, Path};
+use crate::yaml::{Node, Operation, Path, Style};
 
 /// The operations that migrate the field at `path` below `root`, or why a person has to.
 pub fn operations(row: &FieldMigration, root: &Node, path: &Path) -> Result<Vec<Operation>, String> {
@@ -62,6 +62,10 @@ fn patches_as_strings(list: &Node, path: &Path, place: ListEnd) -> Result<Vec<Op
         return Err("it is not a list".to_owned());
     }
     let items = list.items().iter().enumerate().filter_map(|(index, item)| match place {
+        _ if ends_in_line_end(if place == ListEnd::First { item } else { item.at("patch") }) => Some(Err(format!(
+            "kustomize trims a patch, so the block scalar that ends item {} would lose its line end; move another key after it",
+            index + 1
+        ))),
         ListEnd::First if item.is_mapping() => {
             Some(Ok(Operation::Embed { path: path.index(index), under: Some("patch") }))
         }
@@ -72,4 +76,12 @@ fn patches_as_strings(list: &Node, path: &Path, place: ListEnd) -> Result<Vec<Op
         _ => Some(Err(format!("its item {} is not a patch", index + 1))),
     });
     items.collect()
+}
+
+/// Whether the last value in a collection is a block scalar that keeps its line end.
+fn ends_in_line_end(collection: &Node) -> bool {
+    collection.entries().last().map(|entry| &entry.value).or(collection.items().last()).is_some_and(|last| {
+        let is_block_scalar = matches!(last.style, Style::Literal | Style::Folded);
+        (is_block_scalar && last.as_str().is_some_and(|text| text.ends_with('\n'))) || ends_in_line_end(last)
+    })
 }

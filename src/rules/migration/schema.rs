@@ -224,7 +224,7 @@ impl<'c> Checker<'c> {
                 Remedy::manual(format!("add `{field}`")),
             ),
             Problem::NotListed(rule) | Problem::Invalid(rule) => {
-                let remedy = repair::remedy(context, manifest, &field, &place, violation.schema);
+                let remedy = repair::remedy(context, self.id, &field, &place, violation.schema);
                 (
                     "field-invalid",
                     format!("in {subject}, `{field}` {rule}"),

@@ -3,9 +3,11 @@
 use super::destination::{self, Destinations};
 use super::manifest::unit_of;
 use super::verdict;
+use crate::catalog::is_common_kind;
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
-use crate::inventory::usage::{Api, ManifestId, Selection, Selector, selector_matches};
+use crate::inventory::selector_matches;
+use crate::inventory::usage::{Api, ManifestId, Patch, Selection, Selector};
+use crate::inventory::{Place, split_api_version};
 use crate::rules::{Context, Output};
 
 struct Check<'c> {
@@ -69,6 +71,9 @@ impl<'c> Check<'c> {
             self.selector.reach.objects.iter().partition(|id| is_version(self.api(**id).version));
         if hits.iter().any(|id| !is_version(self.after(*id))) {
             return self.follow(&hits, &misses, output);
+        }
+        if let Some((id, value)) = misses.iter().find_map(|id| Some((*id, self.version_from_patch(*id)?))) {
+            return self.follow_patch(id, &value, output);
         }
         let gained: Vec<ManifestId> = misses.iter().copied().filter(|id| is_version(self.after(*id))).collect();
         if let Some(first) = gained.first() {
@@ -150,6 +155,24 @@ impl<'c> Check<'c> {
         }
     }
 
+    /// The value with which a JSON patch gives the object a version that the selector matches.
+    fn version_from_patch(&self, id: ManifestId) -> Option<Place<'c>> {
+        let is_version = selector_matches(self.selector.api.version);
+        let patches = self.context.inventory.usage.patches_of(id);
+        let mut values = patches
+            .flat_map(Patch::operations)
+            .filter(|operation| operation.node.str_at("path") == Some("/apiVersion"))
+            .filter_map(|operation| operation.at("value"));
+        values.find(|value| is_version(split_api_version(value.node.as_str().unwrap_or_default()).1))
+    }
+
+    fn follow_patch(&self, id: ManifestId, value: &Place<'c>, output: &mut Output) {
+        let version = split_api_version(value.node.as_str().unwrap_or_default()).1;
+        let remedy = Remedy::manual(format!("change it together with the patch at {}", value.location()));
+        output.tie(Unit::of(&self.version), Unit::of(value));
+        self.report(Api { version, ..self.api(id) }, Severity::Error, &remedy, output);
+    }
+
     /// The objects have moved already, and the selector was left behind.
     fn revive(&self, misses: &[ManifestId], output: &mut Output) {
         let api = self.api(misses[0]);
@@ -180,9 +203,8 @@ impl<'c> Check<'c> {
 
     fn unmatched(&self, output: &mut Output) {
         let Selector { api, reach, .. } = self.selector;
-        // Other projects have kinds named Alert, Bucket, Provider and Receiver.
-        let is_distinctive = !matches!(api.kind, "Alert" | "Bucket" | "Provider" | "Receiver");
-        let implied = self.context.catalog.kind(api.kind).filter(|_| api.group.is_empty() && is_distinctive);
+
+        let implied = self.context.catalog.kind(api.kind).filter(|_| api.group.is_empty() && !is_common_kind(api.kind));
         let api = Api { group: implied.map_or(api.group, |kind| &kind.group), ..*api };
         let to = destination::destination_in(self.context, self.context.readers(self.version.file.id), api);
         match &reach.outside {

@@ -1,15 +1,13 @@
-//! Versions in plain text: scripts, Terraform, template actions, editor comments, and documents that do not parse.
+//! Versions in plain text: scripts, Terraform, template actions, and documents that do not parse.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use rayon::prelude::*;
-use regex::Regex;
 
 use super::destination;
 use super::manifest::unit_of;
 use super::verdict::{self, Verdict};
-use crate::catalog::{Kind, compare_api_versions};
+use crate::catalog::Kind;
 use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::Api;
 use crate::inventory::{FileKind, SourceFile, is_commented};
@@ -37,6 +35,14 @@ fn is_version(word: &str) -> bool {
     word.starts_with('v') && word[1..].starts_with(|letter: char| letter.is_ascii_digit())
 }
 
+/// The length of `/`, or of `/${NAME:=` where a variable's default follows.
+fn separator(text: &str) -> Option<usize> {
+    let rest = text.strip_prefix('/')?;
+    let Some(variable) = rest.strip_prefix("${") else { return Some(1) };
+    let operator = variable.trim_start_matches(|letter| is_word(letter) || letter == '_').trim_start_matches(':');
+    Some(text.len() - operator.strip_prefix(['=', '-'])?.len())
+}
+
 /// `group/version`, `group/version/Kind` and `plural.version.group`.
 fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
     const DOMAIN: &str = ".fluxcd.io";
@@ -50,8 +56,9 @@ fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
         let start = at - before.count();
         let word_at =
             |from: usize| &text[from..from + text[from..].find(|letter| !is_word(letter)).unwrap_or(text.len() - from)];
-        if text[end..].starts_with("/v") && is_version(word_at(end + 1)) {
-            let version = end + 1..end + 1 + word_at(end + 1).len();
+        if let Some(from) = separator(&text[end..]).map(|length| end + length).filter(|from| is_version(word_at(*from)))
+        {
+            let version = from..from + word_at(from).len();
             let resource = if text[version.end..].starts_with(['/', '.']) { word_at(version.end + 1) } else { "" };
             return Some(Mention { group: &text[start..end], whole: start..version.end, version, resource });
         }
@@ -116,23 +123,15 @@ pub fn deliberate_branch(verdict: Verdict) -> Finding {
 }
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
-    let parts = context.inventory.repository.files().par_iter().filter(|file| file.in_scope).fold(
-        Output::default,
-        |mut output, file| {
-            for mention in mentions(&file.text) {
-                if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
-                    && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
-                {
-                    check_mention(context, file, &mention, &mut output);
-                }
+    output.gather(context.inventory.repository.files().par_iter().filter(|file| file.in_scope), |file, output| {
+        for mention in mentions(&file.text) {
+            if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
+                && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
+            {
+                check_mention(context, file, &mention, output);
             }
-            if file.mentions("$schema") {
-                check_schema_comments(context, file, &mut output);
-            }
-            output
-        },
-    );
-    output.extend(parts.collect());
+        }
+    });
 }
 
 fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>, output: &mut Output) {
@@ -143,7 +142,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     let unit = Unit::at(file.id, span.start);
     let readers = context.readers(file.id);
     let located = |finding: Finding| finding.at(file.locate(span)).in_unit(unit);
-    let document = file.documents().get(file.documents().partition_point(|document| document.span.end <= span.start));
+    let document = file.document_at(span.start);
     if document.is_some_and(|document| is_deliberate_branch(context, file, document, api)) {
         return output
             .push_for(readers, |reader| Some(located(deliberate_branch(verdict::judge(context, reader, api)?))));
@@ -218,6 +217,12 @@ fn obstacle(
     {
         return Some("only manifests, templates and scripts are rewritten".to_owned());
     }
+    if file.text[mention.whole.clone()].contains("${") {
+        return Some("it is only a variable's default, so change it wherever that variable is set too".to_owned());
+    }
+    if file.document_at(mention.whole.start as u32).is_some_and(Document::is_broken) && is_manifest {
+        return Some("its document is not valid YAML, so what must change with it is not known".to_owned());
+    }
     let rest = file.text[mention.whole.end..].split("\n---").next().unwrap_or_default();
     let object = [around(&file.text, &mention.whole, NEIGHBOURHOOD).0, &rest[..rest.floor_char_boundary(64 << 10)]];
     let rows = context.catalog.migrations.fields_of(api.group, api.kind).filter(|_| is_manifest);
@@ -231,39 +236,4 @@ fn obstacle(
         .filter(|row| row.cut_off.is_some() || !["interval", "recreate", "skipCRDs"].contains(&row.name()))
         .find(|row| is_set(row.name()))?;
     Some(format!("its `{}` must be migrated with it. {}", field.name(), field.advice))
-}
-
-/// `<group>/<kind>_<version>.json` and `<kind>-<group's first label>-<version>.json`.
-fn check_schema_comments(context: &Context<'_>, file: &SourceFile, output: &mut Output) {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$schema=[!-~]*?(?:fluxcd\.io/([a-z]+)_|/([a-z]+)-(?:helm|kustomize|source|notification|image)-)(v[0-9][a-z0-9]*)(?:\.schema)?\.json").expect("a valid pattern")
-    });
-    let usage = &context.inventory.usage;
-    let readers = context.readers(file.id);
-    for captures in NAME.captures_iter(&file.text) {
-        let (Some(name), Some(version)) = (captures.get(1).or(captures.get(2)), captures.get(3)) else { continue };
-        let Some(kind) = context.catalog.kinds().find(|kind| kind.name.eq_ignore_ascii_case(name.as_str())) else {
-            continue;
-        };
-        let api = Api { group: &kind.group, version: version.as_str(), kind: &kind.name };
-        let Some(to) = destination::destination_in(context, readers, api)
-            .filter(|to| compare_api_versions(to, api.version).is_gt())
-        else {
-            continue;
-        };
-        let span = Span::new(version.range());
-        let unit = Unit::at(file.id, span.start);
-        let manifests = &usage.manifests[usage.manifests_in(file.id)];
-        let described =
-            manifests[manifests.partition_point(|manifest| manifest.place.source().span.end <= span.start)..].first();
-        output.needs.extend(
-            described.filter(|manifest| manifest.api.kind == api.kind).map(|manifest| (unit, unit_of(manifest))),
-        );
-        let remedy = destination::remedy(context, api, Some(to), |to| vec![Edit::replace(file.id, span, to)]);
-        output.push_for(readers, |reader| {
-            let finding = verdict::judge(context, reader, api)?
-                .into_reference(Severity::Info, "this editor comment still names it");
-            Some(finding.at(file.locate(span)).in_unit(unit).remedy(remedy.clone()))
-        });
-    }
 }

@@ -1,7 +1,6 @@
 //! Values as text that is valid in block and in flow style.
 
-use crate::yaml::scalar;
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, Value, old_boolean, scalar};
 
 pub fn json(node: &Node) -> String {
     serde_json::to_string(node).unwrap_or_default()
@@ -12,12 +11,12 @@ pub fn can_be_plain(text: &str, in_flow: bool) -> bool {
     let is_safe = |letter: char| {
         letter.is_ascii_alphanumeric() || "-_./=|".contains(letter) || (!in_flow && ",:@".contains(letter))
     };
-    let is_old_boolean = ["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word));
+
     text.chars().all(is_safe)
         && (text.starts_with(|first: char| first.is_ascii_alphanumeric())
             || (text.starts_with("--") && !text.starts_with("---")))
         && !text.ends_with(':')
-        && !is_old_boolean
+        && old_boolean(text).is_none()
         && matches!(scalar::resolve(text), Value::String(_))
 }
 

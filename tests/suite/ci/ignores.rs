@@ -43,6 +43,18 @@ fn a_string_is_no_comment() {
 }
 
 #[test]
+fn a_comment_reaches_no_further_than_its_string_or_its_document() {
+    let two = old_source("two");
+    assert_eq!(
+        audit(&format!("a:\n  b: 1\n  {IGNORE}\n---\n{two}")),
+        ["unused-ignore a.yaml:3", "api-removed a.yaml:5"]
+    );
+    let (version, rest) = two.split_once('\n').unwrap();
+    let text = format!("{rest}  ignore: |\n    /docs\n    {IGNORE}\n{version}\n");
+    assert_eq!(audit(&text), ["unused-ignore a.yaml:10", "api-removed a.yaml:11"]);
+}
+
+#[test]
 fn the_annotation_works_in_a_manifest() {
     let annotated =
         old_source("one").replace("spec:", "  annotations: {fluxaudit/ignore: 'api-removed, stored-version'}\nspec:");

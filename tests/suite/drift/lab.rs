@@ -5,10 +5,10 @@ use std::sync::{LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use serde_json::{Value, json};
 
-use super::checkout::commit;
 use super::harness::{Harness, is_recording, record, yaml};
 use super::judge::{disagreements, summaries};
 use super::manifests::{deployment, kustomization, manifest_text, remove, set};
+use crate::support::git::commit;
 use crate::support::server::{Api, Options, Server, eventually, program};
 use crate::support::{Run, Workspace, project_path};
 

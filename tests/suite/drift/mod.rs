@@ -1,6 +1,5 @@
 //! Drift: predictions against what Flux's own libraries do.
 
-mod checkout;
 mod edits;
 mod foretold;
 mod harness;

@@ -5,11 +5,11 @@ use std::io::Write;
 
 use serde_json::{Map, Value, json};
 
-use super::checkout::commit;
 use super::harness::{Dice, is_recording, record, yaml};
 use super::judge::{disagreements, is_certain, predictions, summaries, unfulfilled};
 use super::lab::{ask, drift_findings, start_server, vector};
 use super::manifests::{kustomization, manifest_text, remove, set};
+use crate::support::git::commit;
 use crate::support::server::Server;
 use crate::support::{Workspace, project_path};
 

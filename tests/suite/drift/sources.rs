@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::checkout::{commit, git};
 use super::judge::summaries;
 use super::lab::{Lab, drift_findings};
 use super::manifests::{NEW_ENV, config_map, deployment, env, manifest_text, set, with};
+use crate::support::git::{commit, git};
 use crate::support::server::program;
 use crate::support::{Run, Workspace};
 

@@ -2,6 +2,7 @@
 
 use super::manifests::*;
 use crate::support::Workspace;
+use crate::support::git::git;
 
 const TO_2_7: &str = "--current 2.6 --target 2.7";
 
@@ -42,6 +43,35 @@ fn ignored_files_are_skipped_unless_named() {
     let workspace = Workspace::with(&[(".gitignore", "build/\n"), ("build/a.yaml", &old), ("b.yaml", "a: 1\n")]);
     assert_eq!(workspace.audit(&words(TO_2_7)).code, 0);
     assert_eq!(workspace.audit(&words("build/a.yaml --current 2.6 --target 2.7")).code, 1);
+}
+
+#[test]
+fn ignored_files_that_git_tracks_are_read() {
+    let old = kustomization("v1beta1", "apps", "./", "");
+    for options in ["", "--object-format=sha256", "--separate-git-dir=build/git"] {
+        let workspace = Workspace::with(&[(".gitignore", "build/\nc.yaml\n"), ("d.yaml", "a: 1\n")]);
+        ["build/a.yaml", "build/b.yaml", "c.yaml"].iter().for_each(|name| workspace.write(name, &old));
+        git(&workspace, &words(&format!("init {options}")));
+        git(&workspace, &words("add -f build/a.yaml c.yaml"));
+        for change in ["--index-version 2", "--index-version 4", "--split-index"] {
+            git(&workspace, &words(&format!("update-index {change}")));
+            let found = brief(&workspace.audit(&words(TO_2_7)));
+            assert_eq!(found, ["error api-removed build/a.yaml:1", "error api-removed c.yaml:1"], "{options} {change}");
+        }
+    }
+}
+
+#[test]
+fn a_broken_index_leaves_ignored_files_unchecked() {
+    let workspace = Workspace::with(&[(".gitignore", "a.yaml\n"), ("a.yaml", "a: 1\n"), ("b.yaml", "a: 1\n")]);
+    git(&workspace, &["init"]);
+    git(&workspace, &["add", "."]);
+    let index = std::fs::read(workspace.path().join(".git/index")).unwrap();
+    for length in [0, 5, 12, 25, 40, index.len() - 1] {
+        workspace.write(".git/index", &index[..length]);
+        let run = workspace.audit(&words(TO_2_7));
+        assert_eq!((run.code, &run.json()["unchecked"][0]["what"]), (3, &"a.yaml".into()), "{length}");
+    }
 }
 
 #[test]
@@ -274,4 +304,13 @@ fn a_patch_of_a_flux_v1_release_is_not_held_to_flux_2s_schema() {
     let run =
         Workspace::with(&[("a.yaml", old), ("patch.yaml", old), ("kustomization.yaml", file)]).audit(&words(TO_2_7));
     assert_eq!(brief(&run), ["warning flux-v1 a.yaml:1", "warning flux-v1 patch.yaml:1"]);
+}
+
+#[test]
+fn a_version_from_a_variable_is_judged_by_its_default_and_noted() {
+    let run = audit_one(&helm_release("${VERSION:=v2beta1}", "web", ""), TO_2_7);
+    assert_eq!(only(&run, "api-removed")["fix"]["applicability"], "manual");
+    let run = audit_one(&helm_release("${VERSION}", "web", ""), TO_2_7);
+    assert_eq!(brief(&run), [""; 0]);
+    assert_says(&run.json()["notes"], "API version is a variable were not checked in a.yaml");
 }

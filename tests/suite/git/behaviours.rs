@@ -203,3 +203,101 @@ fn only_the_removed_data_itself_breaks_a_commit_template() {
         assert_eq!(audit_one(&automation(template), "--current 2.7 --target 2.7").code, code, "{template}");
     }
 }
+
+/// Audits one object under one patch.
+fn patched(base: &str, kind: &str, patch: &str, arguments: &str) -> Run {
+    let overlay = format!("resources: [a.yaml]\npatches:\n  - target: {{kind: {kind}}}\n    patch: '{patch}'\n");
+    Workspace::with(&[("a.yaml", base), ("kustomization.yaml", &overlay)]).audit(&words(arguments))
+}
+
+fn adding(path: &str, value: &str) -> String {
+    format!(r#"[{{"op": "add", "path": "{path}", "value": {value}}}]"#)
+}
+
+#[test]
+fn a_value_from_a_patch_counts_as_the_objects_own() {
+    let source = object("source/v1beta2", "OCIRepository", "a", "interval: 1m\nurl: oci://ghcr.io/web");
+    let merge = "{kind: OCIRepository, metadata: {name: a}, spec: {provider: aws}}";
+    for (patch, count) in [(merge, 1), (&adding("/spec/provider", "aws"), 1), (&adding("/spec/provider", "generic"), 0)]
+    {
+        let found = brief(&patched(&source, "OCIRepository", patch, "--current 2.5 --target 2.6"));
+        assert_eq!(
+            found.iter().filter(|line| *line == "error behaviour-change kustomization.yaml:4").count(),
+            count,
+            "{patch}"
+        );
+    }
+    let force = adding("/spec/upgrade", r#"{"force": true}"#);
+    let run = patched(&helm_release("v2", "a", ""), "HelmRelease", &force, "--current 2.7 --target 2.8");
+    assert!(run.all_findings().iter().any(|finding| finding["change"] == "helm-force"), "{}", run.stdout);
+    let template = adding("/spec/git/commit/messageTemplate", r#""{{ .Updated.Images }}""#);
+    let run = patched(&automation("Update"), "ImageUpdateAutomation", &template, "--current 2.6 --target 2.7");
+    assert_eq!(only(&run, "commit-template")["file"], "kustomization.yaml");
+}
+
+#[test]
+fn removed_data_is_found_through_a_template_variable() {
+    for (value, code) in [(".", 1), (".Values", 0)] {
+        let template = format!("{{{{ $all := {value} }}}}{{{{ $all.Updated.Images }}}}");
+        assert_eq!(audit_one(&automation(&template), "--current 2.7 --target 2.7").code, code, "{template}");
+    }
+}
+
+/// Two clusters on 2.6, of which `one` applies a ConfigMap that needs `B`.
+fn needing_b(sync: &str) -> Workspace {
+    let workspace = Workspace::with(&[
+        ("clusters/one/apps.yaml", &kustomization("v1", "apps", "./apps", sync)),
+        ("apps/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {a: '${B}'}\n"),
+    ]);
+    ["one", "two"].iter().for_each(|cluster| bootstrap(&workspace, cluster, "2.6.4", &FLUX_2_6));
+    workspace
+}
+
+fn undefined(workspace: &Workspace) -> Vec<String> {
+    let found = brief(&workspace.audit(&words("--target 2.9")));
+    found.into_iter().filter(|line| line.contains("undefined-variable")).collect()
+}
+
+#[test]
+fn a_namesake_in_another_cluster_or_namespace_defines_nothing() {
+    let doubted: &[&str] = &["warning undefined-variable apps/a.yaml:4"];
+    for (cluster, namespace, expected) in
+        [("one", "flux-system", &[][..]), ("two", "flux-system", doubted), ("one", "other", doubted)]
+    {
+        let workspace = needing_b("postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}");
+        let variables = format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: vars, namespace: {namespace}}}\ndata: {{B: b}}\n"
+        );
+        workspace.write(format!("clusters/{cluster}/vars.yaml"), variables);
+        assert_eq!(undefined(&workspace), expected, "{cluster} {namespace}");
+        if namespace == "other" {
+            workspace.write(
+                "clusters/one/kustomization.yaml",
+                "namespace: a\nresources: [flux-system, apps.yaml, vars.yaml]\n",
+            );
+            assert_eq!(undefined(&workspace), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn substitution_that_a_json_patch_turns_on_is_checked() {
+    let workspace = needing_b("");
+    let patch = adding("/spec/postBuild", r#"{"substitute": {"A": "a"}}"#);
+    let overlay =
+        format!("resources: [flux-system, apps.yaml]\npatches: [{{target: {{name: apps}}, patch: '{patch}'}}]\n");
+    workspace.write("clusters/one/kustomization.yaml", &overlay);
+    assert_eq!(undefined(&workspace), ["error undefined-variable apps/a.yaml:4"]);
+    workspace.write("clusters/one/kustomization.yaml", overlay.replace("\"A\"", "\"B\""));
+    assert_eq!(undefined(&workspace), [""; 0]);
+}
+
+#[test]
+fn a_kustomizations_own_patches_need_its_variables_unless_its_parent_substitutes_them() {
+    let patches = format!("patches: [{{target: {{name: a}}, patch: '{}'}}]", adding("/data/c", "\"${C}\""));
+    let workspace = needing_b(&format!("postBuild: {{substitute: {{B: b}}}}\n{patches}"));
+    assert_eq!(undefined(&workspace), ["error undefined-variable clusters/one/apps.yaml:14"]);
+    let parent = kustomization("v1", "flux-system", "./clusters/one", "postBuild: {substitute: {C: c}}");
+    workspace.write("clusters/one/flux-system/gotk-sync.yaml", parent);
+    assert_eq!(undefined(&workspace), [""; 0]);
+}

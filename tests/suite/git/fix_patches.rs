@@ -108,3 +108,36 @@ fn an_overlay_that_selects_by_version_builds_the_same_after_the_fix() {
     workspace.run(&["fix"]);
     assert_eq!(kustomize(&workspace, "apps/prod"), before.replace("v2beta1", "v2"));
 }
+
+#[test]
+fn a_patch_that_others_look_into_does_not_become_a_string_unasked() {
+    let class = |end_of_line: &str, images: &str| {
+        let list = format!(
+            "{}    spec:\n      containers:\n        - image: web:1{end_of_line}\n",
+            MERGE.split("    spec").next().unwrap()
+        );
+        let workspace = Workspace::with(&[
+            ("sync/a.yaml", &kustomization("v1beta2", "apps", "./apps", &list)),
+            ("sync/kustomization.yaml", &format!("resources: [a.yaml]\nimages: [{{name: {images}, newTag: '2'}}]\n")),
+            ("apps/web.yaml", DEPLOYMENT),
+        ]);
+        only(&workspace.audit(&words("--current 0.41")), "field-removed")["fix"]["applicability"].clone()
+    };
+    assert_eq!(class(" # pinned", "other"), "safe");
+    assert_eq!(class("", "web"), "unsafe");
+    assert_eq!(class(" # was ${TAG}", "other"), "unsafe");
+    assert_eq!(class(r#" # {"$imagepolicy": "flux-system:web"}"#, "other"), "manual");
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_patch_that_ends_in_a_block_scalar_is_converted_only_if_it_builds_the_same() {
+    let list = |last: &str| {
+        let operation = format!("\n      - op: add\n        value: |\n          text\n{last}");
+        json_patch("web").replace("[{op: replace, path: /spec/replicas, value: 3}]", &operation)
+    };
+    assert_eq!(convert_sync("", &list("        path: /spec/note")), ("safe".into(), true));
+    let trimmed =
+        kustomization("v1beta2", "apps", "./", &list("").replace("op: add", "op: add\n        path: /spec/note"));
+    assert_says(&only(&audit_one(&trimmed, "--current 0.41"), "field-removed")["fix"], "would lose its line end");
+}

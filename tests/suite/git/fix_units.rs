@@ -250,7 +250,7 @@ fn a_json_patch_that_would_wipe_a_moved_field_holds_it_back() {
     );
     let overlay = targeted("Alert", r#"[{"op": "add", "path": "/spec/eventMetadata", "value": {"env": "prod"}}]"#);
     let workspace = layout(&alert, &overlay);
-    assert!(fix(&workspace, "").stdout.contains("also writes the field"));
+    assert!(fix(&workspace, "").stdout.contains("also names the field"));
     assert!(workspace.read("base/web.yaml").contains("\n  summary: a"));
 }
 
@@ -265,4 +265,102 @@ fn a_namespace_from_an_overlay_makes_converted_json_patches_unsafe() {
     let workspace =
         layout(&sync, &targeted("Kustomization", r#"[{"op": "add", "path": "/spec/targetNamespace", "value": "a"}]"#));
     assert_eq!(only(&workspace.audit(&words("--current 0.41")), "field-removed")["fix"]["applicability"], "unsafe");
+}
+
+#[test]
+fn a_kustomization_that_is_not_understood_holds_back_what_it_may_select() {
+    let base = helm_release("v2beta1", "web", "");
+    let twice = "labels: []\nlabels: []\n";
+    for overlay in
+        [format!("{SELECTOR}{twice}"), SELECTOR.replace("version", "Version"), SELECTOR.replace("pat", "Pat")]
+    {
+        let workspace = layout(&base, &overlay);
+        workspace.write("other/web.yaml", helm_release("v2beta2", "web", ""));
+        assert_held_back(&workspace, "", "prod/kustomization.yaml could not be read");
+        assert_says(&workspace.audit(&[]).json()["unchecked"], "prod/kustomization.yaml:");
+    }
+    let workspace = layout(&base, SELECTOR);
+    workspace.write("base/kustomization.yaml", format!("resources: [web.yaml]\n{twice}"));
+    assert_held_back(&workspace, "", "base/kustomization.yaml could not be read");
+}
+
+#[test]
+fn a_resource_that_is_not_read_as_yaml_keeps_its_selector() {
+    let old = helm_release("v2beta1", "web", "");
+    for (name, text) in [("web", old.clone()), ("twice.yaml", format!("{old}spec: {{}}\n"))] {
+        let workspace = layout("", SELECTOR);
+        workspace.write("base/kustomization.yaml", format!("resources: [{name}]\n"));
+        workspace.write(format!("base/{name}"), &text);
+        assert_held_back(&workspace, "", &format!("the base {name}"));
+        assert_eq!(workspace.read(&format!("base/{name}")), text);
+    }
+}
+
+#[test]
+fn a_selector_of_a_version_that_a_patch_sets_holds_that_patch_back() {
+    let set = r#"[{"op": "replace", "path": "/apiVersion", "value": "helm.toolkit.fluxcd.io/v2beta2"}]"#;
+    let overlay = targeted("HelmRelease", set) + &SELECTOR.replace("patches:\n", "").replace("v2beta1", "v2beta2");
+    let workspace = layout(&helm_release("v2beta1", "web", ""), &overlay);
+    let before = workspace.read("prod/kustomization.yaml");
+    workspace.run(&words("fix --current 2.6"));
+    assert_eq!(workspace.read("prod/kustomization.yaml"), before);
+    let findings = workspace.audit(&words("--current 2.6")).findings("stale-reference");
+    assert_says(&findings[1]["fix"], "change it together with the patch at prod/kustomization.yaml:6");
+}
+
+#[test]
+fn what_a_name_reference_refers_to_moves_with_its_object() {
+    let workspace = layout(&helm_release("v2beta1", "web", ""), "configurations: [names.yaml]\n");
+    let names = "nameReference: [{kind: HelmRelease, version: v2beta1, fieldSpecs: [{path: data/name}]}]\n";
+    workspace.write("prod/names.yaml", names);
+    assert_eq!((fix(&workspace, "").code, workspace.read("prod/names.yaml")), (0, names.replace("v2beta1", "v2")));
+}
+
+#[test]
+fn the_patch_files_of_a_transformer_are_patches() {
+    let workspace = layout(&helm_release("v2beta1", "web", ""), "transformers: [merge.yaml]\n");
+    workspace.write("prod/merge.yaml", "apiVersion: builtin\nkind: PatchStrategicMergeTransformer\npaths: [a.yaml]\n");
+    workspace.write("prod/a.yaml", object("helm/v2beta1", "HelmRelease", "web", "suspend: true"));
+    assert_eq!(workspace.audit(&words("--current 2.6")).findings("field-invalid").len(), 0);
+    assert_held_back(&workspace, "base other", "outside the paths given");
+}
+
+fn replacement(field: &str) -> String {
+    format!(
+        "replacements: [{{source: {{kind: ConfigMap}}, targets: [{{select: {{name: web}}, fieldPaths: [{field}]}}]}}]\n"
+    )
+}
+
+#[test]
+fn a_path_into_a_field_holds_back_what_would_shift_or_delete_it() {
+    let files = helm_release("v2beta1", "web", "    valuesFile: a.yaml\n    valuesFiles: [b.yaml]");
+    let copy = r#"[{"op": "copy", "from": "/spec/chart/spec/valuesFiles/0", "path": "/spec/releaseName"}]"#;
+    for overlay in [replacement("spec.chart.spec.valuesFiles.0"), targeted("HelmRelease", copy)] {
+        assert_held_back(&layout(&files, &overlay), "--unsafe", "also names the field that it moves to");
+    }
+    let placeholder = helm_release("v2beta1", "web", "serviceAccountName: ''");
+    let test = r#"[{"op": "test", "path": "/spec/serviceAccountName", "value": ""}]"#;
+    for overlay in [replacement("spec.serviceAccountName"), targeted("HelmRelease", test)] {
+        let workspace = layout(&placeholder, &overlay);
+        fix(&workspace, "--unsafe");
+        assert_eq!(workspace.read("base/web.yaml"), placeholder, "{overlay}");
+    }
+}
+
+#[test]
+fn a_field_stays_where_a_layer_or_a_field_spec_needs_it() {
+    let alert = object("notification/v1beta3", "Alert", "a", "summary: a\nproviderRef: {name: a}\neventSources: []");
+    let merge = |value: &str| {
+        targeted("Alert", &format!("{{kind: Alert, metadata: {{name: a}}, spec: {{eventMetadata: {value}}}}}"))
+    };
+    let moves = |overlay: &str| {
+        let workspace = layout(&alert, overlay);
+        workspace.write("prod/fields.yaml", "varReference: [{kind: Alert, path: spec/summary}]\n");
+        fix(&workspace, "");
+        workspace.read("base/web.yaml") != alert
+    };
+    for overlay in [&merge("null"), &merge("{$patch: replace, env: prod}"), "configurations: [fields.yaml]\n"] {
+        assert!(!moves(overlay), "{overlay}");
+    }
+    assert!(moves(&merge("{env: prod}")));
 }

@@ -280,3 +280,62 @@ fn a_cluster_without_flux_does_not_pass() {
         3
     );
 }
+
+/// Each cluster as `name release`.
+fn releases(workspace: &Workspace) -> Vec<String> {
+    let report = workspace.audit(&[]).json();
+    let line =
+        |cluster: &Value| format!("{} {}", cluster["name"].as_str().unwrap(), cluster["flux"].as_str().unwrap_or("?"));
+    report["clusters"].as_array().into_iter().flatten().map(line).collect()
+}
+
+#[test]
+fn a_patch_of_the_pin_gives_its_cluster_that_release() {
+    let instance = "apiVersion: fluxcd.controlplane.io/v1\nkind: FluxInstance\nmetadata: {name: flux}\nspec: {distribution: {version: 2.6.4}}\n";
+    let chart = helm_release("v2beta1", "flux", "    version: 2.16.4").replace("chart: web", "chart: flux2");
+    let replacing = |path: &str, value: &str| format!(r#"[{{"op": "replace", "path": "{path}", "value": "{value}"}}]"#);
+    for (base, patch) in [
+        (instance, instance.replace("2.6.4", "2.4.0")),
+        (instance, replacing("/spec/distribution/version", "2.4.0")),
+        (&chart, replacing("/spec/chart/spec/version", "2.14.1")),
+    ] {
+        let patches = |name: &str| format!("patches: [{}]\n", json!({"target": {"name": name}, "patch": patch}));
+        let workspace = Workspace::with(&[
+            ("base/flux.yaml", base),
+            ("base/kustomization.yaml", "resources: [flux.yaml]\n"),
+            ("new/kustomization.yaml", &format!("resources: [../base]\n{}", patches("other"))),
+            ("old/kustomization.yaml", &format!("resources: [../base]\n{}", patches("flux"))),
+            ("synced/kustomization.yaml", "resources: [sync.yaml]\n"),
+            ("synced/sync.yaml", &kustomization("v1", "sync", "./base", &patches("flux"))),
+        ]);
+        assert_eq!(releases(&workspace), ["new 2.6.4", "old 2.4.0", "synced 2.4.0"], "{patch}");
+    }
+}
+
+#[test]
+fn no_cluster_is_taken_to_run_what_its_neighbour_does() {
+    let resource = |cluster: &str| {
+        format!(
+            "resource \"flux_bootstrap_git\" \"{cluster}\" {{\n  path = \"clusters/{cluster}\"\n  version = \"v2.1.2\"\n}}\n"
+        )
+    };
+    let command = |cluster: &str| format!("flux bootstrap git --path=clusters/{cluster} \\\n  --version=v2.1.2\n");
+    for (name, text, old) in [
+        ("main.tf", resource("new") + &resource("old"), "2.1.2"),
+        ("install.sh", command("new") + &command("old"), "2.1.2"),
+        ("clusters/old/flux-system/gotk-sync.yaml", kustomization("v1", "flux-system", "./clusters/old", ""), "?"),
+    ] {
+        let manifest = helm_release("v2beta1", "web", "");
+        let workspace = Workspace::with(&[(name, &text), ("clusters/old/web.yaml", &manifest)]);
+        bootstrap(&workspace, "new", "2.6.4", &FLUX_2_6);
+        assert_eq!(releases(&workspace), ["clusters/new 2.6.4".to_owned(), format!("clusters/old {old}")], "{name}");
+        workspace.run(&["fix"]);
+        assert_eq!(workspace.read("clusters/old/web.yaml"), manifest, "{name}");
+    }
+}
+
+#[test]
+fn what_a_test_installs_in_a_throwaway_cluster_is_no_evidence() {
+    let script = "kind create cluster\nflux install --version=v2.6.4\n";
+    assert_eq!(releases(&Workspace::with(&[("e2e.sh", script)])), [""; 0]);
+}

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod git;
 pub mod server;
 mod workspace;
 

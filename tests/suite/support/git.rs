@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::Workspace;
+use super::Workspace;
 
 pub fn git(repository: &Workspace, arguments: &[&str]) -> String {
     let mut command = Command::new("git");

@@ -1,0 +1,48 @@
+//! The files that Git tracks. Flux deploys them even where `.gitignore` names them.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use gix_index::hash::Kind;
+
+/// The index of one work tree, read on first need.
+pub struct Tracked {
+    root: PathBuf,
+    /// Sorted.
+    files: OnceLock<Result<Vec<PathBuf>, String>>,
+}
+
+impl Tracked {
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), files: OnceLock::new() }
+    }
+
+    /// The tracked files at or below `path`.
+    pub fn below(&self, path: &Path) -> io::Result<&[PathBuf]> {
+        let files = self.files.get_or_init(|| read_index(&self.root)).as_ref();
+        let files =
+            files.map_err(|cause| io::Error::other(format!("Git's index may track it, and is broken: {cause}")))?;
+        let rest = &files[files.partition_point(|file| file.as_path() < path)..];
+        Ok(&rest[..rest.partition_point(|file| file.starts_with(path))])
+    }
+}
+
+fn read_index(root: &Path) -> Result<Vec<PathBuf>, String> {
+    let dot_git = root.join(".git");
+    // In a submodule or a linked work tree, `.git` is a file that names the directory.
+    let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
+    let named = link.as_deref().and_then(|text| text.strip_prefix("gitdir:")).map(|name| root.join(name.trim()));
+    let path = named.unwrap_or(dot_git).join("index");
+    if !path.is_file() {
+        return Ok(Vec::new());
+    }
+    let open = |hash: Kind| gix_index::File::at(&path, hash, false, Default::default());
+    let index = open(Kind::Sha1).or_else(|error| open(Kind::Sha256).map_err(|_| error.to_string()))?;
+    let names = index.entries().iter().map(|entry| PathBuf::from(entry.path(&index).to_string()));
+    let inside = names.filter(|name| name.components().all(|part| matches!(part, std::path::Component::Normal(_))));
+    let mut files: Vec<PathBuf> = inside.map(|name| root.join(name)).collect();
+    files.sort_unstable();
+    Ok(files)
+}

@@ -1,0 +1,45 @@
+//! Installations that the catalog does not cover, or covers only in part.
+
+use super::{Context, Output};
+use crate::catalog::Coverage;
+use crate::inventory::Gap;
+
+pub fn check(context: &Context<'_>, output: &mut Output) {
+    for (cluster, _) in context.inventory.live().filter(|(cluster, install)| {
+        cluster.gaps.is_empty() && install.served.is_empty() && cluster.flux_objects.is_empty()
+    }) {
+        let gap = Gap::new("Flux", "this cluster has none of its CRDs; check the context");
+        output.gaps.push(Gap { cluster: Some(cluster.name.clone()), ..gap });
+    }
+
+    let catalog = context.catalog;
+    let newest = &catalog.newest().version;
+    for install in context.inventory.installs.iter().filter(|install| install.is_newer_than(catalog)) {
+        let what = install
+            .version
+            .as_ref()
+            .filter(|version| *version > newest)
+            .map_or_else(|| "a part of Flux".to_owned(), |version| format!("Flux {version}"));
+        let why = format!("it is newer than the catalog, which ends at {newest}; `fluxaudit catalog update` adds it");
+        output
+            .gaps
+            .push(Gap { cluster: Some(install.name.clone()).filter(|name| !name.is_empty()), ..Gap::new(what, why) });
+    }
+    let used = context
+        .all_readers()
+        .iter()
+        .map(|reader| context.judge(reader))
+        .chain(context.target.named.then_some(context.target.release));
+    for release in used.filter(|release| release.coverage == Coverage::Partial) {
+        output.notes.push(format!(
+            "Flux {} is in the catalog from its release notes, without CRDs of its own",
+            release.version
+        ));
+    }
+    if context.all_readers().iter().any(|reader| reader.installed.is_none()) {
+        output.notes.push(format!(
+            "the installed Flux is unknown, so findings are judged against {}; name it with --current",
+            context.target.release.version
+        ));
+    }
+}

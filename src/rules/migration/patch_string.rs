@@ -1,0 +1,43 @@
+//! What changes for a patch once it stands inside a string, where only its final reader sees its structure.
+
+use crate::inventory::{Image, Place, kustomization};
+use crate::rules::Context;
+use crate::yaml::{self, Node, Style};
+
+/// `text` is the list as it is written, with its comments.
+pub fn risk(context: &Context<'_>, list: &Place<'_>, text: &str) -> Option<String> {
+    if changes_type(list) {
+        return Some("a value in it would be read with another type once it is inside a string".to_owned());
+    }
+    if yaml::comments(text).into_iter().any(|range| text.get(range).is_some_and(|comment| comment.contains("${"))) {
+        return Some("a comment in it has a variable, which Flux would substitute inside a string".to_owned());
+    }
+    let image = overridden_image(context, list)?;
+    Some(format!("an `images` list names {image}, and would no longer find it inside a string"))
+}
+
+/// Outside a string, kustomize drops the quotes around a variable, and keeps `yes` and `on` as text.
+fn changes_type(list: &Place<'_>) -> bool {
+    let mut found = false;
+    list.visit(&mut |place| {
+        let text = place.node.as_str().unwrap_or_default();
+        let is_quoted = place.node.style != Style::Plain
+            || place.ancestor(1).is_some_and(|parent| parent.node.style == Style::Flow);
+        found |=
+            if is_quoted { text.starts_with("${") && text.ends_with('}') } else { yaml::old_boolean(text).is_some() };
+    });
+    found
+}
+
+/// Kustomize's `images` finds containers at any depth of any object, so in a patch list too.
+fn overridden_image(context: &Context<'_>, list: &Place<'_>) -> Option<String> {
+    let mut images: Vec<String> = Vec::new();
+    list.visit(&mut |place| images.extend(place.node.str_at("image").map(|image| Image::parse(image).repository)));
+    let inventory = context.inventory;
+    let is_overridden = |image: &String| {
+        let files = inventory.repository.files().iter().filter_map(kustomization).map(|root| root.at("images"));
+        let syncs = inventory.usage.manifests.iter().map(|manifest| manifest.place.node.at("spec.images"));
+        files.chain(syncs).flat_map(Node::items).any(|entry| entry.str_at("name") == Some(image))
+    };
+    images.into_iter().find(is_overridden)
+}
