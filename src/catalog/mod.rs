@@ -50,6 +50,9 @@ pub fn is_flux_group(group: &str) -> bool {
     group == "toolkit.fluxcd.io" || group.ends_with(".toolkit.fluxcd.io") || group.ends_with(".extensions.fluxcd.io")
 }
 
+/// The API groups of the Helm Operator, which came with Flux v1.
+pub const FLUX_V1_GROUPS: [&str; 2] = ["helm.fluxcd.io", "flux.weave.works"];
+
 /// Whether other well-known projects have a kind of this name too.
 pub fn is_common_kind(kind: &str) -> bool {
     matches!(kind, "Alert" | "Bucket" | "Provider" | "Receiver")
@@ -162,8 +165,11 @@ impl Catalog {
     pub fn default_unknown_to(&self, release: &Release, kind: &str, version: &str) -> Option<&str> {
         let schema = |version: &str| Some(self.schemas.get(&release.api(kind, version)?.schema));
         let (stored, old) = (schema(release.storage(kind)?)?, schema(version)?);
-        let mut defaulted = stored.properties.iter().filter(|(_, field)| self.schemas.get(field).default.is_some());
-        defaulted.rfind(|(name, _)| !old.properties.contains_key(*name)).map(|(name, _)| name.as_str())
+        let mut added = stored
+            .properties
+            .iter()
+            .filter(|(name, _)| !std::ptr::eq(stored, old) && !old.properties.contains_key(*name));
+        added.rfind(|(_, field)| self.schemas.get(field).default.is_some()).map(|(name, _)| name.as_str())
     }
 
     /// Whether the release's schemas are an earlier minor's, so that what they lack proves nothing.
@@ -182,7 +188,7 @@ mod tests {
         let versions =
             catalog.releases().iter().filter_map(|release| release.crds.get(kind)).flat_map(|crd| &crd.versions);
         let mut schemas = versions.map(|api| &api.schema);
-        field == "spec" || schemas.any(|schema| catalog.schemas.at(schema, field.trim_start_matches("spec.")).is_some())
+        field == "spec" || schemas.any(|schema| catalog.schemas.declares(schema, field))
     }
 
     #[test]
@@ -211,9 +217,7 @@ mod tests {
         for row in catalog.migrations.fields.iter().filter(|row| !row.rewrite.is_empty()) {
             let first = catalog.releases().iter().find(|release| {
                 let stored = release.storage(&row.kind).and_then(|version| release.api(&row.kind, version));
-                stored.is_some_and(|api| {
-                    row.destinations().all(|field| catalog.schemas.at(&api.schema, &field[5..]).is_some())
-                })
+                stored.is_some_and(|api| row.destinations().all(|field| catalog.schemas.declares(&api.schema, &field)))
             });
             assert_eq!(first.map(|release| &release.version), row.possible_from.as_ref(), "{}", row.id);
         }

@@ -1,5 +1,7 @@
 //! Each rule's page: the one text behind `explain`, the rule reference and SARIF.
 
+use std::sync::LazyLock;
+
 use include_dir::{Dir, include_dir};
 
 static PAGES: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/rules/pages");
@@ -14,7 +16,12 @@ pub struct RulePage {
 }
 
 /// Every rule, by id.
-pub fn rule_pages() -> Vec<RulePage> {
+pub fn rule_pages() -> &'static [RulePage] {
+    static SORTED: LazyLock<Vec<RulePage>> = LazyLock::new(read_pages);
+    &SORTED
+}
+
+fn read_pages() -> Vec<RulePage> {
     let pages = PAGES.files().filter_map(|file| {
         let (summary, body) = file.contents_utf8()?.split_once('\n')?;
         Some(RulePage { id: file.path().file_stem()?.to_str()?, summary: summary.trim(), body: body.trim() })

@@ -89,6 +89,12 @@ impl Release {
         self.crds.get(kind).map(|crd| crd.storage())
     }
 
+    /// The kinds that this release's CLI asks for at a version that `cluster` does not serve.
+    pub fn cli_cannot_read<'r>(&'r self, cluster: &Release) -> impl Iterator<Item = (&'r str, &'r str)> {
+        let asked = self.cli.iter().map(|(kind, version)| (kind.as_str(), version.as_str()));
+        asked.filter(|(kind, version)| cluster.crds.contains_key(*kind) && !cluster.serves(kind, version))
+    }
+
     /// The oldest Kubernetes that this release accepts.
     pub fn kubernetes_floor(&self) -> Option<Version> {
         self.kubernetes.split_whitespace().filter_map(|bound| parse_version(bound.strip_prefix(">=")?)).min()

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use compact_str::CompactString;
 use regex::Regex;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -66,7 +67,7 @@ struct Stored {
 }
 
 #[derive(Debug, Default)]
-pub struct Schemas(BTreeMap<CompactString, Stored>);
+pub struct Schemas(FxHashMap<CompactString, Stored>);
 
 impl Schemas {
     /// Each line is `["<id>",<schema>]`.
@@ -79,7 +80,8 @@ impl Schemas {
     }
 
     pub fn to_lines(&self) -> String {
-        self.0.values().flat_map(|stored| [&stored.json, "\n"]).collect()
+        let by_id: BTreeMap<&CompactString, &Stored> = self.0.iter().collect();
+        by_id.values().flat_map(|stored| [&stored.json, "\n"]).collect()
     }
 
     /// An unknown id gives the schema that accepts everything.
@@ -92,8 +94,12 @@ impl Schemas {
         }
     }
 
-    /// The schema at a pattern such as `postRenderers[].kustomize`, if `root` declares it.
-    pub fn at(&self, root: &str, pattern: &str) -> Option<&Schema> {
+    /// Whether the schema of a `spec` has a field such as `spec.postRenderers[].kustomize`.
+    pub fn declares(&self, spec: &str, field: &str) -> bool {
+        field.strip_prefix("spec.").and_then(|below| self.at(spec, below)).is_some()
+    }
+
+    fn at(&self, root: &str, pattern: &str) -> Option<&Schema> {
         pattern.split('.').try_fold(self.get(root), |schema, part| {
             let key = part.trim_end_matches("[]");
             let child = self.get(schema.properties.get(key).or(schema.additional_properties.as_ref())?);
@@ -118,7 +124,7 @@ impl Schemas {
         let body = json!(compact);
         let id: CompactString = match body["type"].as_str() {
             Some(name) if compact.len() == 1 => name.into(),
-            _ => Sha256::digest(body.to_string())[..5].iter().map(|byte| format!("{byte:02x}")).collect(),
+            _ => hex::encode(&Sha256::digest(body.to_string())[..5]).into(),
         };
         self.0
             .entry(id.clone())

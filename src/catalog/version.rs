@@ -57,10 +57,11 @@ pub fn short(version: &Version) -> String {
 /// Orders API versions by age: `v1alpha1`, `v1beta1`, `v1beta2`, `v1`, `v2beta1`.
 pub fn compare_api_versions(left: &str, right: &str) -> Ordering {
     let rank = |name: &str| -> (u32, u8, u32) {
-        let name = name.trim_start_matches('v');
+        let name = name.strip_prefix('v').unwrap_or(name);
+        let (major, rest) = name.split_at(name.bytes().take_while(u8::is_ascii_digit).count());
         let staged =
-            [("alpha", 0), ("beta", 1)].into_iter().find_map(|(word, stage)| Some((name.split_once(word)?, stage)));
-        let ((major, number), stage) = staged.unwrap_or(((name, "0"), 2));
+            [("alpha", 0), ("beta", 1)].into_iter().find_map(|(word, stage)| Some((rest.strip_prefix(word)?, stage)));
+        let (number, stage) = staged.unwrap_or(("0", 2));
         (major.parse().unwrap_or(0), stage, number.parse().unwrap_or(0))
     };
     rank(left).cmp(&rank(right))

@@ -64,10 +64,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     destinations.write(&report, &presentation)?;
     let exit = if fail_on.is_some_and(|threshold| report.findings.iter().any(|finding| finding.severity >= threshold)) {
         Exit::Findings
-    } else if report.gaps.is_empty() || args.allow_incomplete {
-        Exit::Passed
     } else {
-        Exit::Incomplete
+        Exit::by_gaps(&report.gaps, args.allow_incomplete)
     };
     // Freeing a large repository node by node takes a tenth of the run, and the process is about to end.
     std::mem::forget(report);

@@ -62,7 +62,7 @@ fn write(report: &Report<'_>, path: &Path) -> Result<Baseline> {
         path.display()
     );
     let baseline = Baseline::of(&report.findings, report.inventory.repository);
-    super::write_output(path, &baseline.to_text())?;
+    super::write_output(Some(path), &baseline.to_text())?;
     warn(&printable(&format!("Wrote {} to {}", counted(report.findings.len(), "finding"), path.display())));
     Ok(baseline)
 }

@@ -21,7 +21,7 @@ pub fn list(args: &ListArgs) -> Result<Exit> {
     let pages = rule_pages();
     let width = pages.iter().map(|page| page.id.len()).max().unwrap_or_default();
     let lines = pages.iter().map(|page| format!("{:width$}  {}\n", page.id, page.summary));
-    print(&if args.markdown { reference(&pages) } else { lines.collect() }).map(|()| Exit::Passed)
+    print(&if args.markdown { reference(pages) } else { lines.collect() }).map(|()| Exit::Passed)
 }
 
 fn reference(pages: &[RulePage]) -> String {

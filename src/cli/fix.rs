@@ -167,9 +167,7 @@ fn conclude(args: &Args, outcome: &Outcome<'_>, remaining: &Output, notes: &[Str
     let has_changes_to_make = args.diff && !outcome.files.is_empty();
     Ok(if has_changes_to_make || left.iter().any(|(finding, _)| finding.severity == Severity::Error) {
         Exit::Findings
-    } else if remaining.gaps.is_empty() || args.allow_incomplete {
-        Exit::Passed
     } else {
-        Exit::Incomplete
+        Exit::by_gaps(&remaining.gaps, args.allow_incomplete)
     })
 }

@@ -17,16 +17,21 @@ mod inputs;
 mod notes;
 mod plan;
 mod plugin;
+mod private_file;
 mod report_args;
 mod snapshot;
+mod sources;
+mod streams;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::Path;
+
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::inventory::Gap;
+use streams::{print, stdout_takes_colour, warn, write_output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -34,6 +39,13 @@ enum Exit {
     Findings = 1,
     CouldNotRun = 2,
     Incomplete = 3,
+}
+
+impl Exit {
+    /// For a run that has no findings to fail on.
+    fn by_gaps(gaps: &[Gap], allow_incomplete: bool) -> Self {
+        if gaps.is_empty() || allow_incomplete { Exit::Passed } else { Exit::Incomplete }
+    }
 }
 
 #[derive(Parser)]
@@ -115,30 +127,4 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
             print(&script).map(|()| Exit::Passed)
         }
     }
-}
-
-fn write_output(path: &Path, text: &str) -> Result<()> {
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Writes to stdout. A reader that has left is no error.
-fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
-}
-
-/// Writes a line to stderr, where a failure has nowhere left to be reported.
-fn warn(line: &str) {
-    _ = writeln!(io::stderr(), "{line}");
-}
-
-/// Colour is for a terminal, and not under `NO_COLOR`.
-fn stdout_takes_colour() -> bool {
-    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::inputs::{InputArgs, Inputs, Purpose};
-use super::{Exit, print, write_output};
+use super::{Exit, write_output};
 use crate::finding::shell_word;
 use crate::plan::{self, Options};
 use crate::rules::{Context, Target};
-use crate::writeup;
+use crate::{report, writeup};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Format {
@@ -63,8 +63,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let text = match args.format {
         Format::Markdown => writeup::plan::markdown(&plan),
         Format::Text => writeup::plan::plain(&plan),
-        Format::Json => serde_json::to_string_pretty(&plan)? + "\n",
+        Format::Json => report::escape::json(&plan),
     };
-    args.output.as_ref().map_or_else(|| print(&text), |path| write_output(path, &text))?;
-    Ok(if plan.complete || args.allow_incomplete { Exit::Passed } else { Exit::Incomplete })
+    write_output(args.output.as_deref(), &text)?;
+    Ok(Exit::by_gaps(&plan.unchecked, args.allow_incomplete))
 }

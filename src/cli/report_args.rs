@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, ensure};
 use clap::builder::{EnumValueParser, PossibleValue, TypedValueParser};
 use clap::{Arg, Command, ValueEnum};
 
-use super::{print, stdout_takes_colour, write_output};
+use super::{stdout_takes_colour, write_output};
 use crate::report::{Format, Presentation, Report};
 
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ impl Destinations<'_> {
         for (format, file) in &self.0 {
             let colour = file.is_none() && stdout_takes_colour();
             let text = report.render(*format, &Presentation { colour, ..presentation.clone() });
-            file.map_or_else(|| print(&text), |file| write_output(file, &text))?;
+            write_output(*file, &text)?;
         }
         let summary = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
         let Some(path) = summary.filter(|_| self.0.iter().any(|(format, _)| *format == Format::Github)) else {

@@ -8,15 +8,13 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::cluster_args::{AccessArgs, read_bounded};
+use super::private_file::write_private;
 use super::{Exit, print, warn};
 use crate::cluster::{self, Dump, snapshot};
 use crate::inventory::Cluster;
 use crate::report::printable;
 
 #[derive(clap::Args, Debug)]
-#[command(after_help = "Examples:
-  fluxaudit snapshot --context prod --output prod.json
-  fluxaudit snapshot --from-dump crds.json objects.json --name prod --output prod.json.gz")]
 pub struct Args {
     /// Record the cluster of the current context
     #[arg(long, required_unless_present_any = ["context", "from_dump"], help_heading = "Cluster")]
@@ -54,7 +52,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     for gap in &cluster.gaps {
         warn(&printable(&format!("not recorded: {}: {}", gap.what, gap.why)));
     }
-    Ok(if cluster.gaps.is_empty() || args.allow_incomplete { Exit::Passed } else { Exit::Incomplete })
+    Ok(Exit::by_gaps(&cluster.gaps, args.allow_incomplete))
 }
 
 fn record(args: &Args) -> Result<Cluster> {
@@ -74,9 +72,9 @@ fn record(args: &Args) -> Result<Cluster> {
 
 fn write(path: &Path, text: &str) -> Result<()> {
     if path.extension().is_none_or(|extension| extension != "gz") {
-        return cluster::write_private(path, text.as_bytes());
+        return write_private(path, text.as_bytes());
     }
     let mut compressed = GzEncoder::new(Vec::new(), Compression::default());
     compressed.write_all(text.as_bytes())?;
-    cluster::write_private(path, &compressed.finish()?)
+    write_private(path, &compressed.finish()?)
 }

@@ -1,17 +1,15 @@
 //! Decodes a revision from Helm's storage.
 
-use std::io::Read;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::read::MultiGzDecoder;
+
 use serde::Deserialize;
 
+use super::gzip::{GZIP_MAGIC, gunzip};
 use crate::yaml::{self, Node, Value};
 
 /// A Secret holds 1 MiB, and real releases grow about twentyfold.
 const LARGEST_RELEASE: u64 = 64 << 20;
-pub const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 #[derive(Deserialize)]
 pub struct Revision {
@@ -80,16 +78,4 @@ impl Revision {
         }
         values
     }
-}
-
-pub fn gunzip(compressed: &[u8], limit: u64) -> Result<Vec<u8>, String> {
-    let mut bytes: Vec<u8> = Vec::new();
-    MultiGzDecoder::new(compressed)
-        .take(limit + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| format!("its gzip is damaged: {error}"))?;
-    if bytes.len() as u64 > limit {
-        return Err(format!("it unpacks to more than the limit of {} MiB", limit >> 20));
-    }
-    Ok(bytes)
 }

@@ -4,9 +4,10 @@ mod connect;
 mod dump;
 mod fault;
 mod fleet;
+mod gzip;
 mod helm;
 pub mod migrate;
-mod private_file;
+
 mod read;
 mod server;
 pub mod snapshot;
@@ -16,4 +17,3 @@ mod transport;
 pub use connect::Kubeconfig;
 pub use dump::Dump;
 pub use fleet::{ReadOptions, read_contexts, read_dump};
-pub use private_file::{user_directory, write_private};

@@ -3,6 +3,7 @@
 use compact_str::CompactString;
 use indicatif::ProgressBar;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -164,9 +165,6 @@ pub fn object_path(kind: &ApiKind, version: &str, namespace: &str, name: &str) -
 
 /// Names come from objects that tenants write, so none may change the shape of a URL.
 fn escape(text: &str) -> String {
-    let escaped = text.bytes().map(|byte| match byte {
-        b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    });
-    escaped.collect()
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
 }

@@ -8,7 +8,7 @@ use serde_json::ser::Formatter;
 
 use super::dump::Dump;
 use super::fleet::read_dump;
-use super::helm::{GZIP_MAGIC, gunzip};
+use super::gzip::{GZIP_MAGIC, gunzip};
 use crate::inventory::Cluster;
 use crate::yaml::Encoding;
 

@@ -1,6 +1,6 @@
 //! Applies severities and ignores to what the rules found, and reports the ignores that do nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use jiff::civil::Date;
 use rayon::prelude::*;
@@ -9,7 +9,7 @@ use super::annotation::{ANNOTATION, annotated, rule_ids};
 use super::comment::{Marker, markers};
 use super::{Config, Ignore};
 use crate::catalog::rule_page;
-use crate::finding::{Applicability, Finding, Needs, Remedy, Severity, Unit, counted};
+use crate::finding::{Applicability, Finding, Remedy, Severity, counted};
 use crate::inventory::{FileId, Inventory, ObjectRef, Repository, SourceFile};
 use crate::rules::Output;
 
@@ -186,12 +186,5 @@ fn hold_back(output: &mut Output, ignored: &[Finding]) {
         let place = finding.location.as_ref().map(|location| format!(" at {location}")).unwrap_or_default();
         Some((finding.unit?, format!("it must change together with the ignored {}{place}", finding.rule)))
     });
-    let held: BTreeMap<Unit, std::sync::Arc<str>> = Needs::new(&output.needs).spread(causes.collect());
-    for finding in &mut output.findings {
-        if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
-            && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability != Applicability::Manual)
-        {
-            (remedy.applicability, remedy.held_back) = (Applicability::Manual, Some(cause.to_string()));
-        }
-    }
+    output.hold_back(causes.collect(), Applicability::Manual);
 }

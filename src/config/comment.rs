@@ -19,7 +19,7 @@ pub struct Marker {
 }
 
 pub fn markers(file: &SourceFile) -> Vec<Marker> {
-    if file.is_prose() || !file.mentions("fluxaudit") {
+    if file.is_prose() || !file.may_name_flux() || !file.mentions("fluxaudit") {
         return Vec::new();
     }
     let mut markers: Vec<Marker> = file.text.match_indices(MARKER).flat_map(|(at, _)| comment(file, at)).collect();

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::normalise::{encode, items_mut};
 use super::shape::Shape;
+use crate::inventory::Image;
 
 /// `object` with its defaults, when it replaces `previous`.
 pub fn stored(mut object: Value, previous: &Value) -> Value {
@@ -49,10 +50,9 @@ fn fill(shape: Shape, value: &mut Value, previous: &Value) {
 fn derive(type_name: &str, map: &mut Map<String, Value>) {
     match type_name {
         "core.v1.Container" if !map.contains_key("imagePullPolicy") => {
-            let image: &str = map.get("image").and_then(Value::as_str).unwrap_or_default();
-            let (name, digest) = image.split_once('@').unwrap_or((image, ""));
-            let tag: Option<&str> = name.rsplit_once(':').map(|(_, tag)| tag).filter(|tag| !tag.contains('/'));
-            let is_latest: bool = tag.map_or(digest.is_empty() && !name.is_empty(), |tag| tag == "latest");
+            let image = Image::parse(map.get("image").and_then(Value::as_str).unwrap_or_default());
+            let is_latest: bool =
+                image.tag.map_or(image.digest.is_none() && !image.repository.is_empty(), |tag| tag == "latest");
             map.insert("imagePullPolicy".into(), json!(if is_latest { "Always" } else { "IfNotPresent" }));
         }
         // The two are one field under two names.

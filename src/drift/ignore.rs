@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::inventory::{is_selected, selector_matches, split_api_version};
-use crate::yaml::Node;
+use crate::yaml::{Node, split_pointer};
 
 #[derive(Debug)]
 pub struct IgnoreRule {
@@ -45,9 +45,9 @@ pub fn is_within(pointer: &str, ancestor: &str) -> bool {
 }
 
 pub fn remove(object: &mut Value, pointer: &str) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    let Some((parent, last)) = split_pointer(pointer) else { return };
     match (object.pointer_mut(parent), last.parse::<usize>()) {
-        (Some(Value::Object(map)), _) => drop(map.remove(&last.replace("~1", "/").replace("~0", "~"))),
+        (Some(Value::Object(map)), _) => drop(map.remove(&last)),
         (Some(Value::Array(items)), Ok(index)) if index < items.len() => drop(items.remove(index)),
         _ => {}
     }

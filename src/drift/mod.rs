@@ -10,11 +10,13 @@ mod ignore;
 mod normalise;
 mod path;
 mod place;
+mod pods;
 mod predict;
 mod reconciler;
 #[cfg(all(test, unix))]
 mod recorded;
 mod shape;
+mod spot;
 pub mod substitute;
 mod validate;
 mod verdict;
@@ -24,8 +26,9 @@ pub use features::{Feature, release_of};
 pub use fields::{Writer, written_fields};
 
 pub use normalise::is_certificate;
-pub use path::{FieldPath, Segment, pointer_to};
+pub use path::{FieldPath, Segment};
+pub use pods::{is_restart_annotation, is_restart_marker, is_workload, rolls_pods};
 pub use predict::{Ending, Manifest, Prediction, predict};
 pub use reconciler::{Exemption, Flags, KUSTOMIZE_PREFIX, Reconciler};
 pub use shape::is_built_in;
-pub use verdict::{Fate, Repair, Verdict, is_restart_annotation, is_restart_marker, is_workload, rolls_pods};
+pub use verdict::{Fate, Repair, Verdict};

@@ -63,8 +63,3 @@ impl fmt::Display for FieldPath {
         })
     }
 }
-
-/// `pointer` followed by a key, escaped as RFC 6901 says.
-pub fn pointer_to(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}

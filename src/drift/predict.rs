@@ -7,12 +7,13 @@ use super::compare::{Comparer, Likeness};
 use super::defaults::stored;
 use super::fields::{Entry, Standing};
 use super::ignore::remove;
-use super::path::{FieldPath, pointer_to};
+use super::path::FieldPath;
 use super::place::{Layout, Place};
 use super::reconciler::{Exemption, Policy, Reconciler};
 use super::shape::{Shape, is_unlisted_built_in};
 use super::validate::{Refusal, refusal};
 use super::verdict::{self, Verdict};
+use crate::yaml::{pointer_to, split_pointer};
 
 /// What the clean-up deletes whoever wrote it. None of it is drift.
 const BOOKKEEPING: [&str; 4] = [
@@ -227,9 +228,9 @@ impl Run<'_> {
         let metadata = APPLIED_METADATA.map(|key| pointer_to("/metadata", key));
         for pointer in metadata.iter().chain(&self.ignored) {
             let source: &Value = if self.ignored.contains(pointer) { &self.live } else { &self.dry_run };
-            let target = pointer.rsplit_once('/').and_then(|(parent, key)| Some((applied.pointer_mut(parent)?, key)));
+            let target = split_pointer(pointer).and_then(|(parent, key)| Some((applied.pointer_mut(parent)?, key)));
             if let (Some(value), Some((Value::Object(parent), key))) = (source.pointer(pointer), target) {
-                parent.insert(key.replace("~1", "/").replace("~0", "~"), value.clone());
+                parent.insert(key, value.clone());
             }
         }
     }

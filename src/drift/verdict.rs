@@ -5,13 +5,15 @@ use serde_json::Value;
 use super::compare::{Likeness, may_be_default};
 use super::fields::{Entry, Standing, Writer};
 use super::normalise::is_zero;
-use super::path::{FieldPath, Segment, pointer_to};
-use super::place::{Layout, Parts, Place};
+use super::path::{FieldPath, Segment};
+
+use super::place::{Layout, Parts};
+use super::pods::{has_pods, is_restart_marker, rolls_pods};
 use super::predict::{Ending, Run};
 use super::reconciler::Exemption;
 use super::shape::Shape;
+use super::spot::{Spot, latest};
 use super::validate::Refusal;
-use crate::inventory::split_api_version;
 
 /// These write whole objects, and so come to own the server's defaults.
 const WHOLE_OBJECT_WRITERS: [&str; 4] =
@@ -68,74 +70,6 @@ pub struct Verdict {
     pub certain: bool,
 }
 
-/// One field at each step of the run.
-#[derive(Clone)]
-struct Spot<'r> {
-    place: Place<'r>,
-    field: FieldPath,
-    pointer: String,
-    live: Option<&'r Value>,
-    git: Option<&'r Value>,
-    dry_run: Option<&'r Value>,
-    after: Option<&'r Value>,
-    bare: Option<&'r Value>,
-    /// The entry that added the unit around this field, and whether the unit stays.
-    item: Option<(usize, bool)>,
-    /// Its writer also made the map around it, which Git therefore lacks.
-    parent_makers: Vec<usize>,
-}
-
-impl<'r> Spot<'r> {
-    fn layout(&self) -> Layout<'r> {
-        self.live.map_or(Layout::Whole, |live| self.place.layout(live, self.git))
-    }
-
-    /// The fields that the live object or Git has below this one.
-    fn children(&self) -> Vec<Spot<'r>> {
-        let layout: Layout = self.layout();
-        let [live, git, dry_run, after, bare]: [Parts; 5] =
-            [self.live, self.git, self.dry_run, self.after, self.bare].map(|value| layout.split(value));
-        let child = |segment: &Segment| Spot {
-            place: self.place.child(segment),
-            field: self.field.join(segment.clone()),
-            pointer: match (segment, live.position(segment)) {
-                (Segment::Key(key), _) => pointer_to(&self.pointer, key),
-                (_, position) => format!("{}/{}", self.pointer, position.or(dry_run.position(segment)).unwrap_or(0)),
-            },
-            live: live.get(segment),
-            git: git.get(segment),
-            dry_run: dry_run.get(segment),
-            after: after.get(segment),
-            bare: bare.get(segment),
-            item: self.item,
-            parent_makers: self.place.owners().map(|entry| entry.writer.index).collect(),
-        };
-        live.segments().chain(git.segments().filter(|segment| live.get(segment).is_none())).map(child).collect()
-    }
-
-    fn descend(&self, path: &FieldPath) -> Spot<'r> {
-        let next = self.children().into_iter().find(|child| path.0.starts_with(&child.field.0));
-        next.map_or_else(|| self.clone(), |child| child.descend(path))
-    }
-
-    /// A list item, or a struct that one writer made: its fields mean nothing apart.
-    fn is_unit(&self) -> bool {
-        let is_struct: bool = matches!(self.place.shape, Shape::Struct { atomic: false, .. });
-        self.field.last_key().is_none()
-            || (is_struct && self.bare.is_none() && self.place.claims.len() == 1 && self.writer().is_some())
-    }
-
-    /// Of several owners, one that Flux does not take over decides what happens.
-    fn writer(&self) -> Option<&'r Entry> {
-        latest(self.place.owners())
-    }
-}
-
-fn latest<'e>(entries: impl Iterator<Item = &'e Entry>) -> Option<&'e Entry> {
-    let outsiders = entries.filter(|entry| entry.is_outsider());
-    outsiders.max_by_key(|entry| (entry.standing == Standing::Foreign, &entry.writer.time))
-}
-
 pub fn of(run: &Run<'_>) -> Vec<Verdict> {
     let root = Spot {
         place: run.place.clone(),
@@ -159,34 +93,6 @@ pub fn of(run: &Run<'_>) -> Vec<Verdict> {
         judge.verdicts.iter_mut().for_each(|verdict| verdict.certain = false);
     }
     judge.verdicts
-}
-
-/// Whether a change at `field` replaces the pods of this object.
-pub fn rolls_pods(object: &Value, field: &FieldPath) -> bool {
-    let spec: &Value = &object["spec"];
-    has_pods(object)
-        && field.is_under(&["spec", "template"])
-        && spec["paused"] != true
-        && spec["updateStrategy"]["type"] != "OnDelete"
-}
-
-pub fn is_workload(group: &str, kind: &str) -> bool {
-    group == "apps" && matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet")
-}
-
-fn has_pods(object: &Value) -> bool {
-    let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
-    is_workload(split_api_version(api_version).0, kind)
-}
-
-/// An annotation that exists only to restart pods.
-pub fn is_restart_marker(field: &FieldPath) -> bool {
-    field.is_under(&["spec", "template", "metadata", "annotations"])
-        && field.last_key().is_some_and(is_restart_annotation)
-}
-
-pub fn is_restart_annotation(key: &str) -> bool {
-    key.ends_with("/restartedAt") || key == "reloader.stakater.com/last-reloaded-from"
 }
 
 struct Judge<'r> {

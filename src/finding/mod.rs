@@ -216,6 +216,12 @@ impl Finding {
         self
     }
 
+    /// `file:line`, or else its object.
+    pub fn place(&self) -> String {
+        let object = || self.object.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.location.as_ref().map_or_else(object, ToString::to_string)
+    }
+
     /// The clusters that it names; none if it holds for all.
     pub fn cluster_names(&self) -> impl Iterator<Item = &str> {
         self.cluster.iter().chain(self.clusters.iter()).map(String::as_str)

@@ -1,7 +1,9 @@
 //! Which changes must be made together.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::inventory::{FileId, Place};
 
@@ -30,13 +32,13 @@ impl Unit {
 /// Which units wait for which.
 #[derive(Debug, Default)]
 pub struct Needs {
-    needed_by: HashMap<Unit, Vec<Unit>>,
+    needed_by: FxHashMap<Unit, Vec<Unit>>,
 }
 
 impl Needs {
     /// In each pair, the first needs the second.
     pub fn new(pairs: &[(Unit, Unit)]) -> Self {
-        let mut needed_by: HashMap<Unit, Vec<Unit>> = HashMap::new();
+        let mut needed_by: FxHashMap<Unit, Vec<Unit>> = FxHashMap::default();
         pairs.iter().for_each(|(dependent, needed)| needed_by.entry(*needed).or_default().push(*dependent));
         Self { needed_by }
     }

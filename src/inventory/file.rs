@@ -3,9 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use serde::Serialize;
 
 use crate::yaml::{self, Document, Encoding, Node, Span};
@@ -35,6 +34,9 @@ pub enum FileKind {
     Text,
 }
 
+/// The names that kustomize looks for in a directory, in its order.
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
 /// The path and the name of standard input.
 pub const STDIN: &str = "<stdin>";
 
@@ -53,6 +55,8 @@ pub struct SourceFile {
     pub in_scope: bool,
     /// The user named this very file, so it must be readable whatever it holds.
     pub is_named: bool,
+    is_kustomization: bool,
+    is_prose: bool,
     documents: OnceLock<Vec<Document>>,
     encrypted: OnceLock<Option<usize>>,
     line_starts: OnceLock<Vec<u32>>,
@@ -68,9 +72,12 @@ impl fmt::Display for Location {
 
 impl SourceFile {
     pub fn new(path: PathBuf, name: &str, kind: FileKind, text: String, encoding: Encoding) -> Self {
-        let (documents, line_starts) = (OnceLock::new(), OnceLock::new());
+        const PROSE: [&str; 9] = ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"];
+        let extension = path.extension().unwrap_or_default();
         Self {
             id: FileId::default(),
+            is_kustomization: path.file_name().is_some_and(|name| KUSTOMIZATION_FILES.iter().any(|own| name == *own)),
+            is_prose: PROSE.iter().any(|prose| extension.eq_ignore_ascii_case(prose)),
             path,
             name: name.into(),
             kind,
@@ -79,8 +86,8 @@ impl SourceFile {
             in_scope: true,
             is_named: false,
             encrypted: OnceLock::new(),
-            documents,
-            line_starts,
+            documents: OnceLock::new(),
+            line_starts: OnceLock::new(),
             block_starts: OnceLock::new(),
         }
     }
@@ -130,58 +137,22 @@ impl SourceFile {
     }
 
     pub fn is_kustomization(&self) -> bool {
-        matches!(self.file_name(), "kustomization.yaml" | "kustomization.yml" | "Kustomization")
+        self.is_kustomization
     }
 
     /// Documentation, in which a command or a version is only an example.
     pub fn is_prose(&self) -> bool {
-        let extension = self.path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-        ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"]
-            .iter()
-            .any(|prose| extension.eq_ignore_ascii_case(prose))
+        self.is_prose
     }
 
-    /// Whether it can bear on Flux's APIs, installation or flags by itself. Other files are parsed only on demand.
-    pub fn concerns_flux(&self) -> bool {
-        const NAMES: &[&str] = &["flux", "Flux", "FLUX", "-controller", "source-watcher", "--feature-gates"];
-        const CHART_VALUES: &[&str] = &["distribution", "additionalArgs"];
-        // Kyverno names a kind as `version/Kind`.
-        const KINDS: &[&str] = &["/Helm", "/Kustomization", "/GitRepository", "/OCIRepository", "/ExternalArtifact"];
-        // In a quoted string these could spell, or join, any of the others.
-        const ESCAPES: &[&str] = &["\\x", "\\u00", "\\U00", "\\/", "\\\n", "\\\r"];
-        static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostFirst)
-                .build([NAMES, CHART_VALUES, KINDS, ESCAPES].concat())
-                .expect("few, short words")
-        });
-        self.is_kustomization() || SIGNS.is_match(&self.text)
-    }
-
-    /// True for every manifest that [concerns Flux](Self::concerns_flux), from the scan on.
+    /// True for every manifest that concerns Flux, from the scan on.
     pub fn is_parsed(&self) -> bool {
         self.documents.get().is_some()
     }
 
-    /// Whether `span` touches Secret data or Helm values, of which a report shows only the offending token.
-    pub fn is_confidential(&self, span: Span) -> bool {
-        fn touches(node: &Node, span: Span) -> bool {
-            const ANYWHERE: [&str; 5] = ["values", "stringData", "literals", "substitute", "address"];
-            let overlaps = |node: &Node| node.span.start <= span.end && span.start <= node.span.end;
-            let is_secret = node.str_at("kind") == Some("Secret");
-            node.children().filter(|(_, child)| overlaps(child)).any(|(step, child)| {
-                step.as_key().is_some_and(|key| ANYWHERE.contains(&key) || (is_secret && key == "data"))
-                    || touches(child, span)
-            })
-        }
-        let urls = self.text.get(span.range()).unwrap_or_default().split("://").skip(1);
-        let has_credentials =
-            urls.filter_map(|url| url.split('/').next()?.split_once('@')).any(|(user, _)| user != "git");
-        let in_secret = self.document_at(span.start).is_some_and(|document| match &document.root {
-            Ok(root) => touches(root, span),
-            Err(_) => self.text[document.span.range()].contains("Secret"),
-        });
-        has_credentials || in_secret || self.file_name().contains("values")
+    /// False only if the word `flux` is not in it, which spares a search.
+    pub fn may_name_flux(&self) -> bool {
+        self.kind == FileKind::Text || self.is_parsed()
     }
 
     pub fn locate(&self, span: Span) -> Location {

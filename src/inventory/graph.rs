@@ -1,9 +1,10 @@
 //! Which files each kustomize build reads.
 
-use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::{FileId, FileKind, SourceFile};
 use super::repository::Repository;
@@ -32,7 +33,8 @@ pub struct Build {
 #[derive(Debug, Default)]
 pub struct Graph {
     pub builds: Vec<Build>,
-    by_directory: HashMap<PathBuf, BuildId>,
+    /// A `Path` would be hashed part by part.
+    by_directory: FxHashMap<OsString, BuildId>,
     /// For each file, the builds that it configures: as their kustomization file, or as an input.
     configures: Vec<Vec<BuildId>>,
 }
@@ -81,15 +83,13 @@ pub fn capitalised_key(node: &Node) -> Option<&Entry> {
 impl Graph {
     pub fn new(repository: &Repository) -> Self {
         let mut graph = Graph { configures: vec![Vec::new(); repository.files().len()], ..Graph::default() };
-        let mut files: Vec<(&SourceFile, &Node)> = Vec::new();
-        for file in repository.files() {
-            if let Some(root) = kustomization(file)
-                && !graph.by_directory.contains_key(file.directory())
-            {
-                graph.by_directory.insert(file.directory().to_path_buf(), files.len());
-                files.push((file, root));
-            }
-        }
+        let roots = repository.files().par_iter().filter_map(|file| Some((file, kustomization(file)?)));
+        let mut files: Vec<(&SourceFile, &Node)> = roots.collect();
+        graph.by_directory.reserve(files.len());
+        files.retain(|(file, _)| {
+            let id = graph.by_directory.len();
+            *graph.by_directory.entry(file.directory().into()).or_insert(id) == id
+        });
         graph.builds = files.par_iter().map(|(file, root)| graph.read(repository, file, root)).collect();
         (0..graph.builds.len()).for_each(|id| graph.link(id));
         graph
@@ -97,7 +97,9 @@ impl Graph {
 
     fn read(&self, repository: &Repository, file: &SourceFile, root: &Node) -> Build {
         let named = |patterns: &[&str]| -> Vec<&str> {
-            patterns.iter().flat_map(|pattern| root.select(pattern)).filter_map(|(_, node)| node.as_str()).collect()
+            let mut names: Vec<&str> = Vec::new();
+            patterns.iter().for_each(|pattern| root.each(pattern, &mut |node, _| names.extend(node.as_str())));
+            names
         };
         let resolve = |name: &str| repository.resolve(file.directory(), name);
         let mut build = Build {
@@ -111,8 +113,8 @@ impl Graph {
             if let Some(resource) = repository.find(&path) {
                 build.resources.push(resource.id);
                 build.outside.extend(hides_flux_objects(resource).then(|| name.to_owned()));
-            } else if let Some(child) = self.by_directory.get(&path) {
-                build.children.push(*child);
+            } else if let Some(child) = self.build_in(&path) {
+                build.children.push(child);
             } else {
                 build.outside.push(name.to_owned());
             }
@@ -121,7 +123,7 @@ impl Graph {
             match repository.find(&path) {
                 Some(input) => build.inputs.push(input.id),
                 // A directory of transformers.
-                None if self.by_directory.contains_key(&path) => {
+                None if self.build_in(&path).is_some() => {
                     build.inputs.extend(repository.below(&path).iter().map(|input| input.id))
                 }
                 None => {}
@@ -130,6 +132,10 @@ impl Graph {
         let data = named(&DATA).into_iter().map(|name| resolve(name.split_once('=').map_or(name, |(_, path)| path)));
         build.data = data.filter_map(|path| Some(repository.find(&path)?.id)).collect();
         build
+    }
+
+    fn build_in(&self, directory: &Path) -> Option<BuildId> {
+        self.by_directory.get(directory.as_os_str()).copied()
     }
 
     fn link(&mut self, id: BuildId) {
@@ -142,13 +148,13 @@ impl Graph {
 
     /// The build of a directory that Flux reads. Without a kustomization file, it takes every manifest below.
     pub fn build_at(&mut self, repository: &Repository, directory: &Path) -> BuildId {
-        if let Some(id) = self.by_directory.get(directory) {
-            return *id;
+        if let Some(id) = self.build_in(directory) {
+            return id;
         }
         let mut build = Build { directory: directory.to_path_buf(), ..Build::default() };
         for file in repository.below(directory) {
             let between = file.path.ancestors().skip(1).take_while(|ancestor| *ancestor != directory);
-            let own_builds = between.filter_map(|ancestor| self.by_directory.get(ancestor).copied());
+            let own_builds = between.filter_map(|ancestor| self.build_in(ancestor));
             match own_builds.filter(|id| self.builds[*id].file.is_some()).last() {
                 Some(child) if build.children.last() == Some(&child) => {}
                 Some(child) => build.children.push(child),
@@ -159,7 +165,7 @@ impl Graph {
             }
         }
         let id = self.builds.len();
-        self.by_directory.insert(build.directory.clone(), id);
+        self.by_directory.insert(directory.into(), id);
         self.builds.push(build);
         self.link(id);
         id
@@ -169,7 +175,7 @@ impl Graph {
     pub fn with_components(&mut self, repository: &Repository, base: BuildId, kustomization: &Node) -> Option<BuildId> {
         let directory = self.builds[base].directory.clone();
         let names = kustomization.at("spec.components").items().iter().filter_map(Node::as_str);
-        let components = names.filter_map(|name| self.by_directory.get(&repository.resolve(&directory, name)).copied());
+        let components = names.filter_map(|name| self.build_in(&repository.resolve(&directory, name)));
         let children: Vec<BuildId> = components.chain([base]).collect();
         (children.len() > 1).then(|| {
             self.builds.push(Build { directory, children, ..Build::default() });
@@ -199,7 +205,7 @@ impl Graph {
 
 /// `starts` and whatever `next` leads to from them, each once, nearest first.
 pub fn reachable<I: Iterator<Item = usize>>(starts: &[usize], mut next: impl FnMut(usize) -> I) -> Vec<usize> {
-    let mut seen: HashSet<usize> = HashSet::new();
+    let mut seen: FxHashSet<usize> = FxHashSet::default();
     let mut order: Vec<usize> = starts.iter().copied().filter(|id| seen.insert(*id)).collect();
     let mut position: usize = 0;
     while let Some(&id) = order.get(position) {

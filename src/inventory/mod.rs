@@ -2,6 +2,7 @@
 
 mod argument;
 mod cluster;
+mod confidential;
 mod desired;
 mod file;
 mod gap;
@@ -18,13 +19,13 @@ use semver::Version;
 pub use argument::{Argument, joined_arguments, values_key};
 pub use cluster::*;
 pub use desired::*;
-pub use file::{FileId, FileKind, Location, STDIN, SourceFile, is_commented};
+pub use file::{FileId, FileKind, KUSTOMIZATION_FILES, Location, STDIN, SourceFile, is_commented};
 pub use gap::Gap;
 pub use graph::{BuildId, Graph, capitalised_key, kustomization, reachable};
 pub use identity::{ObjectRef, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use place::Place;
-pub use repository::{Checkout, Repository, normalise_remote};
+pub use repository::{Checkout, Repository, normalise_remote, split_user};
 pub use selector::{is_selected, selector_matches};
 
 use crate::catalog::{Catalog, LooseVersion};
@@ -55,7 +56,7 @@ pub struct Inventory<'a> {
 }
 
 impl<'a> Inventory<'a> {
-    pub fn new(catalog: &Catalog, repository: &'a Repository, clusters: &'a [Cluster], stated: Stated) -> Self {
+    pub fn new(catalog: &'a Catalog, repository: &'a Repository, clusters: &'a [Cluster], stated: Stated) -> Self {
         let mut graph = Graph::new(repository);
         let usage = Usage::new(repository, &mut graph, catalog);
         let arguments = argument::find(repository, &usage, &graph);
@@ -66,9 +67,15 @@ impl<'a> Inventory<'a> {
         }
         for install in &mut installs {
             stated.flux.iter().for_each(|version| install.assume(version, catalog));
+            install.is_newer = install.is_newer_than(catalog);
             install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
         }
         Self { repository, clusters, graph, usage, arguments, installs, stated, desired: Desired::default() }
+    }
+
+    /// The oldest installed release that is known.
+    pub fn oldest(&self) -> Option<&Version> {
+        self.installs.iter().filter_map(|install| install.version.as_ref()).min()
     }
 
     /// Whether a file or a cluster has an object of this Flux kind.

@@ -25,7 +25,8 @@ impl<'a> Place<'a> {
         Self::roots(file).flat_map(|root| {
             let is_list = root.node.str_at("kind").is_some_and(|kind| kind.ends_with("List"))
                 && root.node.at("items").is_sequence();
-            if is_list { root.select("items[]") } else { vec![root] }
+            let items = if is_list { root.select("items[]") } else { Vec::new() };
+            (!is_list).then_some(root).into_iter().chain(items)
         })
     }
 
@@ -43,7 +44,7 @@ impl<'a> Place<'a> {
 
     /// The place at a dotted path such as `spec.interval`.
     pub fn at(&self, dotted: &str) -> Option<Place<'a>> {
-        self.descend(&Path::default().keys(dotted))
+        Some(Place { node: self.node.lookup(dotted)?, path: self.path.keys(dotted), ..*self })
     }
 
     /// As [`Node::select`].

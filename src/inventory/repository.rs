@@ -1,8 +1,10 @@
 //! The scanned files.
 
-use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::path::{Component, Path, PathBuf};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::file::{FileId, SourceFile};
 use super::gap::Gap;
@@ -20,7 +22,7 @@ pub struct Repository {
     /// Sorted by path, so a directory's files are adjacent.
     files: Vec<SourceFile>,
     /// By a hash of the path, which is quicker than comparing long paths that start alike.
-    by_hash: HashMap<u64, FileId>,
+    by_hash: FxHashMap<u64, FileId>,
     pub checkouts: Vec<Checkout>,
     /// Symbolic links, with what they resolve to.
     pub links: Vec<(PathBuf, PathBuf)>,
@@ -35,10 +37,11 @@ fn bytes(path: &Path) -> &[u8] {
 
 impl Repository {
     pub fn new(mut files: Vec<SourceFile>) -> Self {
-        files.sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
+        files.par_sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
         files.dedup_by(|later, first| bytes(&later.path) == bytes(&first.path));
         files.iter_mut().enumerate().for_each(|(index, file)| file.id = FileId(index as u32));
-        let mut by_hash: HashMap<u64, FileId> = HashMap::with_capacity(files.len());
+        let mut by_hash: FxHashMap<u64, FileId> = FxHashMap::default();
+        by_hash.reserve(files.len());
         for file in &files {
             by_hash.insert(by_hash.hasher().hash_one(bytes(&file.path)), file.id);
         }
@@ -84,7 +87,8 @@ impl Repository {
 
     /// `relative` as seen from `directory`, with `..` and links resolved.
     pub fn resolve(&self, directory: &Path, relative: &str) -> PathBuf {
-        let mut path = directory.to_path_buf();
+        let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + relative.len());
+        path.push(directory);
         for component in Path::new(relative).components() {
             match component {
                 Component::ParentDir => _ = path.pop(),
@@ -99,6 +103,12 @@ impl Repository {
     }
 }
 
+/// The credentials, if any, and the rest of what follows a URL's scheme.
+pub fn split_user(address: &str) -> (Option<&str>, &str) {
+    let authority = address.split('/').next().unwrap_or_default();
+    authority.rfind('@').map_or((None, address), |at| (Some(&address[..at]), &address[at + 1..]))
+}
+
 /// `host/owner/name` in lower case, whichever way the URL is written. None for a local path.
 pub fn normalise_remote(url: &str) -> Option<String> {
     let rest = match url.split_once("://") {
@@ -106,7 +116,7 @@ pub fn normalise_remote(url: &str) -> Option<String> {
         Some((_, rest)) => rest,
         None => url.contains(':').then_some(url)?,
     };
-    let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |(_, rest)| rest);
+    let rest = split_user(rest).1;
     let (host, path) = rest.split_once([':', '/'])?;
     let has_port = url.contains("://") && rest[host.len()..].starts_with(':');
     let path = if has_port { path.split_once('/')?.1 } else { path };
@@ -123,6 +133,7 @@ mod tests {
             "git@example.com:Team/fleet.git",
             "ssh://git@example.com:22/team/fleet",
             "https://u:p@example.com/team/fleet/",
+            "https://u:p@ss@example.com/team/fleet",
         ] {
             assert_eq!(normalise_remote(url).as_deref(), Some("example.com/team/fleet"), "{url}");
         }

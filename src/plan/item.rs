@@ -18,11 +18,6 @@ pub fn needs_a_person(finding: &Finding) -> bool {
     finding.severity > Severity::Info && !is_made_by_fix && !follows_another
 }
 
-pub fn place(finding: &Finding) -> String {
-    let object = || finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
-    finding.location.as_ref().map_or_else(object, ToString::to_string)
-}
-
 /// One item for each kind of finding, with every place.
 pub fn items(findings: &[&Finding]) -> Vec<Item> {
     let mut places: BTreeMap<(&str, String), Vec<String>> = BTreeMap::new();
@@ -38,7 +33,7 @@ pub fn items(findings: &[&Finding]) -> Vec<Item> {
                 );
             }
         }
-        places.entry((finding.rule, text)).or_default().extend(Some(place(finding)).filter(|place| !place.is_empty()));
+        places.entry((finding.rule, text)).or_default().extend(Some(finding.place()).filter(|place| !place.is_empty()));
     }
     places.into_iter().map(|((_, text), places)| Item { text, places }).collect()
 }

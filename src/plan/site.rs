@@ -16,7 +16,6 @@ pub struct Site<'c> {
     pub kubernetes: Option<LooseVersion>,
     /// The kinds and versions that may still be in `storedVersions` or in managedFields.
     pub recorded: BTreeSet<(&'c str, &'c str)>,
-    pub has_moved: bool,
 }
 
 impl<'c> Site<'c> {
@@ -29,7 +28,6 @@ impl<'c> Site<'c> {
             release,
             kubernetes: install.kubernetes.clone(),
             recorded: BTreeSet::new(),
-            has_moved: false,
         };
         site.recorded = match install
             .live
@@ -78,7 +76,7 @@ impl<'c> Site<'c> {
 
     /// From here on anything that the release serves may get recorded, since any client may write it.
     pub fn move_to(&mut self, context: &Context<'c>, release: &'c Release) {
-        (self.release, self.has_moved) = (release, true);
+        self.release = release;
         self.recorded = self.served(context);
     }
 }

@@ -34,10 +34,7 @@ struct Journal {
 
 fn staged_path(path: &Path) -> PathBuf {
     let digest = Sha256::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
-    path.with_file_name(format!(
-        ".{}.fluxaudit-new",
-        digest[..8].iter().map(|byte| format!("{byte:02x}")).collect::<String>()
-    ))
+    path.with_file_name(format!(".{}.fluxaudit-new", hex::encode(&digest[..8])))
 }
 
 /// Why a file may not be replaced.

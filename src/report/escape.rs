@@ -44,17 +44,18 @@ pub fn without_log_commands(text: &str) -> String {
 pub fn json(document: &impl Serialize) -> String {
     let mut text = serde_json::to_string_pretty(document).expect("a report has only string keys");
     text.push('\n');
-    if text.is_ascii() && memchr::memchr2(b'#', 0x7f, text.as_bytes()).is_none() {
+    if text.is_ascii() && !text.contains('\x7f') && !text.contains("##[") {
         return text;
     }
-    let mut escaped = String::with_capacity(text.len());
-    for letter in text.chars() {
-        // Serde has escaped those below a space, so the line ends that are left are the layout's.
-        if (letter > ' ' && is_hostile(letter)) || (letter == '[' && escaped.ends_with("##")) {
-            escaped += &format!("\\u{:04x}", letter as u32);
-        } else {
-            escaped.push(letter);
+    let mut escaped = String::new();
+    let mut done: usize = 0;
+    // Serde has escaped what is below a space, so the line ends that are left are the layout's.
+    let suspects = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'[' | 0x7f | 0xc0..));
+    for (at, letter) in suspects.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {
+        if is_hostile(letter) || (letter == '[' && text[..at].ends_with("##")) {
+            escaped += &format!("{}\\u{:04x}", &text[done..at], letter as u32);
+            done = at + letter.len_utf8();
         }
     }
-    escaped
+    escaped + &text[done..]
 }

@@ -86,7 +86,7 @@ pub fn render(report: &Report<'_>) -> String {
             newest: &report.catalog.newest().version,
             learnt: report.learnt_releases(),
         },
-        current: report.current(),
+        current: report.inventory.oldest(),
         target: &report.target.release.version,
         complete: report.gaps.is_empty(),
         clusters: clusters.collect(),

@@ -1,15 +1,17 @@
 //! One file for each format.
 
-mod escape;
+pub mod escape;
 mod github;
 mod gitlab;
 mod json;
 mod junit;
-pub mod markdown;
+mod markdown;
+pub mod markup;
 mod overview;
 mod sarif;
 mod table;
 mod text;
+mod wording;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -22,6 +24,7 @@ use crate::catalog::{Catalog, Coverage};
 use crate::finding::{Finding, Severity, Unit, listed};
 use crate::inventory::{FileKind, Gap, Inventory};
 use crate::rules::{Context, Output, Target};
+use wording::{details, headline, whereabouts};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -107,11 +110,6 @@ impl<'a> Report<'a> {
         self.catalog.updated.then(|| format!("the catalog is {}{}", self.catalog_name(), caveat.unwrap_or_default()))
     }
 
-    /// The oldest installed release that is known.
-    pub fn current(&self) -> Option<&'a Version> {
-        self.inventory.installs.iter().filter_map(|install| install.version.as_ref()).min()
-    }
-
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
@@ -183,34 +181,4 @@ impl<'a> Report<'a> {
 /// The path and line that stand for a cluster, or for the whole run.
 fn stand_in(cluster: Option<&str>) -> (String, u32) {
     (cluster.map_or_else(|| "fluxaudit".to_owned(), |name| format!("cluster/{name}")), 1)
-}
-
-/// The message with its object, cluster and field, for formats that have no place for those.
-fn headline(finding: &Finding) -> String {
-    let names: Vec<&str> = finding.cluster_names().collect();
-    let subject = [
-        finding.object.as_ref().map(ToString::to_string),
-        finding.drift.as_ref().map(|drift| drift.field.clone()),
-        (!names.is_empty()).then(|| format!("cluster {}", listed(&names, 4))),
-    ];
-    let subject: Vec<String> = subject.into_iter().flatten().collect();
-    printable(&if subject.is_empty() {
-        finding.message.clone()
-    } else {
-        format!("{} ({})", finding.message, subject.join(", "))
-    })
-}
-
-/// The headline, then a line for each part of the remedy.
-fn details(finding: &Finding) -> String {
-    let notes = finding.fix.iter().flat_map(text::remedy_notes).map(|(name, note)| format!("\n{name}: {note}"));
-    std::iter::once(headline(finding)).chain(notes).collect()
-}
-
-/// The file and line of a finding, or else its cluster.
-fn whereabouts(finding: &Finding) -> String {
-    match &finding.location {
-        Some(location) => format!("{location}:{}", location.column),
-        None => finding.cluster.as_ref().map(|name| format!("cluster {name}")).unwrap_or_default(),
-    }
 }

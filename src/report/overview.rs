@@ -62,7 +62,7 @@ pub fn opening(report: &Report<'_>, presentation: &Presentation) -> String {
 /// One sentence: can the user go ahead?
 pub fn verdict(report: &Report<'_>) -> String {
     let target = &report.target.release.version;
-    let question = if report.target.named || report.current().is_none() {
+    let question = if report.target.named || report.inventory.oldest().is_none() {
         format!("ready for Flux {target}")
     } else {
         String::new()
@@ -96,7 +96,7 @@ pub fn next_step(report: &Report<'_>, presentation: &Presentation) -> Option<(St
         finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe && !fix.edits.is_empty())
     };
     let safe = report.findings.iter().filter(is_safe).count();
-    if report.current().is_none() {
+    if report.inventory.oldest().is_none() {
         let step = (
             format!("fluxaudit audit{arguments} --current VERSION"),
             "judges against the Flux that you run".to_owned(),
@@ -105,14 +105,14 @@ pub fn next_step(report: &Report<'_>, presentation: &Presentation) -> Option<(St
     }
     if safe > 0 {
         let from_cluster =
-            report.current().filter(|_| !cluster_arguments.is_empty() && !arguments.contains("--current"));
+            report.inventory.oldest().filter(|_| !cluster_arguments.is_empty() && !arguments.contains("--current"));
         let current = from_cluster.map(|version| format!(" --current {version}")).unwrap_or_default();
         return Some((
             format!("fluxaudit fix{arguments}{current}"),
             format!("makes {}; add --diff to see them first", counted(safe, "safe change")),
         ));
     }
-    let is_behind = report.current().is_some_and(|current| *current < report.target.release.version);
+    let is_behind = report.inventory.oldest().is_some_and(|current| *current < report.target.release.version);
     is_behind.then(|| {
         (
             format!("fluxaudit plan{arguments}{cluster_arguments}"),

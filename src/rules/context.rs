@@ -1,8 +1,8 @@
 //! What every rule is given: the inventory, the target, and who reads each file.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use semver::Version;
 
 use crate::catalog::{Catalog, Release};
@@ -30,6 +30,13 @@ pub struct Reader<'a> {
     pub names: Arc<[String]>,
 }
 
+impl Reader<'_> {
+    /// Whether `release` lies ahead of it, or may.
+    pub fn is_before(&self, release: &Version) -> bool {
+        self.installed.is_none_or(|installed| installed.version < *release)
+    }
+}
+
 pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub inventory: &'a Inventory<'a>,
@@ -52,22 +59,18 @@ impl<'a> Context<'a> {
         }
         let reading_anything: Vec<usize> =
             (0..installs.len()).filter(|index| installs[*index].reads.is_empty()).collect();
-        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(catalog, installs.iter(), tells_apart)];
+        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
         // A file that no cluster is known to read may be read by any.
-        let mut known: HashMap<Vec<usize>, usize> = HashMap::from([(Vec::new(), 0)]);
+        let mut known: FxHashMap<Vec<usize>, usize> = FxHashMap::from_iter([(Vec::new(), 0)]);
         let set_of_file = by_file.into_iter().map(|readers| {
             *known.entry(readers).or_insert_with_key(|readers| {
                 let live = reading_anything.iter().filter(|index| installs[**index].live.is_some());
-                reader_sets.push(group(
-                    catalog,
-                    readers.iter().chain(live).map(|index| &installs[*index]),
-                    tells_apart,
-                ));
+                reader_sets.push(group(readers.iter().chain(live).map(|index| &installs[*index]), tells_apart));
                 reader_sets.len() - 1
             })
         });
         let set_of_file: Vec<usize> = set_of_file.collect();
-        let live = inventory.live().flat_map(|(_, install)| group(catalog, [install].into_iter(), true)).collect();
+        let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
         Self { catalog, inventory, target, reader_sets, set_of_file, live }
     }
 
@@ -111,7 +114,7 @@ impl<'a> Context<'a> {
     }
 }
 
-fn group<'a>(catalog: &Catalog, installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
+fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
     let mut readers: Vec<Reader<'a>> = Vec::new();
     for install in installs {
         let installed = install.release.as_ref();
@@ -121,7 +124,7 @@ fn group<'a>(catalog: &Catalog, installs: impl Iterator<Item = &'a Install>, wit
         }
     }
     for reader in &mut readers {
-        reader.is_newer = reader.installs.iter().any(|install| install.is_newer_than(catalog));
+        reader.is_newer = reader.installs.iter().any(|install| install.is_newer);
     }
     readers.sort_by_key(|reader| (reader.installed.is_none(), reader.installed.map(|release| &release.version)));
     for reader in readers.iter_mut().filter(|_| with_names) {

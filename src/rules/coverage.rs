@@ -14,7 +14,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 
     let catalog = context.catalog;
     let newest = &catalog.newest().version;
-    for install in context.inventory.installs.iter().filter(|install| install.is_newer_than(catalog)) {
+    for install in context.inventory.installs.iter().filter(|install| install.is_newer) {
         let what = install
             .version
             .as_ref()

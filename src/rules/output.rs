@@ -94,7 +94,6 @@ impl Output {
 
     /// Makes each fix as risky as the riskiest that it needs, and says which that is.
     fn settle(&mut self) {
-        let needs = Needs::new(&self.needs);
         for level in [Applicability::Manual, Applicability::Unsafe] {
             let causes = self.findings.iter().filter_map(|finding| {
                 let remedy = finding.fix.as_ref().filter(|remedy| remedy.applicability == level)?;
@@ -105,13 +104,19 @@ impl Output {
                 let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
                 Some((finding.unit?, format!("{place}{}", remedy.held_back.as_ref().unwrap_or(&finding.message))))
             });
-            let held = needs.spread(std::mem::take(&mut self.obstacles).into_iter().chain(causes).collect());
-            for finding in &mut self.findings {
-                if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
-                    && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability < level)
-                {
-                    (remedy.applicability, remedy.held_back) = (level, Some(cause.to_string()));
-                }
+            let causes = std::mem::take(&mut self.obstacles).into_iter().chain(causes).collect();
+            self.hold_back(causes, level);
+        }
+    }
+
+    /// Makes the fixes of `causes`, and all that need them, at least as risky as `level`.
+    pub fn hold_back(&mut self, causes: Vec<(Unit, String)>, level: Applicability) {
+        let held = Needs::new(&self.needs).spread(causes);
+        for finding in &mut self.findings {
+            if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
+                && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability < level)
+            {
+                (remedy.applicability, remedy.held_back) = (level, Some(cause.to_string()));
             }
         }
     }

@@ -1,5 +1,9 @@
 //! What cannot be checked in the scanned files.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Context, Output};
 
 use crate::finding::{counted, listed};
@@ -7,9 +11,13 @@ use crate::inventory::{FileKind, Gap, Place, SourceFile, capitalised_key, kustom
 use crate::yaml::{Document, Encoding, Span};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
+    static VARIABLE_VERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\.fluxcd\.io/[${]\{").expect("a valid pattern"));
     let mut templates: Vec<&str> = Vec::new();
     let mut variable_versions: Vec<&str> = Vec::new();
-    for file in context.inventory.repository.in_scope().filter(|file| file.kind == FileKind::Manifest) {
+    for file in
+        context.inventory.repository.in_scope().filter(|file| file.kind == FileKind::Manifest && file.is_parsed())
+    {
         if !(file.is_named
             || file.is_kustomization()
             || file.mentions("fluxcd.io/v")
@@ -36,7 +44,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             let why = "it has a capitalised key, which kustomize accepts; start it in lower case to have it checked";
             output.gaps.push(Gap::new(file.locate(entry.key_span).to_string(), why));
         }
-        if [".fluxcd.io/${", ".fluxcd.io/{{"].iter().any(|start| file.mentions(start)) {
+        if VARIABLE_VERSION.is_match(&file.text) {
             variable_versions.push(&file.name);
         }
         if is_cluster_dump(file) {
@@ -74,6 +82,5 @@ fn is_cluster_dump(file: &SourceFile) -> bool {
     let is_live = |object: &Place<'_>| {
         object.node.str_at("metadata.uid").is_some() && object.node.str_at("metadata.resourceVersion").is_some()
     };
-    file.mentions("resourceVersion")
-        && Place::objects(file).any(|object| is_live(&object) && (file.is_named || !object.path.is_empty()))
+    Place::objects(file).any(|object| (file.is_named || !object.path.is_empty()) && is_live(&object))
 }

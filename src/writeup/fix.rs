@@ -97,8 +97,7 @@ impl Summary<'_> {
             lines.push(format!("        {description}"));
             let shown = if self.verbose { findings.len() } else { findings.len().min(PLACES) };
             for (finding, reason) in &findings[..shown] {
-                let object = || finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
-                let place = finding.location.as_ref().map_or_else(object, ToString::to_string);
+                let place = finding.place();
                 lines.push(format!(
                     "        at {place}{}",
                     reason.map(|reason| format!(", held back: {reason}")).unwrap_or_default()

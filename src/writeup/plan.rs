@@ -2,7 +2,7 @@
 
 use crate::finding::{counted, listed};
 use crate::plan::{Hop, Plan, Step};
-use crate::report::markdown::{code, fenced, text};
+use crate::report::markup::{code, fenced, text};
 use crate::report::printable;
 
 /// Places named for one item. The JSON form has them all.

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
 use super::node::{Entry, Node, Span, Style, Value};
-use super::{block, scalar};
+use super::scalar;
 
 pub const MAX_DEPTH: usize = 128;
 /// Aliases may add this many nodes to a file, plus one for each byte of its text.
@@ -18,7 +18,7 @@ const MAX_NODES: usize = 5_000_000;
 /// What the documents of one file may still add to memory.
 #[derive(Debug)]
 pub struct Budget {
-    nodes: usize,
+    pub nodes: usize,
     alias_nodes: usize,
     pub is_spent: bool,
 }
@@ -69,13 +69,6 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
 
 /// The root of the document in `chunk`; null if it holds only comments.
 pub fn build(chunk: Chunk<'_>, budget: &mut Budget) -> Result<Node, ParseError> {
-    let quick = if chunk.unmasked.is_none() { block::read(chunk, budget.nodes) } else { None };
-    let Some((root, nodes)) = quick else { return build_from_events(chunk, budget) };
-    budget.nodes -= nodes;
-    Ok(root)
-}
-
-pub fn build_from_events(chunk: Chunk<'_>, budget: &mut Budget) -> Result<Node, ParseError> {
     let mut builder =
         Builder { events: parser(chunk.text, false), chunk, anchors: HashMap::new(), budget, nodes: 0, deepest: 0 };
     let mut root: Option<Node> = None;

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::builder::{self, Budget, Chunk, ParseError};
 use super::node::{Embedded, Node, Span, Style, Value};
-use super::template;
+use super::{block, template};
 
 /// Patches nest in patches, but not without end.
 const MAX_EMBEDDING: usize = 4;
@@ -39,11 +39,12 @@ pub fn parse_manifests(text: &str) -> Vec<Document> {
 }
 
 fn parse_at(text: &str, offset: usize, level: usize, budget: &mut Budget) -> Vec<Document> {
-    let mut documents: Vec<Document> = Vec::new();
+    // Most texts hold one, and a vector would start with room for four.
+    let mut documents: Vec<Document> = Vec::with_capacity(1);
     for range in split(text) {
         let source = &text[range.clone()];
         let chunk = Chunk { text: source, offset: offset + range.start, unmasked: None };
-        let mut root = builder::build(chunk, budget);
+        let mut root = build(chunk, budget);
         if budget.is_spent && root.is_err() {
             documents.push(Document { span: Span::new(chunk.offset..offset + text.len()), root, templated: false });
             break;
@@ -68,6 +69,12 @@ fn parse_at(text: &str, offset: usize, level: usize, budget: &mut Budget) -> Vec
         }
     }
     documents
+}
+
+fn build(chunk: Chunk<'_>, budget: &mut Budget) -> Result<Node, ParseError> {
+    let Some((root, nodes)) = block::read(chunk, budget.nodes) else { return builder::build(chunk, budget) };
+    budget.nodes -= nodes;
+    Ok(root)
 }
 
 /// Jinja and ResourceSet actions can parse as plain scalars, which would hide the manifest after them.

@@ -125,7 +125,7 @@ fn has_spans_in(node: &Node, text: &str) -> bool {
 fn both_trees(text: &str) -> Option<(String, String)> {
     let chunk = Chunk { text, offset: 7, unmasked: None };
     let (quick, _) = block::read(chunk, usize::MAX)?;
-    let full = builder::build_from_events(chunk, &mut Budget::for_text(text));
+    let full = builder::build(chunk, &mut Budget::for_text(text));
     let describe = |root: Node| if root.is_null() { String::new() } else { format!("{root:?}") };
     Some((describe(quick), full.map_or_else(|error| error.to_string(), describe)))
 }

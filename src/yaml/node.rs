@@ -161,12 +161,17 @@ impl Node {
         self.entry(key).map(|entry| &entry.value)
     }
 
-    /// The node at a dotted path such as `spec.chart.spec`, or null when it is absent.
-    pub fn at<'n>(&'n self, dotted: &str) -> &'n Node {
+    /// The node at a dotted path such as `spec.chart.spec`.
+    pub fn lookup<'n>(&'n self, dotted: &str) -> Option<&'n Node> {
         // Rules call this for every object, and splitting bytes is much quicker than splitting characters.
         let child =
             |node: &'n Node, key: &[u8]| Some(&node.entries().iter().find(|entry| entry.key.as_bytes() == key)?.value);
-        dotted.as_bytes().split(|byte| *byte == b'.').try_fold(self, child).unwrap_or(&NULL)
+        dotted.as_bytes().split(|byte| *byte == b'.').try_fold(self, child)
+    }
+
+    /// As [`Self::lookup`], with null for what is absent.
+    pub fn at(&self, dotted: &str) -> &Node {
+        self.lookup(dotted).unwrap_or(&NULL)
     }
 
     pub fn str_at(&self, dotted: &str) -> Option<&str> {
@@ -193,23 +198,41 @@ impl Node {
         entries.chain(items).chain(embedded.map(|(index, root)| (Step::Embedded(index), root)))
     }
 
-    /// The nodes that a pattern such as `spec.postRenderers[].kustomize` names.
-    pub fn select(&self, pattern: &str) -> Vec<(Path, &Node)> {
-        let mut found: Vec<(Path, &Node)> = vec![(Path::default(), self)];
-        for part in pattern.split('.').filter(|part| !part.is_empty()) {
-            let key = part.trim_end_matches("[]");
-            let mut next: Vec<(Path, &Node)> = Vec::new();
-            for (path, node) in found {
-                let Some(child) = node.get(key) else { continue };
-                let path = path.key(key);
-                if key.len() == part.len() {
-                    next.push((path, child));
-                } else {
-                    next.extend(child.items().iter().enumerate().map(|(index, item)| (path.index(index), item)));
-                }
+    /// Calls `visit` for each node that a pattern such as `spec.postRenderers[].kustomize` names, with its position
+    /// in each list on the way.
+    pub fn each<'n>(&'n self, pattern: &str, visit: &mut impl FnMut(&'n Node, &[usize])) {
+        fn walk<'n>(
+            node: &'n Node,
+            pattern: &str,
+            positions: &mut Vec<usize>,
+            visit: &mut impl FnMut(&'n Node, &[usize]),
+        ) {
+            let Some(bracket) = pattern.bytes().position(|byte| byte == b'[') else {
+                let found = if pattern.is_empty() { Some(node) } else { node.lookup(pattern) };
+                return found.into_iter().for_each(|found| visit(found, positions));
+            };
+            let rest = pattern.get(bracket + "[].".len()..).unwrap_or_default();
+            for (index, item) in node.at(&pattern[..bracket]).items().iter().enumerate() {
+                positions.push(index);
+                walk(item, rest, positions, visit);
+                positions.pop();
             }
-            found = next;
         }
+        walk(self, pattern, &mut Vec::new(), visit);
+    }
+
+    /// The nodes that a pattern names, as in [`Self::each`], with their paths.
+    pub fn select(&self, pattern: &str) -> Vec<(Path, &Node)> {
+        let mut found: Vec<(Path, &Node)> = Vec::new();
+        self.each(pattern, &mut |node, positions| {
+            let (mut path, mut positions) = (Path::default(), positions.iter());
+            for part in pattern.split('.').filter(|part| !part.is_empty()) {
+                let list = part.strip_suffix("[]");
+                path.0.push(Step::Key(list.unwrap_or(part).into()));
+                path.0.extend(list.and_then(|_| positions.next()).map(|index| Step::Index(*index)));
+            }
+            found.push((path, node));
+        });
         found
     }
 

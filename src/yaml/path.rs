@@ -36,8 +36,11 @@ impl Path {
 
     /// Appends every part of a dotted path such as `git.commit.author`.
     pub fn keys(&self, dotted: &str) -> Path {
-        let keys = dotted.split('.').map(|key| Step::Key(key.into()));
-        Path(self.0.iter().cloned().chain(keys).collect())
+        let mut steps: Vec<Step> =
+            Vec::with_capacity(self.len() + 1 + dotted.bytes().filter(|byte| *byte == b'.').count());
+        steps.extend_from_slice(self);
+        steps.extend(dotted.split('.').map(|key| Step::Key(key.into())));
+        Path(steps)
     }
 
     pub fn index(&self, index: usize) -> Path {

@@ -87,7 +87,7 @@ impl Asset {
             ensure!(body.len() == size, "{} bytes arrived, and the release lists {size}", body.len());
         }
         if let Some(expected) = self.digest.as_deref().and_then(|digest| digest.strip_prefix("sha256:")) {
-            let actual: String = Sha256::digest(&body).iter().map(|byte| format!("{byte:02x}")).collect();
+            let actual: String = hex::encode(Sha256::digest(&body));
             ensure!(actual.eq_ignore_ascii_case(expected), "its SHA-256 is not the one that the release lists");
         }
         String::from_utf8(body).context("it is not text")

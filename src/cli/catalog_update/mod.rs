@@ -13,7 +13,7 @@ use semver::Version;
 
 use super::{Exit, print, warn};
 use crate::catalog::{Catalog, Coverage, minor_of};
-use crate::cluster::{user_directory, write_private};
+use crate::cli::private_file::{user_directory, write_private};
 use download::Downloader;
 
 const GITHUB_API: &str = "https://api.github.com";
@@ -21,12 +21,6 @@ const GITHUB_API: &str = "https://api.github.com";
 const MINORS_STILL_PATCHED: usize = 4;
 
 #[derive(clap::Args, Debug)]
-#[command(after_help = "Examples:
-  fluxaudit catalog update
-  fluxaudit catalog update --mirror https://mirror.example.com/github
-  fluxaudit catalog update --file install.yaml --release 2.11.0
-
-GITHUB_TOKEN raises GitHub's rate limit. HTTPS_PROXY and NO_PROXY are honoured.")]
 pub struct Args {
     /// The GitHub API to ask, and the only host that is sent GITHUB_TOKEN
     #[arg(long, value_name = "URL", default_value = GITHUB_API)]

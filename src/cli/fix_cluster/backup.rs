@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::cli::private_file::{user_directory, write_private};
 use crate::cluster::migrate::{KindMigration, Survey};
-use crate::cluster::{user_directory, write_private};
 use crate::inventory::Packed;
 
 /// Writes a `List` to a new file, since a second run cannot see what the first destroyed. None if it is empty.

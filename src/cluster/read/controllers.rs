@@ -1,15 +1,10 @@
 //! Recognises Flux's own Deployments, and keeps what tells their version and flags.
 
 use super::remove;
-use crate::inventory::{Concealer, visit};
+use crate::inventory::{Concealer, Image, visit};
 use crate::yaml::Node;
 
 const CONTAINERS: &[&str] = &["spec", "template", "spec", "containers", "*"];
-#[rustfmt::skip]
-const PROGRAMS: &[&str] = &[
-    "source-controller", "kustomize-controller", "helm-controller", "notification-controller",
-    "image-reflector-controller", "image-automation-controller", "source-watcher", "flux-operator",
-];
 
 fn images(deployment: &Node) -> impl Iterator<Item = &str> {
     deployment.at("spec.template.spec.containers").items().iter().map(|it| it.str_at("image").unwrap_or_default())
@@ -21,17 +16,14 @@ fn split_image(image: &str) -> (&str, &str) {
 }
 
 pub fn is_controller(deployment: &Node) -> bool {
-    let runs_flux = |image: &str| {
-        let (path, last) = split_image(image);
-        let name = last.split([':', '@']).next().unwrap_or_default();
-        let is_version_one = path.ends_with("fluxcd/") && matches!(name, "flux" | "helm-operator");
-        is_version_one
-            || PROGRAMS.contains(&name)
-            || name.strip_prefix("flux-").is_some_and(|it| PROGRAMS.contains(&it))
+    let runs_flux = |image: Image| {
+        image.controller().is_some()
+            || image.is_flux_v1()
+            || image.repository.rsplit('/').next() == Some("flux-operator")
     };
     deployment.at("metadata.labels").get("app.kubernetes.io/part-of").and_then(Node::as_str) == Some("flux")
         || deployment.str_at("metadata.name").is_some_and(|name| name.starts_with("fluxconfig-"))
-        || images(deployment).any(runs_flux)
+        || images(deployment).map(Image::parse).any(runs_flux)
 }
 
 pub fn summary(deployment: &Node, concealer: &Concealer) -> Node {

@@ -40,7 +40,7 @@ fn shortened(name: String) -> String {
     if name.len() <= LONGEST_RELEASE_NAME {
         return name;
     }
-    let digest: String = Sha256::digest(&name).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    let digest: String = hex::encode(&Sha256::digest(&name)[..6]);
     format!("{}-{digest}", &name[..name.floor_char_boundary(40)])
 }
 

@@ -1,149 +1,46 @@
 //! From what was seen of an installation to its release. CRDs outrank images, which outrank labels and headers.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use semver::{Version, VersionReq};
+use rayon::prelude::*;
+use semver::Version;
 
-use super::{Controller, Image, Install, Method};
-use crate::catalog::{Catalog, Crd, LooseVersion, Release, is_flux_group, minor_of, parse_version};
-use crate::inventory::Location;
-use crate::yaml::Node;
+use super::{Controller, Install};
+use crate::catalog::{Catalog, Crd, Release, minor_of};
 
-/// Whether a Helm-style range such as `2.x` or `>=2.5.0 <2.8.0` holds `version`. None if it is no range.
-pub fn range_admits(range: &str, version: &Version) -> Option<bool> {
-    let mut admitted = false;
-    for alternative in range.split("||") {
-        let words = alternative.replace([',', 'v'], " ");
-        let mut bounds = String::new();
-        for word in words.split_whitespace() {
-            let follows_bound = bounds.ends_with(|last: char| last.is_alphanumeric() || last == '*');
-            bounds += if follows_bound { "," } else { "" };
-            bounds += word;
-        }
-        admitted |= VersionReq::parse(&bounds).ok()?.matches(version);
+/// Concludes every installation. In a fleet most look alike, and then share the search of the catalog.
+pub fn all(installs: &mut [Install], catalog: &Catalog) {
+    let mut alike: BTreeMap<_, Vec<&mut Install>> = BTreeMap::new();
+    for install in installs {
+        let claimed = install.claim.as_ref().map(|(version, _)| version.clone());
+        alike
+            .entry((install.images(), install.served.clone(), install.fields.clone(), claimed))
+            .or_default()
+            .push(install);
     }
-    Some(admitted)
-}
-
-fn label<'n>(object: &'n Node, key: &str) -> Option<&'n str> {
-    object.at("metadata.labels").get(key)?.as_str()
+    alike.into_par_iter().for_each(|(_, installs)| {
+        let Some((version, release)) =
+            installs[0].version(catalog).map(|version| (version.clone(), installs[0].release(&version, catalog)))
+        else {
+            return;
+        };
+        for install in installs {
+            install.explain(&version);
+            (install.version, install.release) = (Some(version.clone()), Some(release.clone()));
+        }
+    });
 }
 
 impl Install {
-    /// Takes in a Flux CRD or a controller's Deployment. Returns whether it was one.
-    pub(super) fn observe(&mut self, object: &Node, locate: impl Fn(&Node) -> Option<Location>) -> bool {
-        let is_ours = match object.str_at("kind") {
-            Some("CustomResourceDefinition") => self.observe_crd(object),
-            Some("Deployment") => self.observe_deployment(object, &locate),
-            _ => false,
-        };
-        if !is_ours {
-            return false;
-        }
-        let version = object.at("metadata.labels").get("app.kubernetes.io/version");
-        let is_flux_version = label(object, "app.kubernetes.io/part-of").is_none_or(|whole| whole == "flux");
-        if let Some(version) = version.filter(|_| is_flux_version)
-            && let Some(claimed) = version.as_str().and_then(parse_version)
-            && self.claim.is_none()
-        {
-            self.claim = Some((claimed, "the version label".to_owned()));
-            self.location = self.location.take().or_else(|| locate(version));
-        }
-        let method = match label(object, "app.kubernetes.io/managed-by") {
-            Some("flux-operator") => Method::Operator,
-            Some("Helm") if label(object, "helm.sh/chart").is_none_or(|chart| chart.starts_with("flux2-")) => {
-                Method::HelmChart
-            }
-            _ if label(object, "kustomize.toolkit.fluxcd.io/name").is_some() => Method::Bootstrap,
-            _ if version.is_some() => Method::FluxInstall,
-            _ => Method::ReleaseManifest,
-        };
-        self.method = self.method.max(method);
-        true
+    fn images(&self) -> Vec<(&'static str, Version)> {
+        self.controllers.iter().filter_map(|own| Some((own.name, own.image.version()?))).collect()
     }
 
-    fn observe_crd(&mut self, crd: &Node) -> bool {
-        let Some(kind) = crd.str_at("spec.names.kind").filter(|_| crd.str_at("spec.group").is_some_and(is_flux_group))
-        else {
-            return false;
-        };
-        let served =
-            crd.at("spec.versions").items().iter().filter(|version| version.at("served").as_bool() == Some(true));
-        let served: Vec<CompactString> = served.filter_map(|version| version.str_at("name")).map(Into::into).collect();
-        if served.is_empty() {
-            return false;
-        }
-        self.served.insert(kind.into(), served);
-        let stored =
-            crd.at("spec.versions").items().iter().filter(|version| version.at("storage").as_bool() == Some(true));
-        let fields =
-            stored.flat_map(|version| version.at("schema.openAPIV3Schema.properties.spec.properties").entries());
-        self.fields.insert(kind.into(), fields.map(|entry| entry.key.clone()).collect());
-        true
-    }
-
-    fn observe_deployment(&mut self, deployment: &Node, locate: &impl Fn(&Node) -> Option<Location>) -> bool {
-        let name = deployment.str_at("metadata.name").unwrap_or_default();
-        let count = self.controllers.len();
-        for container in deployment.at("spec.template.spec.containers").items() {
-            let image = Image::parse(container.str_at("image").unwrap_or_default());
-            if name.starts_with("fluxconfig-")
-                || (image.controller().is_some()
-                    && ["/oss/fluxcd/", "/oss/v2/fluxcd/"].iter().any(|path| image.repository.contains(path)))
-            {
-                self.method = Method::CloudExtension;
-            }
-            let Some(controller) = image.controller() else { continue };
-            self.namespace = deployment.str_at("metadata.namespace").map(str::to_owned).or(self.namespace.take());
-            self.controllers.push(Controller {
-                name: controller,
-                deployment: name.to_owned(),
-                image,
-                location: locate(container.at("image")),
-            });
-            if self.live.is_some() {
-                self.arguments.extend(
-                    crate::inventory::joined_arguments(container).into_iter().map(|argument| (controller, argument)),
-                );
-            }
-        }
-        self.controllers.len() > count
-    }
-
-    /// Takes a pin such as `v2.6.4`, `2.6.x` or `>=2.0.0`. A range within one minor means that minor's newest patch.
-    pub(super) fn pin(&mut self, pin: &str, source: String, catalog: &Catalog) {
-        if let Some(exact) = LooseVersion::parse(pin).and_then(|_| catalog.normalise(pin).ok()) {
-            self.claim = Some((exact, source));
-            return;
-        }
-        let range = if pin == "latest" { "*" } else { pin };
-        let admitted: Vec<&Release> =
-            catalog.releases().iter().filter(|release| range_admits(range, &release.version) == Some(true)).collect();
-        let next_minor = Version::new(catalog.newest().version.major, catalog.newest().version.minor + 1, 0);
-        match (admitted.first(), admitted.last()) {
-            (Some(first), Some(last))
-                if minor_of(&first.version) == minor_of(&last.version)
-                    && range_admits(range, &next_minor) != Some(true) =>
-            {
-                self.claim = Some((last.version.clone(), format!("{source}, as the newest of {pin}")));
-            }
-            (Some(_), _) => {
-                self.evidence.push(format!("{source} is the range {pin}, which does not say what runs now"));
-                self.range = Some(range.to_owned());
-            }
-            _ => match parse_version(&pin.replace(['x', 'X', '*'], "0")) {
-                Some(unknown) => self.claim = Some((unknown, source)),
-                None => self.evidence.push(format!("{source} is no Flux version")),
-            },
-        }
-    }
-
-    /// Sets the version, the release and the evidence from all that was observed.
-    pub(super) fn conclude(&mut self, catalog: &Catalog) {
-        let images: Vec<(&str, Version)> =
-            self.controllers.iter().filter_map(|own| Some((own.name, own.image.version()?))).collect();
+    fn version(&self, catalog: &Catalog) -> Option<Version> {
+        let images = self.images();
         let claimed = self.claim.as_ref().map(|(version, _)| version);
         let has_facts = !images.is_empty() || !self.served.is_empty();
         let best = catalog.releases().iter().filter(|_| has_facts).max_by_key(|release| {
@@ -174,9 +71,12 @@ impl Install {
         {
             version = Some(claimed.clone());
         }
-        let Some(version) = version else { return };
-        self.explain(&version, &images);
-        let mut release = catalog.at(&version).clone();
+        version
+    }
+
+    /// The catalog's release, with the CRDs that were seen.
+    fn release(&self, version: &Version, catalog: &Catalog) -> Release {
+        let mut release = catalog.at(version).clone();
         for (kind, served) in &self.served {
             let by_distance =
                 catalog.releases().iter().filter_map(|other| other.crds.get(kind).map(|crd| (other, crd)));
@@ -194,11 +94,10 @@ impl Install {
                 release.crds.insert(kind.clone(), Arc::clone(crd));
             }
         }
-        (self.version, self.release) = (Some(version), Some(release));
+        release
     }
 
-    /// Whether the release, or any part of it, is newer than the catalog.
-    pub fn is_newer_than(&self, catalog: &Catalog) -> bool {
+    pub(in crate::inventory) fn is_newer_than(&self, catalog: &Catalog) -> bool {
         self.version.as_ref().is_some_and(|version| *version > catalog.newest().version) || self.is_beyond(catalog)
     }
 
@@ -217,7 +116,8 @@ impl Install {
         self.controllers.iter().any(is_newer) || self.served.iter().any(is_unknown)
     }
 
-    fn explain(&mut self, version: &Version, images: &[(&str, Version)]) {
+    fn explain(&mut self, version: &Version) {
+        let images = self.images();
         if !images.is_empty() {
             let mut tags: Vec<String> = images.iter().map(|(name, version)| format!("{name} {version}")).collect();
             tags.sort();
@@ -244,24 +144,4 @@ impl Install {
 
 fn serves_exactly(crd: &Crd, served: &[CompactString]) -> bool {
     crd.versions.len() == served.len() && served.iter().all(|version| crd.version(version).is_some())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn helm_style_ranges_are_understood() {
-        let version = Version::new(2, 7, 5);
-        for (range, expected) in [
-            ("2.x", true),
-            ("2.6.x", false),
-            (">=2.5.0 <2.8.0", true),
-            (">= v2.8, < 3", false),
-            ("2.6.x || 2.7.*", true),
-        ] {
-            assert_eq!(range_admits(range, &version), Some(expected), "{range}");
-        }
-        assert_eq!(range_admits("main", &version), None);
-    }
 }

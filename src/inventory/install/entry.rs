@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::{Install, Method, Scanned, external, manifests};
+use super::{Install, Method, Scanned, conclude, external, manifests};
 use crate::inventory::usage::{Patch, Sync, Usage, opens_with_variable};
 use crate::inventory::{BuildId, FileId, Graph, SourceFile, reachable};
 use crate::yaml::is_unknown_text;
@@ -36,6 +36,7 @@ pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, gra
         .collect();
     files.sort_unstable();
     files.dedup();
+    files.shrink_to_fit();
     files
 }
 
@@ -92,8 +93,8 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         let set_here =
             scanned.arguments.iter().filter(|argument| reads(&argument.location.id) || argument.place.is_none());
         install.arguments = super::by_controller(set_here);
-        install.conclude(catalog);
     });
+    conclude::all(&mut installs, catalog);
     // An installation elsewhere in the Git repository counts if it reads the named files, or belongs to the repository itself.
     installs.retain(|install| {
         let belongs = |entry: BuildId| {

@@ -59,7 +59,8 @@ fn add_terraform(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &
 /// A command counts for the directory that it bootstraps. Without one, it counts only where nothing else installs Flux.
 fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mut Graph) {
     let is_only_evidence = installs.is_empty();
-    let files = scanned.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose());
+    let files =
+        scanned.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose() && file.may_name_flux());
     let files = files.filter(|file| is_only_evidence || file.mentions("flux bootstrap"));
     let commands =
         files.flat_map_iter(|file| text::script(file, scanned.catalog).into_iter().map(move |found| (file, found)));

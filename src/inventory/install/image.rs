@@ -37,6 +37,11 @@ impl Image {
             .find(|controller| *controller == name && !self.repository.contains("rancher/helm-controller"))
     }
 
+    /// The daemon or the Helm Operator.
+    pub fn is_flux_v1(&self) -> bool {
+        ["fluxcd/flux", "fluxcd/helm-operator", "weaveworks/flux"].iter().any(|name| self.repository.ends_with(name))
+    }
+
     pub fn version(&self) -> Option<Version> {
         parse_version(self.tag.as_deref()?)
     }

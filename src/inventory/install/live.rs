@@ -30,7 +30,7 @@ pub fn observe(cluster: &Cluster, catalog: &Catalog) -> Install {
     {
         install.method = install.method.max(Method::OciManifests);
     }
-    install.conclude(catalog);
+    super::conclude::all(std::slice::from_mut(&mut install), catalog);
     install
 }
 

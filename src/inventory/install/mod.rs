@@ -6,14 +6,16 @@ mod external;
 mod image;
 mod live;
 mod manifests;
+mod objects;
+mod pin;
 mod text;
 
 use compact_str::CompactString;
 use semver::Version;
 use serde::Serialize;
 
-pub use conclude::range_admits;
 pub use image::Image;
+pub use pin::range_admits;
 
 use super::{Argument, BuildId, Cluster, FileId, Graph, Location, Repository, usage::Usage};
 use crate::catalog::{ByName, Catalog, LooseVersion, Release};
@@ -69,6 +71,8 @@ pub struct Install {
     pub version: Option<Version>,
     /// The catalog's nearest release, with the CRDs that are really installed.
     pub release: Option<Release>,
+    /// The release, or a part of it, is newer than the catalog.
+    pub is_newer: bool,
     pub evidence: Vec<String>,
     /// Where Git states the version.
     pub location: Option<Location>,

@@ -1,24 +1,17 @@
 //! Walks one file's trees and tells manifests, patches, selectors and references apart by where they stand.
 
 use super::{Api, Manifest, Patch, Purpose, Reach, Reference, Role, Selection, Selector, Usage};
-use crate::catalog::{Catalog, is_common_kind};
+use crate::catalog::{Catalog, FLUX_V1_GROUPS, is_common_kind};
 use crate::inventory::graph::Graph;
 use crate::inventory::{Place, Repository, SourceFile, split_api_version};
 use crate::yaml::{Node, Step};
 
 const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
-const GROUPS: [&str; 5] = [
-    "helm.toolkit.fluxcd.io",
-    "image.toolkit.fluxcd.io",
-    "kustomize.toolkit.fluxcd.io",
-    "notification.toolkit.fluxcd.io",
-    "source.toolkit.fluxcd.io",
-];
 const UNREAD_REFERENCES: [&str; 5] = ["sourceRef", "chartRef", "healthChecks", "healthCheckExprs", "eventSources"];
 
 struct Collector<'a, 'c> {
     repository: &'a Repository,
-    catalog: &'c Catalog,
+    catalog: &'a Catalog,
     own_groups: &'c [&'c str],
     /// The file is a kustomization file or one of its inputs.
     configures_kustomize: bool,
@@ -29,7 +22,7 @@ pub fn collect<'a>(
     file: &'a SourceFile,
     repository: &'a Repository,
     graph: &Graph,
-    catalog: &Catalog,
+    catalog: &'a Catalog,
     own_groups: &[&str],
     usage: &mut Usage<'a>,
 ) {
@@ -54,7 +47,7 @@ fn text<'a>(node: &'a Node, key: &str) -> &'a str {
 
 impl<'a> Collector<'a, '_> {
     fn is_watched(&self, group: &str) -> bool {
-        let is_flux = (group.ends_with("fluxcd.io") && !group.contains(".contrib.")) || group == "flux.weave.works";
+        let is_flux = (group.ends_with("fluxcd.io") && !group.contains(".contrib.")) || FLUX_V1_GROUPS.contains(&group);
         is_flux || self.own_groups.contains(&group)
     }
 
@@ -119,7 +112,7 @@ impl<'a> Collector<'a, '_> {
     /// Kustomize takes the identity of a targeted patch from what it selects, so the body need not state one.
     fn named_by_target(&self, body: &Place<'a>, target: &'a Node) -> Option<Manifest<'a>> {
         let kind = target.str_at("kind").unwrap_or(text(body.node, "kind"));
-        let group = GROUPS.into_iter().find(|group| self.catalog.flux_kind(group, kind).is_some())?;
+        let group = self.catalog.kind(kind)?.group.as_str();
         let states_it = text(body.node, "kind") == kind && text(body.node, "apiVersion").starts_with(group);
         let is_flux_v1 = text(body.node, "apiVersion").starts_with("helm.fluxcd.io/");
         let api = Api { group, version: "", kind };
@@ -234,9 +227,9 @@ impl<'a> Collector<'a, '_> {
     }
 
     /// The group of `version/Kind`, for kinds whose name no other well-known project uses.
-    fn implied_group(&self, kind: &str, version: &str) -> Option<&'static str> {
+    fn implied_group(&self, kind: &str, version: &str) -> Option<&'a str> {
         let known =
             self.catalog.kind(kind).filter(|known| !is_common_kind(kind) && known.lifecycle(version).is_some())?;
-        GROUPS.into_iter().find(|group| known.group == group)
+        Some(&known.group)
     }
 }

@@ -134,7 +134,7 @@ pub struct Usage<'a> {
 }
 
 impl<'a> Usage<'a> {
-    pub fn new(repository: &'a Repository, graph: &mut Graph, catalog: &Catalog) -> Self {
+    pub fn new(repository: &'a Repository, graph: &mut Graph, catalog: &'a Catalog) -> Self {
         let own_groups = catalog.migrations.own_groups();
         let matters = |file: &&SourceFile| {
             file.is_parsed()
@@ -155,10 +155,10 @@ impl<'a> Usage<'a> {
         }
         usage.claimed.sort_unstable();
         // A patch names its body's kind from another file, and outranks what the body says of itself.
-        usage.manifests.sort_by(|a, b| a.position().cmp(&b.position()));
+        usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));
         usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
         let start_of = |file: u32| usage.manifests.partition_point(|manifest| manifest.place.file.id.0 < file);
-        usage.file_starts = (0..=repository.files().len() as u32).map(start_of).collect();
+        usage.file_starts = (0..=repository.files().len() as u32).into_par_iter().map(start_of).collect();
         usage.syncs = sync::find(&usage, repository, graph);
         reach::resolve(&mut usage, repository, graph);
         usage
@@ -208,8 +208,7 @@ impl<'a> Usage<'a> {
 
     /// The strategic-merge patches that change a manifest.
     pub fn overlays(&self, id: ManifestId) -> impl Iterator<Item = ManifestId> {
-        self.manifests[id].patched_by.iter().flat_map(move |patch| {
-            let patch = &self.patches[*patch];
+        self.patches_of(id).flat_map(move |patch| {
             let bodies = patch.bodies.iter().filter_map(|body| self.manifest_at(body));
             bodies
                 .filter(move |body| patch.bodies.len() == 1 || self.bases_through(*body, patch).any(|base| base == id))

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{ManifestId, Usage};
+use super::{ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
 use crate::inventory::selector_matches;
-use crate::inventory::{FileId, Place, Repository, normalise_remote};
+use crate::inventory::{FileId, KUSTOMIZATION_FILES, Place, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
 /// A path that Flux is told to read: by a Kustomization, a patch of one, or a FluxInstance.
@@ -66,7 +66,8 @@ fn expand(repository: &Repository, root: &Path, path: &str) -> Vec<PathBuf> {
             found.extend(deeper);
         }
     }
-    let has_kustomization = |directory: &PathBuf| repository.find(&directory.join("kustomization.yaml")).is_some();
+    let has_kustomization =
+        |directory: &PathBuf| KUSTOMIZATION_FILES.iter().any(|name| repository.find(&directory.join(name)).is_some());
     if found.len() > 1 && found.iter().any(has_kustomization) {
         found.retain(has_kustomization);
     }
@@ -141,11 +142,11 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
             stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
         }
     }
-    for file in repository.files().iter().filter(|file| file.is_parsed()) {
-        for instance in Place::objects(file).filter(|object| object.node.str_at("kind") == Some("FluxInstance")) {
-            stated.extend(instance.node.str_at("spec.sync.path").map(|path| (instance, path)));
-        }
-    }
+    let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(Place::objects);
+    let instances = objects.filter(|object| object.node.str_at("kind") == Some("FluxInstance"));
+    stated.par_extend(
+        instances.filter_map(|instance| instance.node.str_at("spec.sync.path").map(|path| (instance, path))),
+    );
     stated.sort_by_key(|(place, _)| (place.file.id, place.document));
     let sources = Sources::new(usage, repository);
     let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {
@@ -208,7 +209,7 @@ impl<'a> Usage<'a> {
         let mut places: Vec<Place<'a>> = Vec::new();
         for object in std::iter::once(id).chain(self.bases(id)) {
             places.extend(self.overlays(object).chain([object]).map(|layer| self.manifests[layer].place.clone()));
-            places.extend(self.manifests[object].patched_by.iter().flat_map(|patch| self.patches[*patch].operations()));
+            places.extend(self.patches_of(object).flat_map(Patch::operations));
         }
         let mut builds: Vec<BuildId> = Vec::new();
         for place in places {

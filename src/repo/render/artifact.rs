@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::files::Files;
+use crate::inventory::KUSTOMIZATION_FILES;
 use crate::yaml::Node;
 
 const IGNORE_FILE: &str = ".sourceignore";
@@ -109,7 +110,6 @@ impl Artifact {
 
     /// The kustomization file of a directory.
     pub fn kustomization_in(&self, directory: &str) -> Option<String> {
-        let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-        names.into_iter().map(|name| prefix_of(directory) + name).find(|path| self.has_file(path))
+        KUSTOMIZATION_FILES.into_iter().map(|name| prefix_of(directory) + name).find(|path| self.has_file(path))
     }
 }

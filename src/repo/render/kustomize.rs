@@ -1,13 +1,14 @@
 //! Runs the kustomize program.
 
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+
 use std::time::Duration;
-use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+
+use crate::repo::program;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: u64 = 512 << 20;
@@ -20,13 +21,9 @@ pub struct Kustomize {
 impl Kustomize {
     /// `kustomize` on PATH, else the one inside `kubectl`.
     pub fn find() -> Option<Self> {
-        let search_path = env::var_os("PATH")?;
-        [("kustomize", "build"), ("kubectl", "kustomize")].into_iter().find_map(|(name, subcommand)| {
-            // A relative entry would find a program in the repository under audit.
-            let directories = env::split_paths(&search_path).filter(|directory| directory.is_absolute());
-            let mut candidates = directories.map(|directory| directory.join([name, env::consts::EXE_SUFFIX].concat()));
-            Some(Self { program: candidates.find(|path| path.is_file())?, subcommand })
-        })
+        [("kustomize", "build"), ("kubectl", "kustomize")]
+            .into_iter()
+            .find_map(|(name, subcommand)| Some(Self { program: program::find(name)?, subcommand }))
     }
 
     pub(super) fn build(&self, scratch: &Path, directory: &Path) -> Result<String> {
@@ -40,14 +37,7 @@ impl Kustomize {
         command.env("GOGC", "off").env("GOMEMLIMIT", "256MiB");
         let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.reopen()?).spawn();
         let mut process = started.with_context(|| format!("cannot run {}", self.program.display()))?;
-        let mut stdout = process.stdout.take().context("kustomize has no output")?.take(MAX_OUTPUT_BYTES);
-        let (sender, receiver) = mpsc::channel::<std::io::Result<String>>();
-        thread::spawn(move || {
-            let mut text = String::new();
-            let _ = sender.send(stdout.read_to_string(&mut text).map(|_| text));
-        });
-        let Ok(output) = receiver.recv_timeout(DEADLINE) else {
-            let _ = process.kill().and_then(|()| process.wait());
+        let Some(output) = program::output(&mut process, MAX_OUTPUT_BYTES, DEADLINE) else {
             bail!("kustomize did not finish in {} seconds", DEADLINE.as_secs());
         };
         let (status, output) = (process.wait()?, output?);

@@ -1,6 +1,7 @@
 //! Finds and reads the files to audit.
 
 mod content;
+mod relevance;
 mod tracked;
 mod tree;
 
@@ -170,7 +171,7 @@ impl Scanner<'_> {
         let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, text, encoding);
         file.in_scope = in_scope;
         file.is_named = naming == Naming::Named;
-        if kind == FileKind::Manifest && (self.options.parse_all || file.is_named || file.concerns_flux()) {
+        if kind == FileKind::Manifest && (self.options.parse_all || file.is_named || relevance::concerns_flux(&file)) {
             file.documents();
         }
         _ = self.found.send(Found::File(Box::new(file)));

@@ -66,7 +66,7 @@ fn location(finding: &Finding, report: &Report<'_>) -> Value {
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let pages: Vec<RulePage> = rule_pages();
+    let pages: &[RulePage] = rule_pages();
     let fingerprints: Vec<String> = fingerprints(&report.findings, report.inventory.repository);
     let fixes = Fixes::new(report);
     let results = report.gravest_first().into_iter().take(MOST_RESULTS).map(|(index, finding)| {

@@ -20,7 +20,7 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
     let (drifted, others): (Vec<&Finding>, Vec<&Finding>) = report.findings.iter().partition(is_live_drift);
     let mut text = overview::opening(report, presentation);
     for group in groups(others, presentation.verbose) {
-        text += &paragraph(&group, Some(report), presentation);
+        text += &paragraph(&group, report, presentation);
     }
     text + &drift::render(&drifted, presentation) + &overview::closing(report, presentation)
 }
@@ -62,15 +62,15 @@ fn place_and_object(finding: &Finding) -> String {
     }
 }
 
-/// The first finding of a group in full, and where the others are. Without `report`, no source is quoted.
-fn paragraph(group: &[&Finding], report: Option<&Report<'_>>, presentation: &Presentation) -> String {
+/// The first finding of a group in full, and where the others are.
+fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentation) -> String {
     let first = group[0];
     let count = if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() };
     let mut elements =
         Group::with_title(level(first.severity).primary_title(printable(&first.message) + &count).id(first.rule));
     let is_brief = first.severity == Severity::Info && !presentation.verbose;
     let place = printable(&place_and_object(first));
-    match report.filter(|_| !is_brief).and_then(|report| snippet::quote(first, report)) {
+    match (!is_brief).then(|| snippet::quote(first, report)).flatten() {
         Some(snippet) => elements = elements.element(snippet),
         None if place.is_empty() => {}
         None => elements = elements.element(Origin::path(place)),

@@ -63,8 +63,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                 let mut finding =
                     Finding::new("behaviour-change", severity, message).remedy(remedy(behaviour, affected, subject));
                 finding.change = Some(behaviour.id.clone());
-                finding.breaks_in = Some(behaviour.release.clone())
-                    .filter(|release| reader.installed.is_none_or(|installed| installed.version < *release));
+                finding.breaks_in = Some(behaviour.release.clone()).filter(|release| reader.is_before(release));
                 let mut fields = affected.when.iter().map(|condition| condition.field.as_str());
                 let field = fields.clone().find(|field| subject.written(field).is_some()).or(fields.next());
                 Some(subject.locate(finding, field.unwrap_or("spec")))

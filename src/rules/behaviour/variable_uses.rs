@@ -51,6 +51,9 @@ impl<'c> Uses<'c> {
         let Inventory { graph, usage, installs, .. } = self.inventory;
         let place = &usage.manifests[id].place;
         let patches = place.node.at("spec.patches").span;
+        if !place.file.text.get(patches.range()).is_some_and(|text| text.contains("${")) {
+            return Vec::new();
+        }
         let uses = self.in_file(place.file, Reading::Manifests).iter().filter(|found| patches.contains(found.span));
         let substituted = || {
             let owners = (0..usage.manifests.len()).filter(|id| usage.manifests[*id].api.kind == "Kustomization");

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::object::Subject;
 use super::owner::Applier;
 use super::values::is_literal;
-use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer, pointer_to};
+use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer};
 use crate::finding::{Applicability, Edit, Remedy, shell_word};
 use crate::inventory::usage::Role;
 use crate::inventory::{ObjectKey, Place};
+use crate::yaml::pointer_to;
 use crate::yaml::{Node, Operation};
 
 /// No controller takes this manager over, so what is written under it outlives a reconcile.

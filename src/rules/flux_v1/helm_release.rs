@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::catalog::Release;
-use crate::inventory::normalise_remote;
+use crate::inventory::{normalise_remote, split_user};
 use crate::yaml::Node;
 
 /// Fields that carry over under a new name.
@@ -67,10 +67,7 @@ pub fn convert(object: &Node, release: &Release) -> Option<String> {
 fn source_and_chart(chart: &Node) -> Option<(&'static str, Value, Value)> {
     // Credentials in a URL are not repeated.
     let url = |scheme: &str, url: &str| match url.split_once("://") {
-        Some((own, rest)) if own.starts_with("http") => format!(
-            "{own}://{}",
-            rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |(_, rest)| rest)
-        ),
+        Some((own, rest)) if own.starts_with("http") => format!("{own}://{}", split_user(rest).1),
         None if normalise_remote(url).is_some() => format!("{scheme}://{}", url.replacen(':', "/", 1)),
         _ => url.to_owned(),
     };

@@ -5,16 +5,16 @@ mod helm_release;
 use rayon::prelude::*;
 
 use super::{Context, Output};
+use crate::catalog::{FLUX_V1_GROUPS, Release};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
 use crate::inventory::{FileKind, Image, ObjectRef, Place, SourceFile, is_commented};
 use crate::yaml::{Node, Operation, Span};
 
 const RULE: &str = "flux-v1";
-const GROUPS: [&str; 2] = ["helm.fluxcd.io", "flux.weave.works"];
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let usage = &context.inventory.usage;
-    for manifest in usage.manifests.iter().filter(|manifest| GROUPS.contains(&manifest.api.group)) {
+    for manifest in usage.manifests.iter().filter(|manifest| FLUX_V1_GROUPS.contains(&manifest.api.group)) {
         let place = manifest.place.at("apiVersion").unwrap_or_else(|| manifest.place.clone());
         let release = context.judge(&context.readers(place.file.id)[0]);
         output.push(helm_release_finding(manifest.place.node, release).at(place.location()));
@@ -24,7 +24,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             object
                 .str_at("apiVersion")
                 .and_then(|api| api.split('/').next())
-                .is_some_and(|group| GROUPS.contains(&group))
+                .is_some_and(|group| FLUX_V1_GROUPS.contains(&group))
         };
         let release = install.release.as_ref().unwrap_or(context.target.release);
         output.findings.extend(
@@ -39,7 +39,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     output.findings.par_extend(files.flat_map_iter(|file| leftovers(context, file)));
 }
 
-fn helm_release_finding(object: &Node, release: &crate::catalog::Release) -> Finding {
+fn helm_release_finding(object: &Node, release: &Release) -> Finding {
     let mut remedy = Remedy::manual(
         "stop the Helm Operator first, since deleting this object while it runs uninstalls the release; then replace the object",
     );
@@ -64,7 +64,7 @@ fn leftovers(context: &Context<'_>, file: &SourceFile) -> Vec<Finding> {
     let words = ["helm.fluxcd.io/v1", "flux.weave.works/v1"]
         .into_iter()
         .chain((file.kind == FileKind::Text).then_some("fluxctl "));
-    for word in words.filter(|word| file.mentions(word)) {
+    for word in words.filter(|word| file.may_name_flux() && file.mentions(word)) {
         let spans = file.text.match_indices(word).map(|(at, _)| Span::new(at..at + word.trim_end().len()));
         let spans = spans.filter(|span| {
             !context.inventory.usage.is_claimed(file.id, *span) && !is_commented(&file.text, span.start as usize)
@@ -82,13 +82,10 @@ fn leftovers(context: &Context<'_>, file: &SourceFile) -> Vec<Finding> {
 }
 
 fn installation(object: &Place<'_>) -> Option<Finding> {
-    let is_old_image = |image: &Place<'_>| {
-        let repository = Image::parse(image.node.as_str().unwrap_or_default()).repository;
-        ["fluxcd/flux", "fluxcd/helm-operator", "weaveworks/flux"].iter().any(|name| repository.ends_with(name))
-    };
+    let is_old_image = |image: &Place<'_>| Image::parse(image.node.as_str().unwrap_or_default()).is_flux_v1();
     let crd = object.at("spec.group").filter(|group| {
         object.node.str_at("kind") == Some("CustomResourceDefinition")
-            && group.node.as_str().is_some_and(|group| GROUPS.contains(&group))
+            && group.node.as_str().is_some_and(|group| FLUX_V1_GROUPS.contains(&group))
     });
     let place =
         crd.or_else(|| object.select("spec.template.spec.containers[].image").into_iter().find(is_old_image))?;
@@ -104,12 +101,10 @@ fn installation(object: &Place<'_>) -> Option<Finding> {
 
 fn annotations(object: &Place<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    let maps = ["metadata.annotations", "metadata.labels"]
-        .into_iter()
-        .filter(|map| !object.node.at(map).is_null())
-        .filter_map(|map| object.at(map));
-    for map in maps {
-        for (step, value) in map.node.children() {
+    for map in ["metadata.annotations", "metadata.labels"].into_iter().filter_map(|map| object.at(map)) {
+        for (step, value) in
+            map.node.children().filter(|(step, _)| step.as_key().is_some_and(|key| key.contains("flux")))
+        {
             let (Some((prefix, name)), Some(place)) =
                 (step.as_key().and_then(|key| key.split_once('/')), map.descend(std::slice::from_ref(&step)))
             else {
@@ -127,10 +122,7 @@ fn annotations(object: &Place<'_>) -> Vec<Finding> {
                     Finding::new(RULE, Severity::Warning, "Flux 2 does not update images by annotation")
                         .remedy(remedy.yaml("image: ... # {\"$imagepolicy\": \"<namespace>:<policy>\"}"))
                 }
-                ("fluxcd.io", "sync-checksum" | "sync-gc-mark") | ("helm.fluxcd.io", "antecedent") => {
-                    Finding::new(RULE, Severity::Info, "this is Flux v1's bookkeeping, and means nothing to Flux 2")
-                        .remedy(Remedy::manual("delete it once Flux v1 is gone"))
-                }
+                ("fluxcd.io", "sync-checksum" | "sync-gc-mark") | ("helm.fluxcd.io", "antecedent") => bookkeeping(),
                 ("fluxcd.io" | "flux.weave.works", _) if !name.starts_with("tag") && !name.starts_with("locked") => {
                     continue;
                 }
@@ -162,10 +154,14 @@ fn ignored(place: &Place<'_>, is_whole: bool) -> Finding {
         Edit::remove(place),
     ];
     if place.root().find(&successor).is_some() {
-        return Finding::new(RULE, Severity::Info, "this is Flux v1's bookkeeping, and means nothing to Flux 2")
-            .remedy(Remedy::manual("delete it once Flux v1 is gone"));
+        return bookkeeping();
     }
     let remedy =
         if is_whole { Remedy::with_edits(Applicability::Unsafe, advice, edits) } else { Remedy::manual(advice) };
     Finding::new(RULE, Severity::Warning, "Flux v1 skipped this object, and Flux 2 applies it").remedy(remedy)
+}
+
+fn bookkeeping() -> Finding {
+    Finding::new(RULE, Severity::Info, "this is Flux v1's bookkeeping, and means nothing to Flux 2")
+        .remedy(Remedy::manual("delete it once Flux v1 is gone"))
 }

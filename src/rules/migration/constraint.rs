@@ -74,8 +74,7 @@ pub fn findings(
         let message = format!("from Flux {}, in a {kind} {}", short(&constraint.since), constraint.message);
         let finding =
             Finding::new("field-invalid", severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
-        let breaks_in = Some(constraint.since.clone())
-            .filter(|since| reader.installed.is_none_or(|installed| installed.version < *since));
+        let breaks_in = Some(constraint.since.clone()).filter(|since| reader.is_before(since));
         Some(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) })
     });
     findings.collect()

@@ -55,9 +55,7 @@ impl Occurrence<'_> {
     fn is_declared(&self, release: &Release, version: &str) -> bool {
         let schema = schema::nearest(self.context, release, self.manifest.api.kind, version)
             .filter(|_| self.row.group.is_none());
-        schema.is_some_and(|(_, id)| {
-            self.context.catalog.schemas.at(id, self.row.field.trim_start_matches("spec.")).is_some()
-        })
+        schema.is_some_and(|(_, id)| self.context.catalog.schemas.declares(id, &self.row.field))
     }
 
     fn judge(&self, reader: &Reader<'_>) -> Option<Finding> {

@@ -138,7 +138,7 @@ fn removed_field(
     }
     let is_gone = |release: &crate::catalog::Release, version: &str| {
         let schema = super::schema::nearest(context, release, &row.kind, version);
-        schema.is_some_and(|(_, id)| context.catalog.schemas.at(id, row.field.trim_start_matches("spec.")).is_none())
+        schema.is_some_and(|(_, id)| !context.catalog.schemas.declares(id, &row.field))
     };
     let target = context.target.release;
     let objects = || reach.objects.iter().copied().filter(|id| usage.manifests[*id].api.kind == row.kind);
@@ -166,8 +166,7 @@ fn removed_field(
             format!("this path names the {}'s `{}`, {state}", row.kind, row.name()),
         );
         let remedy = Remedy::manual(format!("rewrite it together with the object. {}", row.advice));
-        let breaks_in =
-            row.cut_off.clone().filter(|cut_off| reader.installed.is_none_or(|installed| installed.version < *cut_off));
+        let breaks_in = row.cut_off.clone().filter(|cut_off| reader.is_before(cut_off));
         Some(Finding {
             breaks_in,
             change: Some(row.id.clone()),

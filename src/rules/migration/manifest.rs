@@ -2,7 +2,7 @@
 
 use super::destination::{self, Destinations, has_ignored_version, matches_by_body};
 use super::{text, verdict};
-use crate::catalog::{Kind, compare_api_versions, is_flux_group, nearest};
+use crate::catalog::{FLUX_V1_GROUPS, Kind, compare_api_versions, is_flux_group, nearest};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
@@ -66,9 +66,10 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     } else if place.source().templated && place.file.name.contains("templates/") && !remedy.edits.is_empty() {
         remedy.description += ", and raise the chart's version";
     }
-    let defaulted =
-        readers.iter().find_map(|reader| context.catalog.default_unknown_to(reader.installed?, api.kind, api.version));
-    if let Some(field) = defaulted.filter(|_| !remedy.edits.is_empty()) {
+    let mut moving = readers.iter().filter(|_| !remedy.edits.is_empty());
+    if let Some(field) =
+        moving.find_map(|reader| context.catalog.default_unknown_to(reader.installed?, api.kind, api.version))
+    {
         remedy.description += &format!(
             "; run `fluxaudit fix --cluster --apply` just before you push, or the apply can fail on the default of `{field}`"
         );
@@ -121,8 +122,7 @@ pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Opti
     let readers = context.readers(version.file.id);
     let is_real_group = catalog.kinds().any(|kind| kind.group == api.group);
 
-    let is_flux_v1 = matches!(api.group, "helm.fluxcd.io" | "flux.weave.works");
-    if is_flux_v1
+    if FLUX_V1_GROUPS.contains(&api.group)
         || (!is_flux_group(api.group) && catalog.kind(api.kind).is_none())
         || (is_real_group && readers.iter().all(|reader| reader.is_newer))
     {

@@ -9,7 +9,7 @@ use crate::inventory::selector_matches;
 use crate::inventory::usage::{ManifestId, Patch};
 use crate::inventory::{Place, kustomization};
 use crate::rules::Context;
-use crate::yaml::{Node, Step};
+use crate::yaml::{Node, Step, pointer_to};
 
 const TRANSFORMERS: [&str; 6] =
     ["namespace", "namePrefix", "nameSuffix", "commonLabels", "labels", "commonAnnotations"];
@@ -83,12 +83,12 @@ fn overlap(left: &Patch<'_>, right: &Patch<'_>) -> bool {
 
 /// The fields that a patch writes or reads, as JSON pointers that end in a slash. A list counts as one field.
 fn pointers(body: &Node) -> Vec<String> {
-    fn leaves(node: &Node, prefix: &str, found: &mut Vec<String>) {
+    fn leaves(node: &Node, pointer: &str, found: &mut Vec<String>) {
         if node.entries().is_empty() || node.get("$patch").is_some() {
-            return found.push(prefix.to_owned());
+            return found.push(format!("{pointer}/"));
         }
         for entry in node.entries() {
-            leaves(&entry.value, &format!("{prefix}{}/", entry.key.replace('~', "~0").replace('/', "~1")), found);
+            leaves(&entry.value, &pointer_to(pointer, &entry.key), found);
         }
     }
     if body.is_sequence() {
@@ -110,7 +110,7 @@ fn pointers(body: &Node) -> Vec<String> {
             .collect();
     }
     let mut found: Vec<String> = Vec::new();
-    leaves(body, "/", &mut found);
+    leaves(body, "", &mut found);
     found.retain(|pointer| {
         !["/apiVersion/", "/kind/", "/metadata/name/", "/metadata/namespace/"].contains(&pointer.as_str())
     });

@@ -245,9 +245,7 @@ impl<'c> Checker<'c> {
         let schemas = &context.catalog.schemas;
         let first_with_it = context.catalog.releases().iter().find_map(|release| {
             let versions = &release.crds.get(manifest.api.kind)?.versions;
-            let declaring = versions.iter().filter(|api| {
-                field.strip_prefix("spec.").is_some_and(|field| schemas.at(&api.schema, field).is_some())
-            });
+            let declaring = versions.iter().filter(|api| schemas.declares(&api.schema, field));
             Some((release, &declaring.max_by_key(|api| api.name == self.version)?.name))
         });
         if let Some((release, version)) = first_with_it {

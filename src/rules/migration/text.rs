@@ -123,15 +123,18 @@ pub fn deliberate_branch(verdict: Verdict) -> Finding {
 }
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
-    output.gather(context.inventory.repository.files().par_iter().filter(|file| file.in_scope), |file, output| {
-        for mention in mentions(&file.text) {
-            if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
-                && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
-            {
-                check_mention(context, file, &mention, output);
+    output.gather(
+        context.inventory.repository.files().par_iter().filter(|file| file.in_scope && file.may_name_flux()),
+        |file, output| {
+            for mention in mentions(&file.text) {
+                if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
+                    && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
+                {
+                    check_mention(context, file, &mention, output);
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>, output: &mut Output) {

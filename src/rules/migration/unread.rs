@@ -1,5 +1,7 @@
 //! Kustomize may accept a file that is not understood here. What that file could select must not move without it.
 
+use rayon::prelude::*;
+
 use super::destination::Destinations;
 use super::manifest::unit_of;
 use crate::inventory::{SourceFile, capitalised_key, kustomization};
@@ -13,7 +15,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
             && (file.documents().iter().any(Document::is_broken)
                 || kustomization(file).and_then(capitalised_key).is_some())
     };
-    for file in inventory.repository.files().iter().filter(is_unread) {
+    output.gather(inventory.repository.files().par_iter().filter(is_unread), |file, output| {
         let reason = format!("{} could not be read, and may select it or lead to it", file.name);
         let moving = inventory.usage.manifests.iter().enumerate().filter(|(id, _)| destinations.of(*id).is_some());
         let at_stake = moving.map(|(_, manifest)| manifest).filter(|manifest| {
@@ -21,7 +23,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
             is_below || names_version(&file.text, manifest.api.version)
         });
         output.obstacles.extend(at_stake.map(|manifest| (unit_of(manifest), reason.clone())));
-    }
+    });
 }
 
 /// Kustomize's own `apiVersion` is no selector.

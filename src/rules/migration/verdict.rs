@@ -88,7 +88,7 @@ fn judge_lifecycle<'c>(
         .deprecated
         .as_ref()
         .filter(|since| **since <= target.version.clone().max(context.judge(reader).version.clone()))?;
-    let is_news = reader.installed.is_none_or(|installed| installed.version < *since) && !context.target.named;
+    let is_news = reader.is_before(since) && !context.target.named;
     match &lifecycle.removed {
         Some(removed) => verdict(
             "api-deprecated",

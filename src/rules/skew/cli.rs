@@ -65,12 +65,7 @@ fn unreadable<'c>(
             .iter()
             .any(|install| if install.served.is_empty() { !is_optional || is_used() } else { !install.lacks(kind) })
     };
-    let asked = cli.cli.iter().map(|(kind, version)| (kind.as_str(), version.as_str()));
-    let mut kinds: Vec<(&str, &str)> = asked
-        .filter(|(kind, version)| {
-            release.crds.contains_key(*kind) && !release.serves(kind, version) && is_installed(kind)
-        })
-        .collect();
+    let mut kinds: Vec<(&str, &str)> = cli.cli_cannot_read(release).filter(|(kind, _)| is_installed(kind)).collect();
     // The kinds that people ask for most come first.
     kinds.sort_by_key(|(kind, _)| !matches!(*kind, "Kustomization" | "HelmRelease"));
     kinds

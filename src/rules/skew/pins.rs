@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use regex::Regex;
 
-use crate::inventory::{FileKind, Place, SourceFile, is_commented};
+use crate::inventory::{Place, SourceFile, is_commented};
 
 /// Where the version stands, or for an action without one, where the action does.
 pub enum Pin {
@@ -38,8 +39,9 @@ pub fn find(file: &SourceFile) -> Vec<Pin> {
     fn pattern(form: usize) -> Regex {
         Regex::new(&format!("{}{VERSION}", FORMS[form].1)).expect("a valid pattern")
     }
-    if !file.is_parsed() && file.kind == FileKind::Manifest {
-        // Every form names Flux, so such a manifest would have been parsed.
+    static WORDS: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(FORMS.map(|(word, _)| word)).expect("few, short words"));
+    if !file.may_name_flux() || !WORDS.is_match(&file.text) {
         return Vec::new();
     }
     let forms = FORMS.iter().zip(&PATTERNS).filter(|((word, _), _)| file.mentions(word));

@@ -9,20 +9,15 @@ use serde_json::Value;
 use super::manifests::words;
 use crate::support::{Workspace, project_path};
 
-/// The folder with `releases.json` and `crds/`. Only a maintainer has it, so CI must.
-fn upstream() -> Option<PathBuf> {
-    let folder = std::env::var_os("FLUX_CRDS").map(|crds| PathBuf::from(crds).parent().unwrap().to_owned());
-    if folder.is_none() {
-        // Written past the harness's capture, so that the skip shows.
-        _ = std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED: this comparison needs FLUX_CRDS\n");
-    }
-    folder
+/// The folder with `releases.json` and `crds/`.
+fn upstream() -> PathBuf {
+    PathBuf::from(std::env::var_os("FLUX_CRDS").expect("FLUX_CRDS names upstream's CRDs")).parent().unwrap().to_owned()
 }
 
 #[test]
 #[ignore = "needs FLUX_CRDS"]
 fn upstream_crds_and_our_verdicts_agree_for_every_kind_version_and_release() {
-    let Some(folder) = upstream() else { return };
+    let folder = upstream();
     let releases: Vec<Value> = serde_json::from_slice(&fs::read(folder.join("releases.json")).unwrap()).unwrap();
     let files = |release: &Value| -> Vec<String> {
         release["crds"].as_object().unwrap().values().map(|file| file.as_str().unwrap().to_owned()).collect()
@@ -65,7 +60,7 @@ fn upstream_crds_and_our_verdicts_agree_for_every_kind_version_and_release() {
 #[test]
 #[ignore = "needs FLUX_CRDS"]
 fn upstream_crds_import_to_the_embedded_catalog() {
-    let Some(folder) = upstream() else { return };
+    let folder = upstream();
     let workspace = Workspace::new();
     assert_eq!(workspace.run(&["catalog", "import", folder.to_str().unwrap(), "--output", "."]).code, 0);
     let ours = fs::read_to_string(project_path("rules/catalog/releases.jsonl")).unwrap();

@@ -1,10 +1,11 @@
 //! Annotations about restarts that do harm, or nothing, in Git.
 
 use super::{Survey, deletion, is_kind};
-use crate::drift::{is_restart_annotation, pointer_to};
+use crate::drift::is_restart_annotation;
 use crate::finding::{Finding, Severity};
 use crate::inventory::Place;
 use crate::yaml::Step;
+use crate::yaml::pointer_to;
 
 const WORKLOADS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "Rollout"];
 const TEMPLATE_ANNOTATIONS: &str = "spec.template.metadata.annotations";

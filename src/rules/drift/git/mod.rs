@@ -6,8 +6,9 @@ mod placeholders;
 mod replicas;
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -29,12 +30,15 @@ const CHECKS: [(&[&str], Check); 5] = [
 ];
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
+    static WORDS: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(CHECKS.iter().flat_map(|(words, _)| *words)).expect("few, short words"));
     let survey = Survey { context, listings: OnceLock::new() };
     let check_file = |file: &'_ SourceFile| -> Vec<Finding> {
         let file: &SourceFile = context.inventory.repository.file(file.id);
-        let checks =
-            CHECKS.iter().filter(|(words, _)| file.is_parsed() || words.iter().any(|word| file.mentions(word)));
-        checks.flat_map(|(_, check)| survey.objects(file).flat_map(|object| check(&survey, &object))).collect()
+        if !file.is_parsed() && !WORDS.is_match(&file.text) {
+            return Vec::new();
+        }
+        survey.objects(file).flat_map(|object| CHECKS.map(|(_, check)| check(&survey, &object))).flatten().collect()
     };
     let files = context.inventory.repository.files().iter().filter(|file| file.kind == FileKind::Manifest);
     let mut findings: Vec<Finding> =
