@@ -28,6 +28,8 @@ pub struct Build {
     pub data: Vec<FileId>,
     /// Resources whose objects are not known, as written.
     pub outside: Vec<String>,
+    /// A chart or a plugin adds objects that no file shows.
+    pub generates: bool,
 }
 
 #[derive(Debug, Default)]
@@ -106,6 +108,7 @@ impl Graph {
             directory: file.directory().to_path_buf(),
             file: Some(file.id),
             is_component: root.str_at("kind") == Some("Component"),
+            generates: ["helmCharts", "generators"].iter().any(|list| !root.at(list).items().is_empty()),
             ..Build::default()
         };
         for name in named(&RESOURCES) {

@@ -146,13 +146,14 @@ fn objects_in(usage: &Usage<'_>, graph: &Graph, builds: &[BuildId]) -> Reach {
     let mut objects: Vec<ManifestId> = manifests.filter(|id| usage.manifests[*id].role == Role::Resource).collect();
     objects.sort_unstable();
     objects.dedup();
+    let generated = builds.clone().any(|build| build.generates).then(|| "what kustomize generates".to_owned());
     let is_lone_component = builds.clone().all(|build| build.is_component);
     // The normal form of a URL has no credentials.
     let base = builds
         .flat_map(|build| &build.outside)
         .next()
         .map(|name| normalise_remote(name).unwrap_or_else(|| name.clone()));
-    let outside = base.map(|name| format!("the base {name}"));
+    let outside = base.map(|name| format!("the base {name}")).or(generated);
     Reach {
         objects,
         outside: outside.or(is_lone_component.then(|| "whatever includes this component".to_owned())),

@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{new_source, old_source};
-use crate::support::{Run, Workspace};
+use crate::support::{FORMATS, Run, Workspace};
 
-pub const FORMATS: [&str; 8] = ["text", "table", "json", "markdown", "sarif", "junit", "github", "gitlab"];
 const VERSIONS: [&str; 4] = ["--current", "2.6.4", "--target", "2.7.0"];
 
 /// An error, a warning and a gap.

@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 
 use wait4::Wait4;
 
-use super::formats::FORMATS;
 use super::{new_source, old_source, places};
-use crate::support::{Run, Workspace};
+use crate::support::{FORMATS, Run, Workspace};
 
 /// Processor time, which other load does not inflate. Work that grows with the square of these inputs takes hours.
 const PROCESSOR_SECONDS: u32 = 240;

@@ -3,8 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::json;
 
-use super::formats::FORMATS;
-use crate::support::{Run, Workspace};
+use crate::support::{FORMATS, Run, Workspace};
 
 const HOSTILE: &str = "::stop-commands::x\u{1b}[31m\u{9b}\u{7}\u{202e}\u{ffff}\r\n::error::forged ##[error]forged %0A,\
                        <script>&amp;]]>|``` ![a](b) **c** @team www.example.com $(id)'\"{0}";

@@ -1,7 +1,7 @@
 //! Ignores in comments, annotations and the config.
 
 use super::{new_source, old_source, places};
-use crate::support::Workspace;
+use crate::support::{Workspace, words};
 
 const IGNORE: &str = "# fluxaudit: ignore[api-removed] vendored";
 
@@ -65,7 +65,7 @@ fn the_annotation_works_in_a_manifest() {
 fn the_annotation_works_on_a_live_object() {
     let workspace = Workspace::from_fixture("rules/stored-version/flagged");
     let arguments = workspace.read("args");
-    let arguments: Vec<&str> = arguments.split_whitespace().collect();
+    let arguments: Vec<&str> = words(&arguments);
     let name = arguments[arguments.iter().position(|word| *word == "--snapshot").unwrap() + 1];
     let before = workspace.audit(&arguments).findings("stored-version");
     let mut snapshot: serde_json::Value = serde_json::from_str(&workspace.read(name)).unwrap();

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::old_source;
-use crate::support::{Workspace, project_path};
+use crate::support::{Workspace, project_path, words};
 
 /// Users' copies let new keys pass. Here a key that the schema lacks is a failure.
 fn close(schema: &mut Value) {
@@ -28,7 +28,7 @@ fn the_report_of_every_rules_fixture_is_valid() {
     for rule in fs::read_dir(project_path("fixtures/rules")).unwrap() {
         let fixture = format!("rules/{}/flagged", rule.unwrap().file_name().display());
         let workspace = Workspace::from_fixture(&fixture);
-        let mut report = workspace.audit(&workspace.read("args").split_whitespace().collect::<Vec<&str>>()).json();
+        let mut report = workspace.audit(&words(&workspace.read("args"))).json();
         validator.validate(&report).unwrap_or_else(|error| panic!("{fixture}: {error}"));
         report["findings"][0]["severity"] = "fatal".into();
         assert!(!validator.is_valid(&report));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Workspace, project_path};
+use crate::support::{Workspace, project_path, words};
 
 fn assert_same(workspace: &Workspace, arguments: &[&str], name: &str) {
     let (usual, full) = (workspace.audit(arguments), workspace.audit(&[arguments, &["--parse-all"]].concat()));
@@ -15,7 +15,7 @@ fn on_every_rules_fixture() {
     for rule in fs::read_dir(project_path("fixtures/rules")).unwrap() {
         let fixture = format!("rules/{}/flagged", rule.unwrap().file_name().display());
         let workspace = Workspace::from_fixture(&fixture);
-        assert_same(&workspace, &workspace.read("args").split_whitespace().collect::<Vec<&str>>(), &fixture);
+        assert_same(&workspace, &words(&workspace.read("args")), &fixture);
     }
 }
 

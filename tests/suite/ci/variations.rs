@@ -1,11 +1,7 @@
 //! Ordinary differences in how a file is saved change nothing.
 
 use super::old_source;
-use crate::support::Workspace;
-
-fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
-}
+use crate::support::{Workspace, utf16};
 
 /// The same text as editors and shells save it.
 fn saved_forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {

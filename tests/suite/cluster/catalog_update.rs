@@ -24,7 +24,7 @@ fn install_yaml() -> String {
 }
 
 fn release(host: &str, tag: &str, content: &str) -> Value {
-    let digest: String = Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest: String = hex::encode(Sha256::digest(content));
     let asset = json!({
         "name": "install.yaml", "size": content.len(), "digest": format!("sha256:{digest}"),
         "browser_download_url": format!("http://{host}/download/{tag}/install.yaml"),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::scene::*;
 use crate::support::server::{ADMIN, Server};
-use crate::support::{Workspace, project_path};
+use crate::support::{Workspace, project_path, words};
 
 /// `directory` is under `fixtures/`, and `arguments` audit it.
 fn record(server: &Server, directory: &str, arguments: &[&str]) {
@@ -32,7 +32,7 @@ fn record(server: &Server, directory: &str, arguments: &[&str]) {
 fn record_rule(server: &Server, rule: &str, side: &str) {
     let directory = format!("rules/{rule}/{side}");
     let arguments = std::fs::read_to_string(project_path("fixtures").join(&directory).join("args")).unwrap();
-    record(server, &directory, &arguments.split_whitespace().collect::<Vec<&str>>());
+    record(server, &directory, &words(&arguments));
 }
 
 #[test]

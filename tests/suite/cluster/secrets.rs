@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::proxy::{PROXIED, through_proxy};
 use super::scene::*;
-use crate::support::Workspace;
 use crate::support::server::{Options, Server};
+use crate::support::{FORMATS, Workspace};
 
 const MARKER: &str = "m4rker";
 const NAMESPACE: &str = "shop";
@@ -114,7 +114,7 @@ fn markers_reach_no_snapshot_and_no_report() {
         assert_no_marker(&format!("{user}'s snapshot"), &format!("{}{}", snapshot.stdout, snapshot.stderr));
         assert!(snapshot.stdout.contains("apps/Deployment/shop/api"));
         assert_eq!(snapshot.stdout.contains("visible-argument"), shows_harmless_text);
-        for format in ["text", "table", "json", "markdown", "sarif", "junit", "github", "gitlab"] {
+        for format in FORMATS {
             let report = workspace.run(&[&["audit", "--verbose", "--format", format], &access[..]].concat());
             assert!(report.stdout.contains("foreign-manager"), "{format}: {report:?}");
             assert_no_marker(&format!("{user}'s {format} report"), &format!("{}{}", report.stdout, report.stderr));

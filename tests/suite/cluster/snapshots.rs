@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::scene::*;
 use crate::support::server::Server;
-use crate::support::{Workspace, project_path};
+use crate::support::{Workspace, project_path, utf16};
 
 fn recorded() -> String {
     std::fs::read_to_string(project_path("fixtures/rules/stored-version/flagged/cluster.json")).unwrap()
@@ -119,7 +119,7 @@ fn a_snapshot_that_unpacks_past_the_limit_is_refused() {
 #[test]
 fn line_ends_and_encodings_change_nothing() {
     let (whole, workspace) = (recorded(), Workspace::new());
-    let utf16: Vec<u8> = format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = utf16(&whole, u16::to_le_bytes);
     let report = |content: &[u8]| {
         workspace.write("cluster.json", content);
         workspace.audit(&["--snapshot", "cluster.json"])

@@ -8,9 +8,9 @@ use super::helm::Release;
 use super::judge::summaries;
 use super::lab::{Lab, drift_findings};
 use super::manifests::{APP, deployment, manifest_text, with};
+use crate::support::FORMATS;
 
 const MARKER: &str = "planted-marker-7f3a";
-const FORMATS: [&str; 8] = ["text", "table", "json", "markdown", "sarif", "junit", "github", "gitlab"];
 
 fn secret(namespace: &str, name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "stringData": {"token": value}})

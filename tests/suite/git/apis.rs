@@ -1,8 +1,8 @@
 //! Old APIs and fields, and the places where a version hides.
 
 use super::manifests::*;
-use crate::support::Workspace;
 use crate::support::git::git;
+use crate::support::{Workspace, utf16};
 
 const TO_2_7: &str = "--current 2.6 --target 2.7";
 
@@ -10,7 +10,7 @@ const TO_2_7: &str = "--current 2.6 --target 2.7";
 fn a_file_gives_the_same_findings_however_it_is_saved() {
     let clean = kustomization("v1beta1", "apps", "./", "");
     let api = "kustomize.toolkit.fluxcd.io/v1beta1";
-    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = utf16(&clean, u16::to_le_bytes);
     let json = format!(
         r#"{{"kind": "Kustomization", "apiVersion": "{api}", "metadata": {{"name": "apps"}}, "spec": {{"interval": "1m", "prune": true, "sourceRef": {{"kind": "GitRepository", "name": "a"}}}}}}"#
     );

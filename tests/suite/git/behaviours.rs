@@ -23,45 +23,6 @@ fn updated_in_a_commit_template_breaks_at_2_7() {
     assert_eq!(audit_one(&old.replace(".Updated", ".Changed"), "--current 2.6 --target 2.6").code, 1);
 }
 
-fn substitute(post_build: &str, metadata: &str, script: &str, more: &[(&str, &str)]) -> Run {
-    let sync = kustomization("v1", "apps", "./apps", &format!("postBuild: {post_build}"));
-    let config = format!(
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a, {metadata}}}\ndata:\n  run: |\n    true\n    echo {script}\n"
-    );
-    Workspace::with(&[&[("sync.yaml", sync.as_str()), ("apps/a.yaml", &config)], more].concat())
-        .audit(&words("--current 2.8 --target 2.9"))
-}
-
-#[test]
-fn an_undefined_variable_is_found_at_its_line() {
-    let defined = "{substitute: {A: a}}";
-    let run = substitute(defined, "", "${B}", &[]);
-    assert_eq!(
-        (brief(&run), &run.all_findings()[0]["column"]),
-        (vec!["error undefined-variable apps/a.yaml:7".to_owned()], &10.into())
-    );
-    let opted_out = "annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}";
-    for (post_build, metadata, script) in
-        [(defined, "", "$B $${B} ${B:=d} ${A}"), (defined, opted_out, "${B}"), ("{}", "", "${B}")]
-    {
-        assert_eq!(brief(&substitute(post_build, metadata, script, &[])), [""; 0], "{post_build} {metadata} {script}");
-    }
-}
-
-#[test]
-fn a_variable_may_come_from_a_secret() {
-    let from_secret = "{substituteFrom: [{kind: Secret, name: vars}]}";
-    let finding = only(&substitute(from_secret, "", "${B}", &[]), "undefined-variable");
-    assert_eq!(finding["severity"], "warning");
-    assert_says(&finding["message"], "unless the Secret vars defines it");
-    let secret = [(
-        "vars.yaml",
-        "apiVersion: v1\nkind: Secret\nmetadata: {name: vars}\nstringData: {B: \"ENC[AES256_GCM,data:x]\"}\n",
-    )];
-    assert_eq!(brief(&substitute(from_secret, "", "${B}", &secret)), [""; 0]);
-    assert_eq!(substitute(from_secret, "", "${C}", &secret).code, 1);
-}
-
 fn changes(manifest: &str, arguments: &str, id: &str) -> Vec<String> {
     let findings = audit_one(manifest, arguments).findings("behaviour-change");
     let own = findings.iter().filter(|finding| finding["change"] == id);
@@ -182,20 +143,6 @@ fn settings_that_moved_into_objects_are_carried_over_on_request() {
 }
 
 #[test]
-fn a_patch_opts_out_only_what_it_selects() {
-    let opt_out = r#"[{"op": "add", "path": "/metadata/annotations", "value": {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}}]"#;
-    for (selector, code) in [("app=script", 0), ("app=other", 1)] {
-        let file =
-            format!("resources: [a.yaml]\npatches: [{{target: {{labelSelector: {selector}}}, patch: '{opt_out}'}}]\n");
-        assert_eq!(
-            substitute("{substitute: {A: a}}", "labels: {app: script}", "${B}", &[("apps/kustomization.yaml", &file)])
-                .code,
-            code
-        );
-    }
-}
-
-#[test]
 fn only_the_removed_data_itself_breaks_a_commit_template() {
     for (template, code) in
         [("{{ .Values.Updated }}{{/* .Updated.Images */}}", 0), ("{{ with .Changed }}{{ .ImageResult }}{{ end }}", 1)]
@@ -208,10 +155,6 @@ fn only_the_removed_data_itself_breaks_a_commit_template() {
 fn patched(base: &str, kind: &str, patch: &str, arguments: &str) -> Run {
     let overlay = format!("resources: [a.yaml]\npatches:\n  - target: {{kind: {kind}}}\n    patch: '{patch}'\n");
     Workspace::with(&[("a.yaml", base), ("kustomization.yaml", &overlay)]).audit(&words(arguments))
-}
-
-fn adding(path: &str, value: &str) -> String {
-    format!(r#"[{{"op": "add", "path": "{path}", "value": {value}}}]"#)
 }
 
 #[test]
@@ -243,61 +186,20 @@ fn removed_data_is_found_through_a_template_variable() {
     }
 }
 
-/// Two clusters on 2.6, of which `one` applies a ConfigMap that needs `B`.
-fn needing_b(sync: &str) -> Workspace {
+#[test]
+fn a_setting_is_not_carried_over_what_a_json_patch_sets() {
+    let release = helm_release("v2", "a", "");
+    let mode = adding("/spec/driftDetection", r#"{"mode": "disabled"}"#);
     let workspace = Workspace::with(&[
-        ("clusters/one/apps.yaml", &kustomization("v1", "apps", "./apps", sync)),
-        ("apps/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {a: '${B}'}\n"),
+        (
+            "flux/kustomization.yaml",
+            &format!("patches:\n{}", patch_with("helm-controller", "--feature-gates=DetectDrift=true")),
+        ),
+        (
+            "apps/kustomization.yaml",
+            &format!("resources: [a.yaml]\npatches: [{{target: {{name: a}}, patch: '{mode}'}}]\n"),
+        ),
+        ("apps/a.yaml", &release),
     ]);
-    ["one", "two"].iter().for_each(|cluster| bootstrap(&workspace, cluster, "2.6.4", &FLUX_2_6));
-    workspace
-}
-
-fn undefined(workspace: &Workspace) -> Vec<String> {
-    let found = brief(&workspace.audit(&words("--target 2.9")));
-    found.into_iter().filter(|line| line.contains("undefined-variable")).collect()
-}
-
-#[test]
-fn a_namesake_in_another_cluster_or_namespace_defines_nothing() {
-    let doubted: &[&str] = &["warning undefined-variable apps/a.yaml:4"];
-    for (cluster, namespace, expected) in
-        [("one", "flux-system", &[][..]), ("two", "flux-system", doubted), ("one", "other", doubted)]
-    {
-        let workspace = needing_b("postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}");
-        let variables = format!(
-            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: vars, namespace: {namespace}}}\ndata: {{B: b}}\n"
-        );
-        workspace.write(format!("clusters/{cluster}/vars.yaml"), variables);
-        assert_eq!(undefined(&workspace), expected, "{cluster} {namespace}");
-        if namespace == "other" {
-            workspace.write(
-                "clusters/one/kustomization.yaml",
-                "namespace: a\nresources: [flux-system, apps.yaml, vars.yaml]\n",
-            );
-            assert_eq!(undefined(&workspace), [""; 0]);
-        }
-    }
-}
-
-#[test]
-fn substitution_that_a_json_patch_turns_on_is_checked() {
-    let workspace = needing_b("");
-    let patch = adding("/spec/postBuild", r#"{"substitute": {"A": "a"}}"#);
-    let overlay =
-        format!("resources: [flux-system, apps.yaml]\npatches: [{{target: {{name: apps}}, patch: '{patch}'}}]\n");
-    workspace.write("clusters/one/kustomization.yaml", &overlay);
-    assert_eq!(undefined(&workspace), ["error undefined-variable apps/a.yaml:4"]);
-    workspace.write("clusters/one/kustomization.yaml", overlay.replace("\"A\"", "\"B\""));
-    assert_eq!(undefined(&workspace), [""; 0]);
-}
-
-#[test]
-fn a_kustomizations_own_patches_need_its_variables_unless_its_parent_substitutes_them() {
-    let patches = format!("patches: [{{target: {{name: a}}, patch: '{}'}}]", adding("/data/c", "\"${C}\""));
-    let workspace = needing_b(&format!("postBuild: {{substitute: {{B: b}}}}\n{patches}"));
-    assert_eq!(undefined(&workspace), ["error undefined-variable clusters/one/apps.yaml:14"]);
-    let parent = kustomization("v1", "flux-system", "./clusters/one", "postBuild: {substitute: {C: c}}");
-    workspace.write("clusters/one/flux-system/gotk-sync.yaml", parent);
-    assert_eq!(undefined(&workspace), [""; 0]);
+    assert_eq!(brief(&workspace.audit(&words("--current 2.6 --target 2.6"))), [""; 0]);
 }

@@ -73,6 +73,14 @@ fn a_selector_that_also_reaches_another_repository_holds_its_objects_back() {
 }
 
 #[test]
+fn a_selector_that_also_reaches_generated_objects_holds_its_objects_back() {
+    for list in ["helmCharts: [{name: tenants}]", "generators: [plugin.yaml]"] {
+        let workspace = layout(&helm_release("v2beta1", "web", ""), &format!("{list}\n{SELECTOR}"));
+        assert_held_back(&workspace, "", "what kustomize generates");
+    }
+}
+
+#[test]
 fn a_selector_may_not_gain_objects() {
     let both = format!("{}---\n{}", helm_release("v2beta1", "web", ""), helm_release("v2", "new", ""));
     assert_held_back(&layout(&both, SELECTOR), "", "would also select HelmRelease flux-system/new");

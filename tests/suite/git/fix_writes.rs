@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use super::manifests::*;
-use crate::support::{Run, Workspace};
+use crate::support::{Run, Workspace, utf16};
 
 const FIX: [&str; 3] = ["fix", "--current", "2.6"];
 
@@ -46,10 +46,7 @@ fn git_applies_the_diff_to_the_same_result() {
             ("crlf.yaml", &old.replace('\n', "\r\n")),
             ("mark.yaml", &format!("\u{feff}{old}")),
         ]);
-        workspace.write(
-            "wide.yaml",
-            format!("\u{feff}{old}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>(),
-        );
+        workspace.write("wide.yaml", utf16(&old, u16::to_le_bytes));
         workspace
     };
     let (written, patched, scratch) = (build(), build(), Workspace::new());

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+pub use crate::support::words;
 use crate::support::{Run, Workspace};
 
 /// `api` is short, as in `helm/v2`. `spec` is not indented.
@@ -30,6 +31,11 @@ pub fn helm_release(version: &str, name: &str, more: &str) -> String {
 
 pub fn kustomization_file(body: &str) -> String {
     format!("apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n{body}")
+}
+
+/// A JSON patch. `value` is JSON.
+pub fn adding(path: &str, value: &str) -> String {
+    format!(r#"[{{"op": "add", "path": "{path}", "value": {value}}}]"#)
 }
 
 /// Deployments of the controllers, each given as the start of its name and its image's tag.
@@ -61,10 +67,6 @@ pub fn bootstrap(workspace: &Workspace, cluster: &str, version: &str, images: &[
         format!("{directory}/kustomization.yaml"),
         kustomization_file("resources: [gotk-components.yaml, gotk-sync.yaml]\n"),
     );
-}
-
-pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
 }
 
 pub fn audit_one(manifest: &str, arguments: &str) -> Run {

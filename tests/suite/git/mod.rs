@@ -16,3 +16,4 @@ mod plans;
 mod rehearsal;
 mod rule_fixtures;
 mod skew;
+mod variables;

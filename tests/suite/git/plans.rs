@@ -1,12 +1,11 @@
 //! `plan` and `notes`, from files alone.
 
-use std::process::Command;
-
 use serde_json::Value;
 
 use super::installs::two_clusters;
 use super::manifests::*;
 use crate::support::Workspace;
+use crate::support::git::commit;
 
 fn plan(workspace: &Workspace, arguments: &str) -> Value {
     workspace.run(&words(&format!("plan --format json {arguments}"))).json()
@@ -128,11 +127,7 @@ fn notes_for_a_repository_keep_only_what_applies() {
 fn notes_since_a_revision_take_their_range_from_git() {
     let workspace = Workspace::with(&[("web.yaml", &helm_release("v2beta2", "web", ""))]);
     bootstrap(&workspace, "prod", "2.2.3", &FLUX_2_2);
-    for arguments in
-        ["init -q", "add .", "-c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm old"]
-    {
-        assert!(Command::new("git").args(words(arguments)).current_dir(workspace.path()).status().unwrap().success());
-    }
+    commit(&workspace);
     bootstrap(&workspace, "prod", "2.6.4", &FLUX_2_6);
     workspace.write("web.yaml", helm_release("v2", "web", ""));
     let notes = workspace.run(&words("notes --since HEAD")).stdout;
@@ -141,4 +136,13 @@ fn notes_since_a_revision_take_their_range_from_git() {
         "{notes}"
     );
     assert_eq!(workspace.run(&words("notes --since nowhere")).code, 2);
+}
+
+#[test]
+fn a_plans_json_spells_out_what_would_act_on_a_terminal() {
+    let name = "a\u{202e}##[error].yaml";
+    let workspace = Workspace::with(&[(name, &helm_release("v2", "web", "unknown: 1"))]);
+    let run = workspace.run(&words("plan . --current 2.6 --format json"));
+    assert_says(&run.json(), name);
+    assert!(run.stdout.is_ascii() && !run.stdout.contains("##["), "{}", run.stdout);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Workspace, project_path};
+use crate::support::{Workspace, project_path, words};
 
 fn rule_ids() -> Vec<String> {
     Workspace::new()
@@ -33,7 +33,7 @@ fn each_rule_fires_on_its_flagged_fixture() {
     let rules = rule_ids();
     for rule in &rules {
         let (workspace, arguments) = open(rule, "flagged");
-        let arguments: Vec<&str> = arguments.split_whitespace().collect();
+        let arguments: Vec<&str> = words(&arguments);
         let run = workspace.audit(&arguments);
         assert!(!run.findings(rule).is_empty(), "{rule}: {}", run.stdout);
         for finding in run.all_findings() {
@@ -51,8 +51,7 @@ fn each_rule_fires_on_its_flagged_fixture() {
 fn no_rule_fires_on_a_clean_fixture() {
     for rule in rule_ids() {
         let (workspace, arguments) = open(&rule, "clean");
-        let run = workspace
-            .run(&[&["audit", "--fail-on", "info"], &arguments.split_whitespace().collect::<Vec<&str>>()[..]].concat());
+        let run = workspace.run(&[&["audit", "--fail-on", "info"], &words(&arguments)[..]].concat());
         assert_eq!(run.code, 0, "{rule}: {}{}", run.stdout, run.stderr);
         insta::assert_snapshot!(format!("{rule}-clean"), run.stdout);
     }
@@ -63,7 +62,7 @@ fn every_fix_on_a_fixture_settles_in_one_run() {
     for rule in rule_ids() {
         let (workspace, arguments) = open(&rule, "flagged");
         if !arguments.contains("--snapshot") {
-            let fix = [&["fix", "--unsafe"], &arguments.split_whitespace().collect::<Vec<&str>>()[..]].concat();
+            let fix = [&["fix", "--unsafe"], &words(&arguments)[..]].concat();
             assert!(!workspace.run(&fix).stdout.contains("was left alone"), "{rule}");
             assert_eq!(workspace.run(&[&fix[..], &["--diff"]].concat()).stdout, "", "{rule}");
         }

@@ -55,6 +55,9 @@ fn the_cli_on_path_is_asked_unless_it_is_another_flux() {
         let mut command = workspace.command(&words("audit --format json --current 0.17.2"));
         let run: crate::support::Run = command.env("PATH", workspace.path().join("bin")).output().unwrap().into();
         assert_eq!(run.findings("cli-skew").len(), findings, "{answer}");
+        // A relative entry leads into the repository under audit.
+        let run: crate::support::Run = command.env("PATH", "bin").output().unwrap().into();
+        assert_eq!(run.findings("cli-skew").len(), 0);
     }
 }
 
