@@ -49,7 +49,7 @@ fn comment(file: &SourceFile, at: usize) -> Vec<Marker> {
     let mut covers = if stands_alone { following(file, number) } else { block(file, number) };
     let span = Span { start: before.len() as u32, end: line.end };
     let root = file.document_at(span.start).and_then(|document| document.root.as_ref().ok());
-    if let Some(string) = root.and_then(|root| string_around(root, span)) {
+    if let Some(string) = root.and_then(|root| string_around(root, span.start)) {
         // It is a comment only to the YAML that the string holds.
         covers = Span { start: covers.start.min(string.end), end: covers.end.min(string.end) };
     }
@@ -60,13 +60,13 @@ fn comment(file: &SourceFile, at: usize) -> Vec<Marker> {
     }
 }
 
-/// The innermost string that a comment stands in.
-fn string_around(node: &Node, comment: Span) -> Option<Span> {
-    let mut children = node
-        .children()
-        .map(|(_, child)| child)
-        .filter(|child| child.span.contains(Span { end: comment.start, ..comment }));
-    children.find_map(|child| string_around(child, comment)).or(node.as_str().map(|_| node.span))
+/// The innermost string that a comment at `offset` stands in.
+fn string_around(node: &Node, offset: u32) -> Option<Span> {
+    let is_before = |node: &Node| node.span.end < offset;
+    let (entries, items) = (node.entries(), if node.is_sequence() { node.items() } else { node.embedded() });
+    let entry = entries.get(entries.partition_point(|entry| is_before(&entry.value))).map(|entry| &entry.value);
+    let child = entry.or(items.get(items.partition_point(is_before))).filter(|child| child.span.start <= offset);
+    child.and_then(|child| string_around(child, offset)).or(node.as_str().map(|_| node.span))
 }
 
 /// The lines from `first` on that hold more than a comment, with their numbers.

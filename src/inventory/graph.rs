@@ -39,6 +39,8 @@ pub struct Graph {
     by_directory: FxHashMap<OsString, BuildId>,
     /// For each file, the builds that it configures: as their kustomization file, or as an input.
     configures: Vec<Vec<BuildId>>,
+    /// For each file, the builds that have it as a resource.
+    listings: Vec<Vec<BuildId>>,
 }
 
 const RESOURCES: [&str; 3] = ["resources[]", "bases[]", "components[]"];
@@ -84,7 +86,8 @@ pub fn capitalised_key(node: &Node) -> Option<&Entry> {
 
 impl Graph {
     pub fn new(repository: &Repository) -> Self {
-        let mut graph = Graph { configures: vec![Vec::new(); repository.files().len()], ..Graph::default() };
+        let by_file = || vec![Vec::new(); repository.files().len()];
+        let mut graph = Graph { configures: by_file(), listings: by_file(), ..Graph::default() };
         let roots = repository.files().par_iter().filter_map(|file| Some((file, kustomization(file)?)));
         let mut files: Vec<(&SourceFile, &Node)> = roots.collect();
         graph.by_directory.reserve(files.len());
@@ -137,7 +140,7 @@ impl Graph {
         build
     }
 
-    fn build_in(&self, directory: &Path) -> Option<BuildId> {
+    pub fn build_in(&self, directory: &Path) -> Option<BuildId> {
         self.by_directory.get(directory.as_os_str()).copied()
     }
 
@@ -147,6 +150,7 @@ impl Graph {
         }
         let build = &self.builds[id];
         build.file.iter().chain(&build.inputs).for_each(|file| self.configures[file.0 as usize].push(id));
+        build.resources.iter().for_each(|file| self.listings[file.0 as usize].push(id));
     }
 
     /// The build of a directory that Flux reads. Without a kustomization file, it takes every manifest below.
@@ -190,6 +194,18 @@ impl Graph {
     /// The builds whose kustomization file this is, or that name it as a patch or another input.
     pub fn configured_by(&self, file: FileId) -> &[BuildId] {
         &self.configures[file.0 as usize]
+    }
+
+    /// The builds that have the file as a resource.
+    pub fn listing(&self, file: FileId) -> &[BuildId] {
+        &self.listings[file.0 as usize]
+    }
+
+    /// The builds whose output holds what the file has or writes, innermost first.
+    pub fn around(&self, file: FileId) -> Vec<BuildId> {
+        reachable(&[self.configured_by(file), self.listing(file)].concat(), |id| {
+            self.builds[id].parents.iter().copied()
+        })
     }
 
     /// `starts` and all that they include.

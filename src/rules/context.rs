@@ -57,15 +57,17 @@ impl<'a> Context<'a> {
         for (index, install) in installs.iter().enumerate() {
             install.reads.iter().for_each(|file| by_file[file.0 as usize].push(index));
         }
+        let may_read_anything =
+            |install: &Install| install.may_read_anything || (install.live.is_some() && install.reads.is_empty());
         let reading_anything: Vec<usize> =
-            (0..installs.len()).filter(|index| installs[*index].reads.is_empty()).collect();
+            (0..installs.len()).filter(|index| may_read_anything(&installs[*index])).collect();
         let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
         // A file that no cluster is known to read may be read by any.
         let mut known: FxHashMap<Vec<usize>, usize> = FxHashMap::from_iter([(Vec::new(), 0)]);
         let set_of_file = by_file.into_iter().map(|readers| {
             *known.entry(readers).or_insert_with_key(|readers| {
-                let live = reading_anything.iter().filter(|index| installs[**index].live.is_some());
-                reader_sets.push(group(readers.iter().chain(live).map(|index| &installs[*index]), tells_apart));
+                reader_sets
+                    .push(group(readers.iter().chain(&reading_anything).map(|index| &installs[*index]), tells_apart));
                 reader_sets.len() - 1
             })
         });

@@ -86,6 +86,10 @@ impl Node {
         Self { value, ..Self::default() }
     }
 
+    pub fn absent() -> &'static Self {
+        &NULL
+    }
+
     pub fn string(text: &str) -> Self {
         Self::new(Value::String(text.into()))
     }
@@ -234,6 +238,11 @@ impl Node {
             found.push((path, node));
         });
         found
+    }
+
+    /// Whether, in a strategic-merge patch, it replaces or deletes what the base has instead of merging with it.
+    pub fn wipes_base(&self) -> bool {
+        self.is_null() || self.get("$patch").is_some_and(|directive| directive.as_str() != Some("merge"))
     }
 
     /// Whether the value is decided later: by a template, a Flux variable or SOPS.

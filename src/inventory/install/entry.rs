@@ -1,6 +1,6 @@
 //! Finds the clusters of a repository: the outermost builds that install Flux, and all that they lead to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -123,18 +123,15 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
         return Vec::new();
     }
     let includers = includers(scanned.usage, graph);
-    let mut holders: BTreeMap<FileId, Vec<BuildId>> =
-        seen.iter().map(|(file, _)| (file.id, graph.configured_by(file.id).to_vec())).collect();
-    for (id, build) in graph.builds.iter().enumerate() {
-        build.resources.iter().for_each(|file| holders.get_mut(file).into_iter().for_each(|builds| builds.push(id)));
-    }
+    // The clusters whose pin was read under all its patches.
+    let mut settled: BTreeSet<(String, Method)> = BTreeSet::new();
     let mut by_name: BTreeMap<String, Vec<Install>> = BTreeMap::new();
     // A patch of the version comes after the file that it overrides.
     seen.sort_by_key(|(file, _)| is_patch(file, graph));
     for (file, install) in seen {
-        let holders = &holders[&file.id];
-        let around = reachable(holders, |id| graph.builds[id].parents.iter().copied());
-        let entries: Vec<Option<BuildId>> = outermost(holders, &includers, graph).into_iter().map(Some).collect();
+        let around = graph.around(file.id);
+        let holders = [graph.configured_by(file.id), graph.listing(file.id)].concat();
+        let entries: Vec<Option<BuildId>> = outermost(&holders, &includers, graph).into_iter().map(Some).collect();
         if entries.is_empty() && !file.in_scope {
             continue;
         }
@@ -144,7 +141,11 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
                 |id: &BuildId| reachable(&[*id], |id| includers[id].iter().copied()).contains(&entry.unwrap_or(*id));
             let overlays: Vec<BuildId> = around.iter().copied().filter(leads_here).collect();
             let is_pinned = matches!(install.method, Method::OciManifests | Method::HelmChart | Method::Operator);
+            if is_patch(file, graph) && settled.contains(&(name.clone(), install.method)) {
+                continue;
+            }
             let patched = (is_pinned && !is_patch(file, graph)).then(|| {
+                settled.insert((name.clone(), install.method));
                 let appliers = overlays.iter().flat_map(|id| &includers[*id]).copied().filter(leads_here).collect();
                 manifests::observe(file, false, &patches_of(&overlays, appliers, scanned.usage, graph), scanned.catalog)
             });

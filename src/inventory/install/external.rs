@@ -1,5 +1,8 @@
 //! Clusters whose Flux no manifest here installs: Terraform or a script does, or only their sync is committed.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::entry::{directory_name, files_read};
@@ -25,7 +28,8 @@ fn placed(
     let directory = path.and_then(|path| directories_at(scanned.repository, file.directory(), path).pop());
     let entry = directory.as_ref().map(|directory| graph.build_at(scanned.repository, directory));
     let name = directory.map_or_else(|| file.name.to_string(), |directory| directory_name(&directory, scanned));
-    Install { name, entry, ..install }
+    let may_read_anything = entry.is_none() && !matches!(install.method, Method::HelmChart | Method::CloudExtension);
+    Install { name, entry, may_read_anything, ..install }
 }
 
 /// Terraform commits the same files as bootstrap, so where those are present it only names the method.
@@ -58,7 +62,8 @@ fn add_terraform(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &
 
 /// A command counts for the directory that it bootstraps. Without one, it counts only where nothing else installs Flux.
 fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mut Graph) {
-    let is_only_evidence = installs.is_empty();
+    let others = installs.len();
+    let is_only_evidence = others == 0;
     let files =
         scanned.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose() && file.may_name_flux());
     let files = files.filter(|file| is_only_evidence || file.mentions("flux bootstrap"));
@@ -71,10 +76,18 @@ fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mu
                 .entry
                 .is_some_and(|entry| scanned.repository.file(at.id).path.starts_with(&graph.builds[entry].directory))
         };
-        let is_known = |known: &Install| known.name == install.name || known.location.as_ref().is_some_and(is_inside);
-        if (install.entry.is_some() || is_only_evidence) && !installs.iter().any(is_known) {
-            installs.push(install);
+        let is_committed =
+            |known: &Install| known.name == install.name || known.location.as_ref().is_some_and(is_inside);
+        let namesakes = || installs[others..].iter().filter(|known| known.name == install.name);
+        let release = |install: &Install| install.claim.as_ref().map(|(version, _)| version.clone());
+        if (install.entry.is_none() && !is_only_evidence)
+            || installs[..others].iter().any(is_committed)
+            || namesakes().any(|known| release(known) == release(&install))
+        {
+            continue;
         }
+        let name = install.location.as_ref().filter(|_| namesakes().next().is_some()).map(ToString::to_string);
+        installs.push(Install { name: name.unwrap_or(install.name.clone()), ..install });
     }
 }
 
@@ -85,13 +98,14 @@ fn add_lone_syncs(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: 
     }
     let is_bootstrap =
         |sync: &&Sync<'_>| sync.place.file.file_name() == "gotk-sync.yaml" && !is_unknown_text(sync.path);
+    let entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
+    let read = LazyCell::new(|| files_read(&entries, &[], scanned.usage, graph));
+    let mut known: BTreeSet<BuildId> = entries.iter().copied().collect();
     for sync in scanned.usage.syncs.iter().filter(is_bootstrap) {
         let is_own = |id: &&BuildId| sync.place.file.directory().parent() == Some(&graph.builds[**id].directory);
         let Some(&entry) = sync.builds.iter().find(is_own) else { continue };
-        let entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
-        if !entries.contains(&entry)
-            && files_read(&entries, &[], scanned.usage, graph).binary_search(&sync.place.file.id).is_err()
-        {
+
+        if known.insert(entry) && read.binary_search(&sync.place.file.id).is_err() {
             installs.push(Install {
                 name: directory_name(&graph.builds[entry].directory, scanned),
                 entry: Some(entry),

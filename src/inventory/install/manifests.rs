@@ -7,7 +7,7 @@ use regex::Regex;
 use super::text::release_url;
 use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
-use crate::inventory::usage::Patch;
+use crate::inventory::usage::{Effect, Patch};
 use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
 use crate::yaml::{Node, Span};
 
@@ -38,10 +38,10 @@ struct Patched<'p> {
 impl<'p> Patched<'p> {
     fn at(&self, field: &str) -> Option<Place<'p>> {
         let node = self.object.node;
-        let mut own = self.patches.iter().rev().filter(|patch| {
-            patch.selects(node.str_at("kind").unwrap_or_default(), node.at("metadata"), node.at("metadata"))
-        });
-        own.find_map(|patch| patch.written(node.str_at("metadata.name")?, field)).or_else(|| self.object.at(field))
+        let name = node.str_at("metadata.name").unwrap_or_default();
+        let last =
+            self.patches.iter().rev().filter(|patch| patch.selects(node)).find_map(|patch| patch.effect(name, field));
+        last.map_or_else(|| self.object.at(field), Effect::value)
     }
 }
 

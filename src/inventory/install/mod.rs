@@ -93,6 +93,8 @@ pub struct Install {
     pub entry: Option<BuildId>,
     /// The scanned files that it reads, sorted. Empty if that is not known.
     pub reads: Vec<FileId>,
+    /// A script or Terraform sets it up from a path that is not known.
+    pub may_read_anything: bool,
     /// The names below `spec` in each CRD's storage version, where its schema was seen.
     fields: ByName<Vec<CompactString>>,
     /// What a header, a label or a pin says the version is, and where.

@@ -125,6 +125,6 @@ pub fn script<'a>(file: &'a SourceFile, catalog: &Catalog) -> Vec<Found<'a>> {
         );
     }
     // What a test installs says nothing of production.
-    found.retain(|(_, path)| path.is_some() || !THROWAWAY_CLUSTERS.iter().any(|sign| file.mentions(sign)));
+    found.retain(|_| !THROWAWAY_CLUSTERS.iter().any(|sign| file.mentions(sign)));
     found
 }

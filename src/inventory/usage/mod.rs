@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub use patch::{Patch, Reach, Selection, Selector};
+pub use patch::{Effect, Patch, Reach, Selection, Selector};
 pub use sync::{Sync, directories_at, opens_with_variable, repository_name};
 
 use super::file::{FileId, SourceFile};
-use super::graph::Graph;
+use super::graph::{BuildId, Graph};
 use super::identity::ObjectRef;
 use super::place::Place;
 use super::repository::Repository;
@@ -127,6 +127,8 @@ pub struct Usage<'a> {
     pub selectors: Vec<Selector<'a>>,
     pub references: Vec<Reference<'a>>,
     pub syncs: Vec<Sync<'a>>,
+    /// Each build that a sync starts at, with the index of that sync. Sorted.
+    starts: Vec<(BuildId, usize)>,
     /// What the lists above account for, so that the search of the text skips it. Sorted.
     claimed: Vec<(FileId, Span)>,
     /// For each file, and for the end, the first of `manifests` that is not in an earlier one.
@@ -160,6 +162,10 @@ impl<'a> Usage<'a> {
         let start_of = |file: u32| usage.manifests.partition_point(|manifest| manifest.place.file.id.0 < file);
         usage.file_starts = (0..=repository.files().len() as u32).into_par_iter().map(start_of).collect();
         usage.syncs = sync::find(&usage, repository, graph);
+        let starts =
+            usage.syncs.iter().enumerate().flat_map(|(index, sync)| sync.builds.iter().map(move |id| (*id, index)));
+        usage.starts = starts.collect();
+        usage.starts.sort_unstable();
         reach::resolve(&mut usage, repository, graph);
         usage
     }

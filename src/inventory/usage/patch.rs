@@ -1,8 +1,8 @@
 //! Kustomize's patches and selectors: what they select, and what they write.
 
 use super::{Api, ManifestId};
-use crate::inventory::Place;
 use crate::inventory::selector::{is_selected, selector_matches};
+use crate::inventory::{Place, split_api_version};
 use crate::yaml::{Node, Step};
 
 /// The objects that a patch or selector names, whatever their version.
@@ -25,39 +25,64 @@ pub struct Patch<'a> {
     pub reach: Reach,
 }
 
+/// What a patch does to one field.
+pub enum Effect<'a> {
+    Sets(Place<'a>),
+    Clears,
+}
+
+impl<'a> Effect<'a> {
+    pub fn value(self) -> Option<Place<'a>> {
+        match self {
+            Effect::Sets(value) => Some(value),
+            Effect::Clears => None,
+        }
+    }
+}
+
 impl<'a> Patch<'a> {
     /// Its JSON operations.
     pub fn operations(&self) -> impl Iterator<Item = Place<'a>> {
         self.bodies.iter().flat_map(Place::items)
     }
 
-    /// The last value that it gives to a dotted field of the object with this name.
-    pub fn written(&self, name: &str, field: &str) -> Option<Place<'a>> {
+    /// What it last does to a dotted field of the object with this name.
+    pub fn effect(&self, name: &str, field: &str) -> Option<Effect<'a>> {
         let takes_any = self.target.is_some() || self.bodies.len() == 1;
+        let of =
+            |value: Option<Place<'a>>| value.filter(|value| !value.node.is_null()).map_or(Effect::Clears, Effect::Sets);
         self.bodies.iter().rev().find_map(|body| match body.node.items() {
-            [] if takes_any || body.node.str_at("metadata.name") == Some(name) => body.at(field),
+            [] if takes_any || body.node.str_at("metadata.name") == Some(name) => {
+                let mut parents = field.match_indices('.').filter_map(|(at, _)| body.node.lookup(&field[..at]));
+                let is_touched = body.node.lookup(field).is_some() || parents.any(Node::wipes_base);
+                is_touched.then(|| of(body.at(field)))
+            }
             operations => operations.iter().enumerate().rev().find_map(|(index, operation)| {
                 let value = format!("value{}", below_pointer(field, operation.str_at("path")?)?);
-                let writes = matches!(operation.str_at("op"), Some("add" | "replace"));
-                body.descend(&[Step::Index(index)]).filter(|_| writes)?.at(&value)
+                let writes = matches!(operation.str_at("op"), Some("add" | "replace" | "remove"));
+                Some(of(body.descend(&[Step::Index(index)]).filter(|_| writes)?.at(&value)))
             }),
         })
     }
 
-    /// Whether it reaches an object of this kind, with the name in `named` and the labels and annotations in `marked`.
-    pub fn selects(&self, kind: &str, named: &Node, marked: &Node) -> bool {
-        let name = named.str_at("name").unwrap_or_default();
+    /// Whether it names the object as its manifest has it. A namespace that the manifest lacks may be any.
+    pub fn selects(&self, object: &Node) -> bool {
+        let own = |field: &str| object.str_at(field).unwrap_or_default();
         let Some(target) = self.target else {
-            let mut bodies = self.bodies.iter().map(|body| body.node);
-            return bodies.any(|body| body.str_at("kind") == Some(kind) && body.str_at("metadata.name") == Some(name));
+            let is_same = |body: &Place<'_>| {
+                ["kind", "metadata.name"].iter().all(|field| body.node.str_at(field) == Some(own(field)))
+            };
+            return self.bodies.iter().any(is_same);
         };
         let part = |key: &str| target.str_at(key).unwrap_or_default();
         let is_marked =
-            |selector: &str, marks: &str| is_selected(part(selector), |key| marked.at(marks).get(key)?.as_str());
-        selector_matches(part("kind"))(kind)
-            && selector_matches(part("name"))(name)
-            && is_marked("labelSelector", "labels")
-            && is_marked("annotationSelector", "annotations")
+            |selector: &str, marks: &str| is_selected(part(selector), |key| object.at(marks).get(key)?.as_str());
+        let (group, version) = split_api_version(own("apiVersion"));
+        let parts = [("kind", own("kind")), ("name", own("metadata.name")), ("group", group), ("version", version)];
+        let namespace = object.str_at("metadata.namespace").map(|namespace| ("namespace", namespace));
+        parts.into_iter().chain(namespace).all(|(key, value)| selector_matches(part(key))(value))
+            && is_marked("labelSelector", "metadata.labels")
+            && is_marked("annotationSelector", "metadata.annotations")
     }
 }
 

@@ -204,6 +204,14 @@ impl<'a> Usage<'a> {
         &rest[..rest.partition_point(|sync| sync.place.file.id == file)]
     }
 
+    /// The syncs that start at one of `builds`.
+    pub fn syncs_at(&self, builds: &[BuildId]) -> impl Iterator<Item = &Sync<'a>> {
+        builds.iter().flat_map(|build| {
+            let rest = self.starts[self.starts.partition_point(|(id, _)| id < build)..].iter();
+            rest.take_while(move |(id, _)| id == build).map(|(_, index)| &self.syncs[*index])
+        })
+    }
+
     /// The builds that a Flux Kustomization may read: by its own path, its patches' or, for a patch, its bases'.
     pub fn builds_of(&self, id: ManifestId) -> Vec<BuildId> {
         let mut places: Vec<Place<'a>> = Vec::new();

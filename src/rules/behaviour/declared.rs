@@ -1,15 +1,17 @@
 //! The behaviour changes whose reach `rules/behaviours.yaml` describes.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use rayon::prelude::*;
 
+use super::hits::hits_of;
 use super::sources::Sources;
 use super::subject::Subject;
 use crate::catalog::{Affected, Behaviour, Effect, minor_of, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, counted};
-use crate::inventory::Place;
-use crate::inventory::usage::Role;
+
+use crate::inventory::usage::{Patch, Role};
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::Operation;
 
@@ -43,6 +45,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
         if hits.is_empty() || is_prepared(context, behaviour) {
             continue;
         }
+        // One patch may reach many objects.
+        let mut seen: HashSet<*const Patch<'_>> = HashSet::new();
+        hits.retain(|subject| subject.patch.is_none_or(|patch| seen.insert(patch)));
         let mut extent = String::new();
         if affected.once {
             hits.retain(|subject| {
@@ -65,7 +70,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                 finding.change = Some(behaviour.id.clone());
                 finding.breaks_in = Some(behaviour.release.clone()).filter(|release| reader.is_before(release));
                 let mut fields = affected.when.iter().map(|condition| condition.field.as_str());
-                let field = fields.clone().find(|field| subject.written(field).is_some()).or(fields.next());
+                let field = fields.clone().find(|field| subject.is_patched(field)).or(fields.next());
                 Some(subject.locate(finding, field.unwrap_or("spec")))
             });
         }
@@ -85,34 +90,6 @@ fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
         .unless_mentioned
         .as_ref()
         .is_some_and(|text| own_files().any(|file| file.mentions(text) && file.mentions("flux")))
-}
-
-/// The object if it is hit as it stands, or else under each patch that makes it so.
-fn hits_of<'c>(context: &'c Context<'c>, subject: &Subject<'c>, affected: &Affected) -> Vec<Subject<'c>> {
-    if is_hit(context, subject, affected) {
-        return vec![*subject];
-    }
-    // A patch that has all the fields is a subject of its own.
-    let is_hit_alone = |body: &Place<'_>| affected.when.iter().all(|condition| condition.holds(body.node));
-    let patched = subject.patched(context).filter(|patched| !affected.once && is_hit(context, patched, affected));
-    patched.filter(|patched| !patched.patch.is_some_and(|patch| patch.bodies.iter().any(is_hit_alone))).collect()
-}
-
-/// A field that is missing here may be set by another layer of the object.
-fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> bool {
-    let usage = &context.inventory.usage;
-    let holds_in_layers = || {
-        let layers = subject
-            .manifest
-            .filter(|_| affected.when.iter().any(|condition| condition.accepts_absence()) && !affected.once)
-            .map(|(id, _)| usage.layers(id));
-        let mut absences = affected.when.iter().filter(|condition| condition.accepts_absence());
-        absences
-            .all(|condition| layers.iter().flatten().all(|layer| condition.holds(usage.manifests[*layer].place.node)))
-    };
-    subject.kind == affected.kind
-        && affected.when.iter().all(|condition| condition.admits(subject.value(&condition.field)))
-        && holds_in_layers()
 }
 
 /// None if the Secret shows that the object is not affected; otherwise what to add to the message.

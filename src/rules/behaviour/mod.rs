@@ -3,6 +3,7 @@
 mod commit_template;
 mod declared;
 mod flags;
+mod hits;
 mod sources;
 mod subject;
 mod substitution;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Unit};
-use crate::inventory::usage::{Manifest, ManifestId, Patch};
+use crate::inventory::usage::{Effect, Manifest, ManifestId, Patch};
 use crate::inventory::{ObjectRef, Place, split_api_version};
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
@@ -67,23 +67,32 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
 }
 
 impl<'c> Subject<'c> {
-    /// The object under each of its patches in turn.
+    /// The object under each patch that surely selects it, in turn.
     pub fn patched(&self, context: &'c Context<'c>) -> impl Iterator<Item = Subject<'c>> {
         let patches = self.manifest.into_iter().flat_map(|(id, _)| context.inventory.usage.patches_of(id));
-        patches.map(|patch| Subject { patch: Some(patch), readers: context.readers(patch.place.file.id), ..*self })
+        patches.filter(|patch| patch.selects(self.node)).map(|patch| Subject {
+            patch: Some(patch),
+            readers: context.readers(patch.place.file.id),
+            ..*self
+        })
     }
 
-    /// Where the patch gives the field its value.
-    pub fn written(&self, field: &str) -> Option<Place<'c>> {
-        self.patch?.written(self.in_file?.name(), field)
+    fn effect(&self, field: &str) -> Option<Effect<'c>> {
+        self.patch?.effect(self.in_file?.name(), field)
+    }
+
+    /// Whether the patch sets or clears the field.
+    pub fn is_patched(&self, field: &str) -> bool {
+        self.effect(field).is_some()
     }
 
     pub fn value(&self, field: &str) -> &'c Node {
-        self.written(field).map_or_else(|| self.node.at(field), |place| place.node)
+        self.effect(field)
+            .map_or_else(|| self.node.at(field), |effect| effect.value().map_or(Node::absent(), |place| place.node))
     }
 
     pub fn place(&self, field: &str) -> Option<Place<'c>> {
-        self.written(field).or_else(|| self.manifest?.1.at(field))
+        self.effect(field).and_then(Effect::value).or_else(|| self.manifest?.1.at(field))
     }
 
     /// Points a finding at a field, or at the live object.

@@ -11,7 +11,7 @@ use super::variable_uses::{Use, Uses, post_builds};
 use crate::drift::substitute::Strictness;
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable};
-use crate::inventory::{FileId, Install, Inventory, ObjectKey, Variables, kustomization, reachable};
+use crate::inventory::{FileId, Install, Inventory, ObjectKey, Variables, kustomization};
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::{Node, is_unknown_text};
 
@@ -216,11 +216,9 @@ impl<'c> Checker<'c> {
     fn may_change_namespace(&self, file: FileId) -> bool {
         *self.moved[file.0 as usize].get_or_init(|| {
             let Inventory { graph, repository, usage, .. } = self.context.inventory;
-            let holders: Vec<usize> =
-                (0..graph.builds.len()).filter(|id| graph.builds[*id].resources.contains(&file)).collect();
-            let around = reachable(&holders, |id| graph.builds[id].parents.iter().copied());
+            let around = graph.around(file);
             let mut roots = around.iter().filter_map(|id| kustomization(repository.file(graph.builds[*id].file?)));
-            let mut syncs = usage.syncs.iter().filter(|sync| sync.builds.iter().any(|build| around.contains(build)));
+            let mut syncs = usage.syncs_at(&around);
             roots.any(|root| {
                 ["namespace", "replacements", "transformers", "components"].iter().any(|key| root.get(key).is_some())
             }) || syncs.any(|sync| !sync.place.node.at("spec.targetNamespace").is_null())

@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 use crate::catalog::is_flux_group;
 use crate::drift::substitute::{Strictness, required};
 use crate::inventory::usage::{ManifestId, Patch};
-use crate::inventory::{FileId, Inventory, Place, SourceFile, kustomization};
+use crate::inventory::{FileId, Inventory, Place, SourceFile, is_commented, kustomization};
 use crate::yaml::{Node, Span};
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
+const OBJECT_MARKS: [&str; 2] = ["metadata.annotations", "metadata.labels"];
 
 /// A `${...}` that needs its variable.
 pub struct Use<'a> {
@@ -31,7 +32,8 @@ pub struct Uses<'c> {
 /// Every `postBuild` that a Kustomization has or is given by a patch.
 pub fn post_builds<'c>(inventory: &Inventory<'c>, id: ManifestId) -> Vec<&'c Node> {
     let manifest = &inventory.usage.manifests[id];
-    let patched = inventory.usage.patches_of(id).filter_map(|patch| patch.written(manifest.name(), "spec.postBuild"));
+    let patched =
+        inventory.usage.patches_of(id).filter_map(|patch| patch.effect(manifest.name(), "spec.postBuild")?.value());
     let all = patched.map(|place| place.node).chain([manifest.place.node.at("spec.postBuild")]);
     all.filter(|post_build| !post_build.is_null()).collect()
 }
@@ -48,24 +50,35 @@ impl<'c> Uses<'c> {
 
     /// The uses in its own `patches`, which end up in its build unless whoever applies it substitutes them first.
     pub fn in_own_patches(&self, id: ManifestId) -> Vec<(&'c SourceFile, &Use<'c>)> {
-        let Inventory { graph, usage, installs, .. } = self.inventory;
+        let Inventory { graph, usage, installs, repository, .. } = self.inventory;
         let place = &usage.manifests[id].place;
         let patches = place.node.at("spec.patches").span;
         if !place.file.text.get(patches.range()).is_some_and(|text| text.contains("${")) {
             return Vec::new();
         }
-        let uses = self.in_file(place.file, Reading::Manifests).iter().filter(|found| patches.contains(found.span));
+
         let substituted = || {
             let owners = (0..usage.manifests.len()).filter(|id| usage.manifests[*id].api.kind == "Kustomization");
             let owners = owners.filter(|id| !post_builds(self.inventory, *id).is_empty());
             let builds = graph.closure(&owners.flat_map(|id| usage.builds_of(id)).collect::<Vec<usize>>());
             builds.into_iter().flat_map(|build| &graph.builds[build].resources).copied().collect()
         };
-        let reaches_build = || {
-            !self.substituted.get_or_init(substituted).contains(&place.file.id)
-                && installs.iter().any(|install| install.has_file(place.file.id))
-        };
-        uses.filter(|_| reaches_build()).map(|found| (place.file, found)).collect()
+        let own = usage.patches_in(place.file.id).iter().filter(|patch| patches.contains(patch.place.node.span));
+        if self.substituted.get_or_init(substituted).contains(&place.file.id)
+            || !installs.iter().any(|install| install.has_file(place.file.id))
+            || own.clone().any(opts_out)
+        {
+            return Vec::new();
+        }
+        let files = graph.closure(&usage.builds_of(id)).into_iter().flat_map(|build| &graph.builds[build].resources);
+        let objects = files.flat_map(|file| Place::objects(repository.file(*file))).map(|object| object.node);
+        let objects: Vec<&Node> = objects.filter(|object| !is_opted_out(object, &OBJECT_MARKS)).collect();
+        let applied: Vec<&Patch<'_>> = own.filter(|patch| objects.iter().any(|object| patch.selects(object))).collect();
+        let uses = self.in_file(place.file, Reading::Manifests).iter().filter(|found| {
+            applied.iter().any(|patch| patch.place.node.span.contains(found.span))
+                && !is_commented(&place.file.text, found.span.start as usize)
+        });
+        uses.map(|found| (place.file, found)).collect()
     }
 
     /// The uses in all that the Kustomization builds, except in what is opted out.
@@ -89,18 +102,8 @@ impl<'c> Uses<'c> {
             .filter_map(|build| graph.builds[*build].file)
             .chain(own_files)
             .flat_map(|file| usage.patches_in(file));
-        let opting_out = patches.filter(|patch| {
-            patch.bodies.iter().any(|body| {
-                body.file
-                    .text
-                    .get(body.node.span.range())
-                    .is_some_and(|text| text.contains("substitute") && text.contains("disabled"))
-            })
-        });
-        let opting_out: Vec<&Patch<'_>> = opting_out.collect();
-        let is_spared = |kind: &str, metadata: &Node, labels: &Node| {
-            opting_out.iter().any(|patch| patch.selects(kind, metadata, labels))
-        };
+        let opting_out: Vec<&Patch<'_>> = patches.filter(|patch| opts_out(patch)).collect();
+        let is_spared = |object: &Node| opting_out.iter().any(|patch| patch.selects(object));
         let mut files: BTreeSet<(FileId, Reading)> = BTreeSet::new();
         for build in builds {
             let own = &graph.builds[build];
@@ -111,7 +114,7 @@ impl<'c> Uses<'c> {
                 .filter(|root| !is_opted_out(root, &["generatorOptions.annotations", "generatorOptions.labels"]));
             for generator in root.into_iter().flat_map(|root| root.at("configMapGenerator").items()) {
                 if is_opted_out(generator, &["options.annotations", "options.labels"])
-                    || is_spared("ConfigMap", generator, generator.at("options"))
+                    || (!opting_out.is_empty() && is_spared(&generated(generator)))
                 {
                     continue;
                 }
@@ -129,11 +132,25 @@ impl<'c> Uses<'c> {
             let file = repository.file(id);
             self.in_file(file, reading).iter().map(move |found| (file, found))
         });
-        let is_built = |object: &Node| {
-            !is_spared(object.str_at("kind").unwrap_or_default(), object.at("metadata"), object.at("metadata"))
-        };
-        uses.filter(|(_, found)| found.object.is_none_or(is_built)).collect()
+        uses.filter(|(_, found)| !found.object.is_some_and(is_spared)).collect()
     }
+}
+
+/// The identity of the ConfigMap that a generator makes.
+fn generated(generator: &Node) -> Node {
+    let fields = [
+        ("name", "name"),
+        ("namespace", "namespace"),
+        ("labels", "options.labels"),
+        ("annotations", "options.annotations"),
+    ];
+    let metadata = Node::mapping(fields.map(|(key, field)| (key, generator.at(field).clone())));
+    Node::mapping([("apiVersion", Node::string("v1")), ("kind", Node::string("ConfigMap")), ("metadata", metadata)])
+}
+
+fn opts_out(patch: &Patch<'_>) -> bool {
+    let mut texts = patch.bodies.iter().filter_map(|body| body.file.text.get(body.node.span.range()));
+    texts.any(|text| text.contains("substitute") && text.contains("disabled"))
 }
 
 fn is_opted_out(holder: &Node, fields: &[&str]) -> bool {
@@ -165,9 +182,9 @@ fn uses_in(file: &SourceFile, reading: Reading) -> Vec<Use<'_>> {
     }
     // Flux's own CRDs have `${var}` in their descriptions, and the upgrade replaces them with ones that opt out.
     let is_flux_crd = |object: &Place<'_>| object.node.str_at("spec.group").is_some_and(is_flux_group);
-    for object in Place::objects(file).filter(|object| {
-        !is_opted_out(object.node, &["metadata.annotations", "metadata.labels"]) && !is_flux_crd(object)
-    }) {
+    for object in
+        Place::objects(file).filter(|object| !is_opted_out(object.node, &OBJECT_MARKS) && !is_flux_crd(object))
+    {
         scalars(object.node, &mut |text, span| collect(file, text, span, Some(object.node), &mut uses));
     }
     uses

@@ -8,7 +8,7 @@ use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::rules::{Context, Output, Reader};
-use crate::yaml::{Node, template};
+use crate::yaml::template;
 
 /// One occurrence of a field.
 struct Occurrence<'o> {
@@ -213,13 +213,14 @@ impl Occurrence<'_> {
     /// A patch that replaces or deletes the new field's parent left the old field alone, and would now take it along.
     fn wiped_by_layer(&self) -> Option<String> {
         let usage = &self.context.inventory.usage;
-        let wipes = |node: &Node| node.is_null() || node.get("$patch").is_some();
+
         let fields: Vec<String> = self.row.destinations().collect();
         let parents = fields.iter().flat_map(|field| field.match_indices('.').map(|(at, _)| &field[..at]));
         let parents: Vec<&str> = parents.filter(|parent| !self.row.field.starts_with(parent)).collect();
         usage.layers(self.id).into_iter().find_map(|layer| {
             let layer = &usage.manifests[layer].place;
-            let wiping = parents.iter().filter_map(|parent| layer.at(parent)).find(|parent| wipes(parent.node))?;
+            let wiping =
+                parents.iter().filter_map(|parent| layer.at(parent)).find(|parent| parent.node.wipes_base())?;
             Some(format!("the patch at {} would wipe the field that it moves to", wiping.key_location()))
         })
     }

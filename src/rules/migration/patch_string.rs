@@ -1,5 +1,7 @@
 //! What changes for a patch once it stands inside a string, where only its final reader sees its structure.
 
+use std::collections::HashSet;
+
 use crate::inventory::{Image, Place, kustomization};
 use crate::rules::Context;
 use crate::yaml::{self, Node, Style};
@@ -34,10 +36,15 @@ fn overridden_image(context: &Context<'_>, list: &Place<'_>) -> Option<String> {
     let mut images: Vec<String> = Vec::new();
     list.visit(&mut |place| images.extend(place.node.str_at("image").map(|image| Image::parse(image).repository)));
     let inventory = context.inventory;
-    let is_overridden = |image: &String| {
-        let files = inventory.repository.files().iter().filter_map(kustomization).map(|root| root.at("images"));
-        let syncs = inventory.usage.manifests.iter().map(|manifest| manifest.place.node.at("spec.images"));
-        files.chain(syncs).flat_map(Node::items).any(|entry| entry.str_at("name") == Some(image))
-    };
-    images.into_iter().find(is_overridden)
+    let around = inventory.graph.around(list.file.id);
+    let files =
+        around.iter().filter_map(|id| kustomization(inventory.repository.file(inventory.graph.builds[*id].file?)));
+    let by_flux = inventory.usage.syncs_at(&around).map(|sync| sync.place.node.at("spec.images"));
+    let names = files
+        .map(|root| root.at("images"))
+        .chain(by_flux)
+        .flat_map(Node::items)
+        .filter_map(|entry| entry.str_at("name"));
+    let names: HashSet<&str> = names.collect();
+    images.into_iter().find(|image| names.contains(image.as_str()))
 }

@@ -1,10 +1,13 @@
 //! Kustomize may accept a file that is not understood here. What that file could select must not move without it.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use rayon::prelude::*;
 
 use super::destination::Destinations;
 use super::manifest::unit_of;
-use crate::inventory::{SourceFile, capitalised_key, kustomization};
+use crate::inventory::{BuildId, FileId, Inventory, SourceFile, capitalised_key, kustomization};
 use crate::rules::{Context, Output};
 use crate::yaml::Document;
 
@@ -17,13 +20,25 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
     };
     output.gather(inventory.repository.files().par_iter().filter(is_unread), |file, output| {
         let reason = format!("{} could not be read, and may select it or lead to it", file.name);
-        let moving = inventory.usage.manifests.iter().enumerate().filter(|(id, _)| destinations.of(*id).is_some());
-        let at_stake = moving.map(|(_, manifest)| manifest).filter(|manifest| {
-            let is_below = file.is_kustomization() && manifest.place.file.path.starts_with(file.directory());
-            is_below || names_version(&file.text, manifest.api.version)
+        let reached = files_reached(inventory, file);
+        let at_stake = inventory.usage.manifests.iter().enumerate().filter(|(id, manifest)| {
+            reached.contains(&manifest.place.file.id)
+                || (destinations.of(*id).is_some() && names_version(&file.text, manifest.api.version))
         });
-        output.obstacles.extend(at_stake.map(|manifest| (unit_of(manifest), reason.clone())));
+        output.obstacles.extend(at_stake.map(|(_, manifest)| (unit_of(manifest), reason.clone())));
     });
+}
+
+/// The resources of the builds that the file configures, and of every path that a word in a kustomization file may be.
+fn files_reached(inventory: &Inventory<'_>, file: &SourceFile) -> HashSet<FileId> {
+    let Inventory { graph, repository, .. } = inventory;
+    let words = file.text.split(|letter: char| letter.is_whitespace() || "[]{},:\"'".contains(letter));
+    let words = words.filter(|word| file.is_kustomization() && !word.is_empty());
+    let paths: Vec<PathBuf> = words.map(|word| repository.resolve(file.directory(), word)).collect();
+    let named = paths.iter().filter_map(|path| graph.build_in(path));
+    let builds = graph.patched_by(&named.chain(graph.configured_by(file.id).iter().copied()).collect::<Vec<BuildId>>());
+    let resources = builds.into_iter().flat_map(|build| &graph.builds[build].resources).copied();
+    resources.chain(paths.iter().filter_map(|path| Some(repository.find(path)?.id))).collect()
 }
 
 /// Kustomize's own `apiVersion` is no selector.

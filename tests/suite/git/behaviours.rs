@@ -203,3 +203,26 @@ fn a_setting_is_not_carried_over_what_a_json_patch_sets() {
     ]);
     assert_eq!(brief(&workspace.audit(&words("--current 2.6 --target 2.6"))), [""; 0]);
 }
+
+#[test]
+fn a_patch_counts_once_and_only_for_what_it_selects_and_no_other_patch_cures() {
+    let source = |name: &str| object("source/v1beta2", "OCIRepository", name, "interval: 1m\nurl: oci://ghcr.io/web");
+    let patch = |target: &str, path: &str, value: &str| {
+        format!("  - {{target: {{{target}}}, patch: '{}'}}\n", adding(path, value))
+    };
+    let (all, aws) = ("kind: OCIRepository", |target: &str| patch(target, "/spec/provider", "aws"));
+    for (patches, count) in [
+        (aws(all), 1),
+        (aws("labelSelector: cloud=aws"), 0),
+        (aws("namespace: other"), 0),
+        (aws(all) + &patch(all, "/spec/url", "\"oci://123456789012.dkr.ecr.eu-west-1.amazonaws.com/a\""), 0),
+        (aws(all) + &patch(all, "/spec/provider", "generic"), 0),
+        (patch(all, "/spec/provider", "generic") + &aws(all), 1),
+    ] {
+        let workspace = Workspace::with(&[
+            ("a.yaml", &[source("a"), source("b")].join("---\n")),
+            ("kustomization.yaml", &format!("resources: [a.yaml]\npatches:\n{patches}")),
+        ]);
+        assert_eq!(workspace.audit(&words("--current 2.6")).findings("behaviour-change").len(), count, "{patches}");
+    }
+}

@@ -120,6 +120,7 @@ fn a_patch_that_others_look_into_does_not_become_a_string_unasked() {
             ("sync/a.yaml", &kustomization("v1beta2", "apps", "./apps", &list)),
             ("sync/kustomization.yaml", &format!("resources: [a.yaml]\nimages: [{{name: {images}, newTag: '2'}}]\n")),
             ("apps/web.yaml", DEPLOYMENT),
+            ("unrelated/kustomization.yaml", "images: [{name: web, newTag: '3'}]\n"),
         ]);
         only(&workspace.audit(&words("--current 0.41")), "field-removed")["fix"]["applicability"].clone()
     };

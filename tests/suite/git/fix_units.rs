@@ -279,9 +279,12 @@ fn a_namespace_from_an_overlay_makes_converted_json_patches_unsafe() {
 fn a_kustomization_that_is_not_understood_holds_back_what_it_may_select() {
     let base = helm_release("v2beta1", "web", "");
     let twice = "labels: []\nlabels: []\n";
-    for overlay in
-        [format!("{SELECTOR}{twice}"), SELECTOR.replace("version", "Version"), SELECTOR.replace("pat", "Pat")]
-    {
+    for overlay in [
+        format!("{SELECTOR}{twice}"),
+        SELECTOR.replace("version", "Version"),
+        SELECTOR.replace("pat", "Pat"),
+        twice.to_owned(),
+    ] {
         let workspace = layout(&base, &overlay);
         workspace.write("other/web.yaml", helm_release("v2beta2", "web", ""));
         assert_held_back(&workspace, "", "prod/kustomization.yaml could not be read");

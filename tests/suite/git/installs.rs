@@ -336,6 +336,52 @@ fn no_cluster_is_taken_to_run_what_its_neighbour_does() {
 
 #[test]
 fn what_a_test_installs_in_a_throwaway_cluster_is_no_evidence() {
-    let script = "kind create cluster\nflux install --version=v2.6.4\n";
-    assert_eq!(releases(&Workspace::with(&[("e2e.sh", script)])), [""; 0]);
+    for command in ["install", "bootstrap git --path=."] {
+        let script = format!("kind create cluster\nflux {command} --version=v2.6.4\n");
+        assert_eq!(releases(&Workspace::with(&[("e2e.sh", &script)])), [""; 0]);
+    }
+}
+
+#[test]
+fn every_script_limits_the_files_that_its_cluster_may_read() {
+    let command = |path: &str, version: &str| format!("flux bootstrap git --path={path} --version=v{version}\n");
+    for path in ["clusters/new", "\"$DIRECTORY\""] {
+        let workspace = Workspace::with(&[
+            ("a.sh", &command("clusters/new", "2.6.4")),
+            ("b.sh", &command(path, "2.2.3")),
+            ("clusters/new/web.yaml", &helm_release("v2beta1", "web", "")),
+        ]);
+        workspace.run(&["fix"]);
+        assert_eq!(workspace.read("clusters/new/web.yaml"), helm_release("v2beta2", "web", ""), "{path}");
+    }
+}
+
+#[test]
+fn a_pin_is_what_all_its_patches_leave() {
+    let source = |reference: &str| {
+        object(
+            "source/v1beta2",
+            "OCIRepository",
+            "flux",
+            &format!("url: oci://example.com/flux-manifests\nref: {reference}"),
+        )
+    };
+    let replace = r#"[{"op": "replace", "path": "/spec/ref", "value": {"tag": "v2.2.3"}}]"#;
+    for (target, patch, expected) in [
+        ("{name: flux}", replace, "prod 2.2.3"),
+        ("{name: flux}", "{spec: {ref: {semver: null, tag: v2.2.3}}}", "prod 2.2.3"),
+        ("{namespace: apps}", replace, "prod 2.6.4"),
+        ("{group: example.com}", replace, "prod 2.6.4"),
+    ] {
+        let workspace = Workspace::with(&[
+            ("base/flux.yaml", &source("{semver: 2.5.x}")),
+            ("base/newer.yaml", &source("{semver: 2.6.x}")),
+            ("base/kustomization.yaml", "resources: [flux.yaml]\npatches: [{path: newer.yaml}]\n"),
+            (
+                "prod/kustomization.yaml",
+                &format!("resources: [../base]\npatches: [{{target: {target}, patch: '{patch}'}}]\n"),
+            ),
+        ]);
+        assert_eq!(releases(&workspace), [expected], "{target} {patch}");
+    }
 }

@@ -45,12 +45,21 @@ fn a_variable_may_come_from_a_secret() {
 #[test]
 fn a_patch_opts_out_only_what_it_selects() {
     let opt_out = r#"[{"op": "add", "path": "/metadata/annotations", "value": {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}}]"#;
-    for (selector, code) in [("app=script", 0), ("app=other", 1)] {
-        let file =
-            format!("resources: [a.yaml]\npatches: [{{target: {{labelSelector: {selector}}}, patch: '{opt_out}'}}]\n");
+    for (target, code) in [
+        ("labelSelector: app=script", 0),
+        ("labelSelector: app=other", 1),
+        ("namespace: web", 0),
+        ("namespace: other", 1),
+    ] {
+        let file = format!("resources: [a.yaml]\npatches: [{{target: {{{target}}}, patch: '{opt_out}'}}]\n");
         assert_eq!(
-            substitute("{substitute: {A: a}}", "labels: {app: script}", "${B}", &[("apps/kustomization.yaml", &file)])
-                .code,
+            substitute(
+                "{substitute: {A: a}}",
+                "namespace: web, labels: {app: script}",
+                "${B}",
+                &[("apps/kustomization.yaml", &file)]
+            )
+            .code,
             code
         );
     }
@@ -113,4 +122,21 @@ fn a_kustomizations_own_patches_need_its_variables_unless_its_parent_substitutes
     let parent = kustomization("v1", "flux-system", "./clusters/one", "postBuild: {substitute: {C: c}}");
     workspace.write("clusters/one/flux-system/gotk-sync.yaml", parent);
     assert_eq!(undefined(&workspace), [""; 0]);
+}
+
+#[test]
+fn a_variable_in_a_patch_that_flux_never_substitutes_is_not_needed() {
+    let opt_out = "kustomize.toolkit.fluxcd.io/substitute: disabled";
+    for (name, body) in [
+        ("a", "a: b # ${C}"),
+        ("other", "a: ${C}"),
+        ("a", &format!("metadata: {{labels: {{{opt_out}, c: '${{C}}'}}}}")),
+    ] {
+        let patches = format!("patches:\n  - target: {{name: {name}}}\n    patch: |\n      {body}");
+        assert_eq!(
+            undefined(&needing_b(&format!("postBuild: {{substitute: {{B: b}}}}\n{patches}"))),
+            [""; 0],
+            "{body}"
+        );
+    }
 }

@@ -5,8 +5,7 @@ mod overlap;
 mod placeholders;
 mod replicas;
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
@@ -14,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::drift::{Flags, Reconciler};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
-use crate::inventory::{BuildId, FileId, FileKind, ObjectRef, Place, SourceFile, reachable};
+use crate::inventory::{BuildId, FileKind, ObjectRef, Place, SourceFile, reachable};
 use crate::rules::{Context, Output};
 use crate::yaml::Node;
 
@@ -32,7 +31,7 @@ const CHECKS: [(&[&str], Check); 5] = [
 pub fn check(context: &Context<'_>, output: &mut Output) {
     static WORDS: LazyLock<AhoCorasick> =
         LazyLock::new(|| AhoCorasick::new(CHECKS.iter().flat_map(|(words, _)| *words)).expect("few, short words"));
-    let survey = Survey { context, listings: OnceLock::new() };
+    let survey = Survey { context };
     let check_file = |file: &'_ SourceFile| -> Vec<Finding> {
         let file: &SourceFile = context.inventory.repository.file(file.id);
         if !file.is_parsed() && !WORDS.is_match(&file.text) {
@@ -51,15 +50,6 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 /// Answers who applies a file, and what is done to it on the way.
 struct Survey<'a> {
     context: &'a Context<'a>,
-    listings: OnceLock<Listings>,
-}
-
-#[derive(Default)]
-struct Listings {
-    /// The builds that list each file as a resource.
-    builds: HashMap<FileId, Vec<BuildId>>,
-    /// The indexes of the syncs that start at each build.
-    syncs: HashMap<BuildId, Vec<usize>>,
 }
 
 impl<'a> Survey<'a> {
@@ -68,21 +58,8 @@ impl<'a> Survey<'a> {
         Place::objects(file).filter(|object| !object.source().templated)
     }
 
-    fn listings(&self) -> &Listings {
-        self.listings.get_or_init(|| {
-            let (mut listings, inventory) = (Listings::default(), self.context.inventory);
-            for (id, build) in inventory.graph.builds.iter().enumerate() {
-                build.resources.iter().for_each(|file| listings.builds.entry(*file).or_default().push(id));
-            }
-            for (index, sync) in inventory.usage.syncs.iter().enumerate() {
-                sync.builds.iter().for_each(|build| listings.syncs.entry(*build).or_default().push(index));
-            }
-            listings
-        })
-    }
-
     fn builds_listing(&self, file: &SourceFile) -> &[BuildId] {
-        self.listings().builds.get(&file.id).map_or(&[], Vec::as_slice)
+        self.context.inventory.graph.listing(file.id)
     }
 
     /// The builds whose output holds the objects of `file`.
@@ -92,8 +69,7 @@ impl<'a> Survey<'a> {
 
     /// The Flux Kustomizations that apply `file`.
     fn appliers(&self, file: &SourceFile) -> Vec<&'a Place<'a>> {
-        let syncs = self.builds_around(file).into_iter().filter_map(|build| self.listings().syncs.get(&build));
-        syncs.flatten().map(|index| &self.context.inventory.usage.syncs[*index].place).collect()
+        self.context.inventory.usage.syncs_at(&self.builds_around(file)).map(|sync| &sync.place).collect()
     }
 
     /// The files that can patch the objects of `file`.
