@@ -1,7 +1,7 @@
 //! The scanned files.
 
 use std::hash::BuildHasher;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -77,6 +77,22 @@ impl Repository {
         // Most directories are small, so the end is looked for nearby first.
         let near = rest.get(..NEARBY).filter(|near| !near.last().is_some_and(is_inside)).unwrap_or(rest);
         &rest[..near.partition_point(is_inside)]
+    }
+
+    /// The directories directly in `directory` that hold a file.
+    pub fn subdirectories(&self, directory: &Path) -> Vec<PathBuf> {
+        let (depth, length) = (directory.iter().count(), bytes(&directory.join("")).len());
+        let mut children: Vec<PathBuf> = Vec::new();
+        let mut rest = self.below(directory);
+        while let Some((file, later)) = rest.split_first() {
+            rest = later;
+            let path = bytes(&file.path);
+            if let Some(name) = path[length..].iter().position(|byte| is_separator(char::from(*byte))) {
+                children.extend(file.path.iter().nth(depth).map(|name| directory.join(name)));
+                rest = &later[later.partition_point(|next| bytes(&next.path).starts_with(&path[..=length + name]))..];
+            }
+        }
+        children
     }
 
     /// The innermost checkout that holds `path`.

@@ -131,8 +131,26 @@ pub struct Usage<'a> {
     starts: Vec<(BuildId, usize)>,
     /// What the lists above account for, so that the search of the text skips it. Sorted.
     claimed: Vec<(FileId, Span)>,
-    /// For each file, and for the end, the first of `manifests` that is not in an earlier one.
-    file_starts: Vec<ManifestId>,
+    manifests_by_file: ByFile,
+    patches_by_file: ByFile,
+    syncs_by_file: ByFile,
+}
+
+/// For each file, and for the end, the first item of a sorted list that is not in an earlier file.
+#[derive(Debug, Default)]
+struct ByFile(Vec<u32>);
+
+impl ByFile {
+    fn new(files: impl Iterator<Item = FileId>, repository: &Repository) -> Self {
+        let mut starts: Vec<u32> = vec![0; repository.files().len() + 1];
+        files.for_each(|file| starts[file.0 as usize + 1] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        Self(starts)
+    }
+
+    fn range(&self, file: FileId) -> Range<usize> {
+        self.0[file.0 as usize] as usize..self.0[file.0 as usize + 1] as usize
+    }
 }
 
 impl<'a> Usage<'a> {
@@ -159,9 +177,11 @@ impl<'a> Usage<'a> {
         // A patch names its body's kind from another file, and outranks what the body says of itself.
         usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));
         usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
-        let start_of = |file: u32| usage.manifests.partition_point(|manifest| manifest.place.file.id.0 < file);
-        usage.file_starts = (0..=repository.files().len() as u32).into_par_iter().map(start_of).collect();
+        usage.manifests_by_file =
+            ByFile::new(usage.manifests.iter().map(|manifest| manifest.place.file.id), repository);
+        usage.patches_by_file = ByFile::new(usage.patches.iter().map(|patch| patch.place.file.id), repository);
         usage.syncs = sync::find(&usage, repository, graph);
+        usage.syncs_by_file = ByFile::new(usage.syncs.iter().map(|sync| sync.place.file.id), repository);
         let starts =
             usage.syncs.iter().enumerate().flat_map(|(index, sync)| sync.builds.iter().map(move |id| (*id, index)));
         usage.starts = starts.collect();
@@ -171,13 +191,11 @@ impl<'a> Usage<'a> {
     }
 
     pub fn manifests_in(&self, file: FileId) -> Range<ManifestId> {
-        let start = |file: u32| self.file_starts[file as usize];
-        start(file.0)..start(file.0 + 1)
+        self.manifests_by_file.range(file)
     }
 
     pub fn patches_in(&self, file: FileId) -> &[Patch<'a>] {
-        let rest = &self.patches[self.patches.partition_point(|patch| patch.place.file.id < file)..];
-        &rest[..rest.partition_point(|patch| patch.place.file.id == file)]
+        &self.patches[self.patches_by_file.range(file)]
     }
 
     /// The manifest at exactly this place.

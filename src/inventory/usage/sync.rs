@@ -58,11 +58,11 @@ fn expand(repository: &Repository, root: &Path, path: &str) -> Vec<PathBuf> {
         let prefix = part.split(['$', '{', '<']).next().unwrap_or_default();
         let suffix = part.rsplit(['}', '>']).next().unwrap_or_default();
         let fits = |name: &str| name.starts_with(prefix) && name.ends_with(suffix);
-        found = found.iter().flat_map(|directory| subdirectories(repository, directory)).collect();
+        found = found.iter().flat_map(|directory| repository.subdirectories(directory)).collect();
         found.retain(|child| child.file_name().and_then(|name| name.to_str()).is_some_and(fits));
         // One variable often stands for the rest of a path, such as `prod/eu`.
         if path.ends_with(part) {
-            let deeper: Vec<PathBuf> = found.iter().flat_map(|child| subdirectories(repository, child)).collect();
+            let deeper: Vec<PathBuf> = found.iter().flat_map(|child| repository.subdirectories(child)).collect();
             found.extend(deeper);
         }
     }
@@ -72,19 +72,6 @@ fn expand(repository: &Repository, root: &Path, path: &str) -> Vec<PathBuf> {
         found.retain(has_kustomization);
     }
     found
-}
-
-fn subdirectories(repository: &Repository, directory: &Path) -> Vec<PathBuf> {
-    let mut children: Vec<PathBuf> = Vec::new();
-    let mut rest = repository.below(directory);
-    while let Some(file) = rest.first() {
-        let child = directory
-            .join(file.path.strip_prefix(directory).ok().and_then(|below| below.iter().next()).unwrap_or_default());
-        let count = repository.below(&child).len();
-        rest = &rest[count.clamp(1, rest.len())..];
-        children.extend((count > 0).then_some(child));
-    }
-    children
 }
 
 /// The repositories that the scanned GitRepositories name, and which of them are this checkout.
@@ -200,8 +187,7 @@ fn add_components(usage: &Usage<'_>, repository: &Repository, graph: &mut Graph,
 
 impl<'a> Usage<'a> {
     pub fn syncs_in(&self, file: FileId) -> &[Sync<'a>] {
-        let rest = &self.syncs[self.syncs.partition_point(|sync| sync.place.file.id < file)..];
-        &rest[..rest.partition_point(|sync| sync.place.file.id == file)]
+        &self.syncs[self.syncs_by_file.range(file)]
     }
 
     /// The syncs that start at one of `builds`.

@@ -67,18 +67,15 @@ pub fn all<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
 }
 
 impl<'c> Subject<'c> {
-    /// The object under each patch that surely selects it, in turn.
+    /// The object under each of its patches in turn.
     pub fn patched(&self, context: &'c Context<'c>) -> impl Iterator<Item = Subject<'c>> {
         let patches = self.manifest.into_iter().flat_map(|(id, _)| context.inventory.usage.patches_of(id));
-        patches.filter(|patch| patch.selects(self.node)).map(|patch| Subject {
-            patch: Some(patch),
-            readers: context.readers(patch.place.file.id),
-            ..*self
-        })
+        patches.map(|patch| Subject { patch: Some(patch), readers: context.readers(patch.place.file.id), ..*self })
     }
 
     fn effect(&self, field: &str) -> Option<Effect<'c>> {
-        self.patch?.effect(self.in_file?.name(), field)
+        // What a patch reaches is a wide guess, too wide to report on.
+        self.patch.and_then(|patch| patch.effect(self.in_file?.name(), field).filter(|_| patch.selects(self.node)))
     }
 
     /// Whether the patch sets or clears the field.

@@ -1,5 +1,7 @@
 //! Fields that a schema does not know, or whose values it refuses: today, after the fix, or at the target.
 
+use std::cell::RefCell;
+
 use super::destination::{Destinations, has_ignored_version};
 use super::manifest::unit_of;
 use super::validate::{Problem, Violation, violations};
@@ -42,6 +44,8 @@ struct Checker<'c> {
     manifest: &'c Manifest<'c>,
     version: &'c str,
     destination: &'c str,
+    /// By schema, since releases and readers share most.
+    checked: RefCell<Vec<(&'c str, Vec<Violation<'c>>)>>,
 }
 
 pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: ManifestId, output: &mut Output) {
@@ -55,7 +59,7 @@ pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: 
         // Its base is unknown, and may be newer than its body says.
         version = destination;
     }
-    let checker = Checker { context, id, manifest, version, destination };
+    let checker = Checker { context, id, manifest, version, destination, checked: RefCell::default() };
     let start = output.findings.len();
     for reader in context.readers(manifest.place.file.id) {
         for finding in checker.findings(reader, output) {
@@ -68,8 +72,12 @@ impl<'c> Checker<'c> {
     fn violations(&self, release: &'c Release, version: &str) -> Vec<Violation<'c>> {
         let Self { context, manifest, .. } = self;
         let Some((_, schema)) = nearest(context, release, manifest.api.kind, version) else { return Vec::new() };
+        if let Some((_, found)) = self.checked.borrow().iter().find(|(checked, _)| *checked == schema) {
+            return found.clone();
+        }
         let mut found = violations(&context.catalog.schemas, schema, manifest.place.node);
         found.retain(|violation| !self.is_accounted_for(violation));
+        self.checked.borrow_mut().push((schema, found.clone()));
         found
     }
 

@@ -3,7 +3,7 @@
 use crate::catalog::{Schema, Schemas};
 use crate::yaml::{Node, Path, Step, Value, is_unknown_text};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Violation<'s> {
     /// From the object's root. For a missing field, where it should be.
     pub path: Path,

@@ -39,9 +39,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
         }
         survey.objects(file).flat_map(|object| CHECKS.map(|(_, check)| check(&survey, &object))).flatten().collect()
     };
-    let files = context.inventory.repository.files().iter().filter(|file| file.kind == FileKind::Manifest);
-    let mut findings: Vec<Finding> =
-        files.collect::<Vec<&SourceFile>>().into_par_iter().flat_map_iter(check_file).collect();
+    let files = context.inventory.repository.files().par_iter().filter(|file| file.kind == FileKind::Manifest);
+    let mut findings: Vec<Finding> = files.flat_map_iter(check_file).collect();
     findings.sort_by(|a, b| (&a.location, a.rule, b.severity).cmp(&(&b.location, b.rule, a.severity)));
     findings.dedup_by(|a, b| (&a.location, a.rule) == (&b.location, b.rule));
     output.findings.extend(findings.into_iter().chain(overlap::check(&survey)));
