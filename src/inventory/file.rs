@@ -100,6 +100,13 @@ impl SourceFile {
         })
     }
 
+    /// Parses it now, and lets `trim` drop what no rule reads from each tree.
+    pub fn parse_with(&mut self, trim: impl Fn(&mut Node)) {
+        self.documents();
+        let documents = self.documents.get_mut().into_iter().flatten();
+        documents.filter_map(|document| document.root.as_mut().ok()).for_each(trim);
+    }
+
     /// The index of the document that holds `offset`, or else of the next.
     pub fn document_index(&self, offset: u32) -> usize {
         self.documents().partition_point(|document| document.span.end <= offset)

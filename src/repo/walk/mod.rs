@@ -171,8 +171,10 @@ impl Scanner<'_> {
         let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, text, encoding);
         file.in_scope = in_scope;
         file.is_named = naming == Naming::Named;
-        if kind == FileKind::Manifest && (self.options.parse_all || file.is_named || relevance::concerns_flux(&file)) {
+        if kind == FileKind::Manifest && self.options.parse_all {
             file.documents();
+        } else if kind == FileKind::Manifest && (file.is_named || relevance::concerns_flux(&file)) {
+            file.parse_with(relevance::trim_flux_crd);
         }
         _ = self.found.send(Found::File(Box::new(file)));
     }

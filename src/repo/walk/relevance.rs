@@ -1,10 +1,12 @@
-//! Which manifests are parsed at once. The others are parsed only on demand.
+//! Which manifests are parsed at once, and how much of them is kept. The others are parsed only on demand.
 
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use crate::inventory::SourceFile;
+use crate::catalog::is_flux_group;
+use crate::inventory::{SourceFile, visit};
+use crate::yaml::{Node, Value};
 
 /// Whether the file can bear on Flux's APIs, installation or flags by itfile.
 pub fn concerns_flux(file: &SourceFile) -> bool {
@@ -21,4 +23,17 @@ pub fn concerns_flux(file: &SourceFile) -> bool {
             .expect("few, short words")
     });
     file.is_kustomization() || SIGNS.is_match(&file.text)
+}
+
+/// The schemas of Flux's own CRDs are half of many repositories, and only the names below `spec` are read from them.
+pub fn trim_flux_crd(root: &mut Node) {
+    const FIELDS: &[&str] = &["spec", "versions", "*", "schema", "openAPIV3Schema", "properties"];
+    if root.str_at("kind") == Some("CustomResourceDefinition") && root.str_at("spec.group").is_some_and(is_flux_group) {
+        visit(root, &[FIELDS, &["status"]].concat(), &mut |status| status.value = Value::Null);
+        visit(root, &[FIELDS, &["spec", "properties"]].concat(), &mut |fields| {
+            if let Value::Mapping(fields) = &mut fields.value {
+                fields.iter_mut().for_each(|field| field.value.value = Value::Null);
+            }
+        });
+    }
 }

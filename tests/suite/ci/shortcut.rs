@@ -1,7 +1,10 @@
-//! Leaving a file unparsed changes no report.
+//! Leaving a file unparsed, or a schema out, changes no report.
 
 use std::fs;
 
+use serde_json::Value;
+
+use crate::git::manifests::controllers;
 use crate::support::{Workspace, project_path, words};
 
 fn assert_same(workspace: &Workspace, arguments: &[&str], name: &str) {
@@ -42,5 +45,22 @@ fn when_only_a_charts_values_show_the_installation() {
         "helmController:\n  container:\n    additionalArgs: [--no-such-flag]\n",
     ] {
         assert_same(&Workspace::with(&[("values.yaml", values), ("a.yaml", &source)]), &[], values);
+    }
+}
+
+#[test]
+fn when_a_field_in_a_committed_crd_is_newer_than_its_release() {
+    let crds = |release: &str| Workspace::new().run(&["catalog", "crds", release]).json()["items"].take();
+    let kustomization = |crd: &&Value| crd["spec"]["names"]["kind"] == "Kustomization";
+    let (old, new) = (crds("2.4.0"), crds("2.5.0"));
+    let sync = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {deletionPolicy: Orphan}\n";
+    for (source, unknown) in [(&old, 1), (&new, 0)] {
+        let mut all: Vec<&Value> = old.as_array().unwrap().iter().filter(|crd| !kustomization(crd)).collect();
+        all.extend(source.as_array().unwrap().iter().find(kustomization));
+        let install: String = all.iter().map(|crd| format!("---\n{crd}\n")).collect();
+        let images = controllers("ghcr.io/fluxcd", &[("source", ":v1.4.1")]);
+        let workspace = Workspace::with(&[("flux.yaml", &(install + &images)), ("a.yaml", sync)]);
+        assert_same(&workspace, &[], "CRDs");
+        assert_eq!(workspace.audit(&[]).findings("field-unknown").len(), unknown);
     }
 }

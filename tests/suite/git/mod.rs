@@ -11,7 +11,7 @@ mod fix_patches;
 mod fix_units;
 mod fix_writes;
 mod installs;
-mod manifests;
+pub mod manifests;
 mod plans;
 mod rehearsal;
 mod rule_fixtures;
