@@ -201,11 +201,19 @@ impl Graph {
         &self.listings[file.0 as usize]
     }
 
+    /// The builds that read the file themselves, as a resource or to configure them.
+    pub fn holders(&self, file: FileId) -> Vec<BuildId> {
+        [self.configured_by(file), self.listing(file)].concat()
+    }
+
     /// The builds whose output holds what the file has or writes, innermost first.
     pub fn around(&self, file: FileId) -> Vec<BuildId> {
-        reachable(&[self.configured_by(file), self.listing(file)].concat(), |id| {
-            self.builds[id].parents.iter().copied()
-        })
+        self.including(&self.holders(file))
+    }
+
+    /// `starts` and all that include them.
+    pub fn including(&self, starts: &[BuildId]) -> Vec<BuildId> {
+        reachable(starts, |id| self.builds[id].parents.iter().copied())
     }
 
     /// `starts` and all that they include.

@@ -29,6 +29,7 @@ pub use repository::{Checkout, Repository, normalise_remote, split_user};
 pub use selector::{is_selected, selector_matches};
 
 use crate::catalog::{Catalog, LooseVersion};
+use crate::yaml::Node;
 use usage::Usage;
 
 /// What the user says of the installation, which outranks what is detected.
@@ -71,6 +72,11 @@ impl<'a> Inventory<'a> {
             install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
         }
         Self { repository, clusters, graph, usage, arguments, installs, stated, desired: Desired::default() }
+    }
+
+    /// The root of a build's kustomization file.
+    pub fn kustomization_of(&self, build: BuildId) -> Option<&'a Node> {
+        kustomization(self.repository.file(self.graph.builds[build].file?))
     }
 
     /// The oldest installed release that is known.

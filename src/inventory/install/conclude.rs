@@ -15,18 +15,15 @@ use crate::catalog::{Catalog, Crd, Release, minor_of};
 pub fn all(installs: &mut [Install], catalog: &Catalog) {
     let mut alike: BTreeMap<_, Vec<&mut Install>> = BTreeMap::new();
     for install in installs {
-        let claimed = install.claim.as_ref().map(|(version, _)| version.clone());
+        let claimed = install.claimed().cloned();
         alike
             .entry((install.images(), install.served.clone(), install.fields.clone(), claimed))
             .or_default()
             .push(install);
     }
     alike.into_par_iter().for_each(|(_, installs)| {
-        let Some((version, release)) =
-            installs[0].version(catalog).map(|version| (version.clone(), installs[0].release(&version, catalog)))
-        else {
-            return;
-        };
+        let Some(version) = installs[0].version(catalog) else { return };
+        let release = installs[0].release(&version, catalog);
         for install in installs {
             install.explain(&version);
             (install.version, install.release) = (Some(version.clone()), Some(release.clone()));
@@ -41,7 +38,7 @@ impl Install {
 
     fn version(&self, catalog: &Catalog) -> Option<Version> {
         let images = self.images();
-        let claimed = self.claim.as_ref().map(|(version, _)| version);
+        let claimed = self.claimed();
         let has_facts = !images.is_empty() || !self.served.is_empty();
         let best = catalog.releases().iter().filter(|_| has_facts).max_by_key(|release| {
             let crds = self

@@ -130,7 +130,7 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
     seen.sort_by_key(|(file, _)| is_patch(file, graph));
     for (file, install) in seen {
         let around = graph.around(file.id);
-        let holders = [graph.configured_by(file.id), graph.listing(file.id)].concat();
+        let holders = graph.holders(file.id);
         let entries: Vec<Option<BuildId>> = outermost(&holders, &includers, graph).into_iter().map(Some).collect();
         if entries.is_empty() && !file.in_scope {
             continue;
@@ -176,9 +176,9 @@ fn patches_of<'u, 'a>(
     });
     let own = builds.filter_map(|build| build.file).flat_map(|file| usage.patches_in(file));
     let syncs = appliers.into_iter().flat_map(|id| syncs_of(id, usage, graph));
-    let by_flux = syncs.filter(|sync| sync.builds.iter().any(|build| overlays.contains(build))).flat_map(|sync| {
-        usage.patches_in(sync.place.file.id).iter().filter(|patch| sync.place.node.span.contains(patch.place.node.span))
-    });
+    let by_flux = syncs
+        .filter(|sync| sync.builds.iter().any(|build| overlays.contains(build)))
+        .flat_map(|sync| usage.patches_within(sync.place.file.id, sync.place.node.span));
     own.chain(by_flux).collect()
 }
 

@@ -79,10 +79,10 @@ fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mu
         let is_committed =
             |known: &Install| known.name == install.name || known.location.as_ref().is_some_and(is_inside);
         let namesakes = || installs[others..].iter().filter(|known| known.name == install.name);
-        let release = |install: &Install| install.claim.as_ref().map(|(version, _)| version.clone());
+
         if (install.entry.is_none() && !is_only_evidence)
             || installs[..others].iter().any(is_committed)
-            || namesakes().any(|known| release(known) == release(&install))
+            || namesakes().any(|known| known.claimed() == install.claimed())
         {
             continue;
         }

@@ -120,6 +120,10 @@ impl Install {
         own.filter_map(move |(_, argument)| argument.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
     }
 
+    fn claimed(&self) -> Option<&Version> {
+        self.claim.as_ref().map(|(version, _)| version)
+    }
+
     /// Whether it is known to read the file.
     pub fn has_file(&self, file: FileId) -> bool {
         self.reads.binary_search(&file).is_ok()

@@ -198,6 +198,10 @@ impl<'a> Usage<'a> {
         &self.patches[self.patches_by_file.range(file)]
     }
 
+    pub fn patches_within(&self, file: FileId, span: Span) -> impl Iterator<Item = &Patch<'a>> + Clone {
+        self.patches_in(file).iter().filter(move |patch| span.contains(patch.place.node.span))
+    }
+
     /// The manifest at exactly this place.
     pub fn manifest_at(&self, place: &Place<'_>) -> Option<ManifestId> {
         self.manifest_above(place, place.path.len())

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage, directories_at};
-use crate::inventory::graph::{BuildId, Graph, reachable};
+use crate::inventory::graph::{BuildId, Graph};
 use crate::inventory::selector_matches;
 use crate::inventory::{Place, Repository, normalise_remote};
 use crate::yaml::is_unknown_text;
@@ -26,9 +26,7 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
         let scope = match selector.selection {
             // Field specs and variables pass on to every build that includes theirs.
             Selection::FieldSpec | Selection::Variable => {
-                let users = reachable(graph.configured_by(selector.place.file.id), |id| {
-                    graph.builds[id].parents.iter().copied()
-                });
+                let users = graph.including(graph.configured_by(selector.place.file.id));
                 objects_in(usage, graph, &graph.closure(&users))
             }
             _ => scope(usage, repository, graph, &selector.place),

@@ -8,7 +8,7 @@ use crate::catalog::is_flux_group;
 use crate::inventory::{SourceFile, visit};
 use crate::yaml::{Node, Value};
 
-/// Whether the file can bear on Flux's APIs, installation or flags by itfile.
+/// Whether the file can bear on Flux's APIs, installation or flags by itself.
 pub fn concerns_flux(file: &SourceFile) -> bool {
     const NAMES: &[&str] = &["flux", "Flux", "FLUX", "-controller", "source-watcher", "--feature-gates"];
     const CHART_VALUES: &[&str] = &["distribution", "additionalArgs"];
@@ -25,7 +25,7 @@ pub fn concerns_flux(file: &SourceFile) -> bool {
     file.is_kustomization() || SIGNS.is_match(&file.text)
 }
 
-/// The schemas of Flux's own CRDs are half of many repositories, and only the names below `spec` are read from them.
+/// The schemas of Flux's own CRDs can be half of a repository, and only the names below `spec` are read from them.
 pub fn trim_flux_crd(root: &mut Node) {
     const FIELDS: &[&str] = &["spec", "versions", "*", "schema", "openAPIV3Schema", "properties"];
     if root.str_at("kind") == Some("CustomResourceDefinition") && root.str_at("spec.group").is_some_and(is_flux_group) {

@@ -19,7 +19,10 @@ pub fn hits_of<'c>(context: &'c Context<'c>, subject: &Subject<'c>, affected: &A
     } else if !affected.once {
         let patched = subject.patched(context).filter(is_hit);
         hits.extend(patched.filter(|hit| !hit.patch.is_some_and(|patch| patch.bodies.iter().any(is_hit_alone))));
-        for condition in affected.when.iter().filter(|_| !hits.is_empty()).collect::<Vec<&Condition>>() {
+        if hits.is_empty() {
+            return hits;
+        }
+        for condition in &affected.when {
             let is_cure = |patched: &Subject<'c>| patched.is_patched(&condition.field) && !holds(condition, patched);
             let cures: Vec<Subject<'c>> = subject.patched(context).filter(is_cure).collect();
             hits.retain(|hit| !cures.iter().rev().any(|cure| outranks(cure, hit, &condition.field)));

@@ -11,7 +11,7 @@ use super::variable_uses::{Use, Uses, post_builds};
 use crate::drift::substitute::Strictness;
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable};
-use crate::inventory::{FileId, Install, Inventory, ObjectKey, Variables, kustomization};
+use crate::inventory::{FileId, Install, Inventory, ObjectKey, Variables};
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::{Node, is_unknown_text};
 
@@ -215,9 +215,9 @@ impl<'c> Checker<'c> {
     /// Whether a build or a Flux Kustomization puts the file's objects into a namespace of its choice.
     fn may_change_namespace(&self, file: FileId) -> bool {
         *self.moved[file.0 as usize].get_or_init(|| {
-            let Inventory { graph, repository, usage, .. } = self.context.inventory;
+            let Inventory { graph, usage, .. } = self.context.inventory;
             let around = graph.around(file);
-            let mut roots = around.iter().filter_map(|id| kustomization(repository.file(graph.builds[*id].file?)));
+            let mut roots = around.iter().filter_map(|id| self.context.inventory.kustomization_of(*id));
             let mut syncs = usage.syncs_at(&around);
             roots.any(|root| {
                 ["namespace", "replacements", "transformers", "components"].iter().any(|key| root.get(key).is_some())

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use crate::catalog::is_flux_group;
 use crate::drift::substitute::{Strictness, required};
 use crate::inventory::usage::{ManifestId, Patch};
-use crate::inventory::{FileId, Inventory, Place, SourceFile, is_commented, kustomization};
+use crate::inventory::{FileId, Inventory, Place, SourceFile, is_commented};
 use crate::yaml::{Node, Span};
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -63,7 +63,7 @@ impl<'c> Uses<'c> {
             let builds = graph.closure(&owners.flat_map(|id| usage.builds_of(id)).collect::<Vec<usize>>());
             builds.into_iter().flat_map(|build| &graph.builds[build].resources).copied().collect()
         };
-        let own = usage.patches_in(place.file.id).iter().filter(|patch| patches.contains(patch.place.node.span));
+        let own = usage.patches_within(place.file.id, patches);
         if self.substituted.get_or_init(substituted).contains(&place.file.id)
             || !installs.iter().any(|install| install.has_file(place.file.id))
             || own.clone().any(opts_out)
@@ -86,12 +86,14 @@ impl<'c> Uses<'c> {
         let inventory = self.inventory;
         let (graph, usage, repository) = (&inventory.graph, &inventory.usage, inventory.repository);
         let mut builds = graph.closure(&usage.builds_of(id));
-        let root_of = |build: usize| graph.builds[build].file.and_then(|file| kustomization(repository.file(file)));
+
         let exempt: Vec<usize> = builds
             .iter()
             .copied()
             .filter(|build| {
-                root_of(*build).is_some_and(|root| is_opted_out(root, &["commonAnnotations", "commonLabels"]))
+                inventory
+                    .kustomization_of(*build)
+                    .is_some_and(|root| is_opted_out(root, &["commonAnnotations", "commonLabels"]))
             })
             .collect();
         let exempt = graph.closure(&exempt);
@@ -110,7 +112,8 @@ impl<'c> Uses<'c> {
             files.extend(
                 own.resources.iter().chain(&own.inputs).chain(&own.file).map(|file| (*file, Reading::Manifests)),
             );
-            let root = root_of(build)
+            let root = inventory
+                .kustomization_of(build)
                 .filter(|root| !is_opted_out(root, &["generatorOptions.annotations", "generatorOptions.labels"]));
             for generator in root.into_iter().flat_map(|root| root.at("configMapGenerator").items()) {
                 if is_opted_out(generator, &["options.annotations", "options.labels"])

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::inventory::{Image, Place, kustomization};
+use crate::inventory::{Image, Place};
 use crate::rules::Context;
 use crate::yaml::{self, Node, Style};
 
@@ -37,8 +37,7 @@ fn overridden_image(context: &Context<'_>, list: &Place<'_>) -> Option<String> {
     list.visit(&mut |place| images.extend(place.node.str_at("image").map(|image| Image::parse(image).repository)));
     let inventory = context.inventory;
     let around = inventory.graph.around(list.file.id);
-    let files =
-        around.iter().filter_map(|id| kustomization(inventory.repository.file(inventory.graph.builds[*id].file?)));
+    let files = around.iter().filter_map(|id| inventory.kustomization_of(*id));
     let by_flux = inventory.usage.syncs_at(&around).map(|sync| sync.place.node.at("spec.images"));
     let names = files
         .map(|root| root.at("images"))

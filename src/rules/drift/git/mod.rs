@@ -63,7 +63,7 @@ impl<'a> Survey<'a> {
 
     /// The builds whose output holds the objects of `file`.
     fn builds_around(&self, file: &SourceFile) -> Vec<BuildId> {
-        reachable(self.builds_listing(file), |id| self.context.inventory.graph.builds[id].parents.iter().copied())
+        self.context.inventory.graph.including(self.builds_listing(file))
     }
 
     /// The Flux Kustomizations that apply `file`.
