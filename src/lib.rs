@@ -16,6 +16,8 @@ mod repo;
 
 mod drift;
 
+mod build;
+
 mod rules;
 
 mod baseline;

@@ -29,8 +29,7 @@ pub fn repository_path(location: &Location, repository: &Repository) -> String {
 
 /// The same wherever the finding is. Like findings in one object share it.
 pub fn subject(finding: &Finding, repository: &Repository) -> String {
-    // A catalog that learns of a removal renames the finding.
-    let rule = finding.rule.trim_end_matches("-removed").trim_end_matches("-deprecated");
+    let rule = finding.rule.family();
     let object = finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
     let position = finding.location.as_ref().map(|at| position(repository.file(at.id), at.span)).unwrap_or_default();
     let drift = finding.drift.as_deref();

@@ -37,7 +37,7 @@ impl Entry {
             file: finding.location.as_ref().map(|location| repository_path(location, repository)),
             cluster: finding.cluster.clone().filter(|_| finding.location.is_none()),
             object: finding.object.as_ref().map(ToString::to_string),
-            rule: finding.rule.to_owned(),
+            rule: finding.rule.to_string(),
             severity: finding.severity,
             fingerprint: fingerprint::subject(finding, repository),
         }

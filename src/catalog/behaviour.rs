@@ -35,7 +35,7 @@ pub struct Behaviour {
     #[serde(default)]
     pub affects: Vec<Affected>,
     /// The rule that detects it in code.
-    pub rule: Option<String>,
+    pub rule: Option<super::Rule>,
     /// It matters only to users of one of these kinds.
     #[serde(default)]
     pub kinds: Vec<String>,

@@ -13,7 +13,7 @@ use super::amendment;
 use super::release::{ApiVersion, ByName, Coverage, Crd, Release};
 use super::schema::Schemas;
 use super::version::{minor_of, parse_version};
-use super::{Catalog, is_flux_group};
+use super::{ByKind, Catalog, is_flux_group};
 use crate::yaml::{self, Node};
 
 /// One release of an upstream index. Without `crds` it is partial.
@@ -75,7 +75,7 @@ pub fn from_index(
             kubernetes: entry.kubernetes_min.or_else(|| Some(releases.last()?.kubernetes.clone())).unwrap_or_default(),
             coverage: Coverage::Full,
             controllers: controllers.collect::<Result<_>>()?,
-            crds: ByName::new(),
+            crds: ByKind::default(),
             cli: Arc::new(without_groups(&entry.cli_apis)),
             watches: Arc::new(
                 entry.controller_watches.iter().map(|(name, apis)| (name.clone(), without_groups(apis))).collect(),
@@ -87,7 +87,7 @@ pub fn from_index(
                     let crd = crds_in(&roots(&read_crd(&file)?).context(file.clone())?, &mut schemas)?.pop();
                     by_file.insert(file.clone(), Arc::new(crd.with_context(|| format!("{file} holds no Flux CRD"))?));
                 }
-                release.crds.insert(by_file[&file].kind.clone(), by_file[&file].clone());
+                release.crds.insert(by_file[&file].clone());
             }
         } else {
             let before = releases.last().context("the first release needs CRDs")?;
@@ -127,7 +127,7 @@ fn infer_clients(release: &mut Release, before: &Release) {
     let stored = |kinds: &mut dyn Iterator<Item = &CompactString>| -> ByName<CompactString> {
         kinds.filter_map(|kind| Some((kind.clone(), release.storage(kind)?.into()))).collect()
     };
-    let cli = stored(&mut release.crds.keys());
+    let cli = stored(&mut release.crds.values().map(|crd| &crd.kind));
     let watches = before.watches.iter().map(|(controller, kinds)| (controller.clone(), stored(&mut kinds.keys())));
     (release.watches, release.cli) = (Arc::new(watches.collect()), Arc::new(cli));
 }
@@ -184,17 +184,19 @@ impl Catalog {
             coverage: Coverage::Learnt,
             date: date.into(),
             controllers: images.collect(),
-            crds: crds.into_iter().map(|crd| (crd.kind.clone(), Arc::new(crd))).collect(),
+            crds: crds.into_iter().map(Arc::new).collect(),
             version,
             ..before.clone()
         };
         // A file that was cut short must not look like a release that dropped half its kinds.
-        for kind in before.crds.keys().filter_map(|kind| self.kind(kind)) {
+        for (crd, kind) in before.crds.values().filter_map(|crd| Some((crd, self.kind(crd)?))) {
             if kind.controller() == "source-watcher" && !release.controllers.contains_key("source-watcher") {
-                release.crds.entry(kind.name.clone()).or_insert_with(|| before.crds[&kind.name].clone());
+                if !release.crds.contains(kind) {
+                    release.crds.insert(crd.clone());
+                }
             } else {
                 ensure!(release.controllers.contains_key(kind.controller()), "it has no {}", kind.controller());
-                ensure!(release.crds.contains_key(&kind.name), "it has no CRD for {}", kind.name);
+                ensure!(release.crds.contains(kind), "it has no CRD for {}", kind.name);
             }
         }
         infer_clients(&mut release, &before);

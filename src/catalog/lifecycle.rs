@@ -3,7 +3,8 @@
 use compact_str::CompactString;
 use semver::Version;
 
-use super::release::{ByName, Release};
+use super::by_kind::{ByKind, KindName};
+use super::release::Release;
 use super::version::compare_api_versions;
 
 #[derive(Debug)]
@@ -25,6 +26,16 @@ pub struct Kind {
     pub versions: Vec<Lifecycle>,
 }
 
+impl KindName for Kind {
+    fn kind(&self) -> &str {
+        &self.name
+    }
+
+    fn group(&self) -> Option<&str> {
+        Some(&self.group)
+    }
+}
+
 impl Kind {
     pub fn lifecycle(&self, version: &str) -> Option<&Lifecycle> {
         self.versions.iter().find(|lifecycle| lifecycle.version == version)
@@ -44,16 +55,15 @@ impl Kind {
     }
 }
 
-pub fn derive(releases: &[Release]) -> ByName<Kind> {
-    let mut kinds: ByName<Kind> = ByName::new();
+pub fn derive(releases: &[Release]) -> ByKind<Kind> {
+    let mut kinds: ByKind<Kind> = ByKind::default();
     for release in releases {
         for crd in release.crds.values() {
-            let kind = kinds.entry(crd.kind.clone()).or_insert_with(|| Kind {
-                group: crd.group.clone(),
-                name: crd.kind.clone(),
-                plural: crd.plural.clone(),
-                versions: Vec::new(),
-            });
+            if !kinds.contains(crd) {
+                let (group, name, plural) = (crd.group.clone(), crd.kind.clone(), crd.plural.clone());
+                kinds.insert(Kind { group, name, plural, versions: Vec::new() });
+            }
+            let Some(kind) = kinds.get_mut(crd) else { continue };
             for api in &crd.versions {
                 if kind.lifecycle(&api.name).is_none() {
                     let (introduced, last_served) = (release.version.clone(), release.version.clone());

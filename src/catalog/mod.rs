@@ -2,6 +2,7 @@
 
 mod amendment;
 mod behaviour;
+mod by_kind;
 mod condition;
 mod controller;
 mod export;
@@ -10,9 +11,10 @@ mod installer;
 mod lifecycle;
 pub mod managers;
 mod migration;
-mod pages;
 mod release;
+mod rule;
 mod schema;
+mod spelling;
 mod version;
 
 use std::sync::LazyLock;
@@ -22,21 +24,23 @@ use semver::Version;
 use serde::de::DeserializeOwned;
 
 pub use behaviour::{Affected, Behaviour, Behaviours, Effect};
+pub use by_kind::{ByKind, GroupKind, KindName};
 pub use condition::Condition;
 pub use controller::{CONTROLLERS, Flag, Switches};
 pub use installer::Installers;
 pub use lifecycle::{Kind, Lifecycle};
 pub use migration::{FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
-pub use pages::{RulePage, nearest, rule_page, rule_pages};
 pub use release::{ByName, Coverage, Crd, Release};
+pub use rule::{Rule, Topic};
 pub use schema::{Schema, Schemas};
+pub use spelling::nearest;
 pub use version::{LooseVersion, compare_api_versions, minor_of, parse_version, short};
 
 #[derive(Debug)]
 pub struct Catalog {
     /// Oldest first, and never empty.
     releases: Vec<Release>,
-    kinds: ByName<Kind>,
+    kinds: ByKind<Kind>,
     pub schemas: Schemas,
     pub migrations: Migrations,
     /// Field managers from the user's config, which outrank the built-in ones.
@@ -151,13 +155,12 @@ impl Catalog {
         self.kinds.values()
     }
 
-    /// Flux's kinds have distinct names, but other projects use them too: check the group.
-    pub fn kind(&self, name: &str) -> Option<&Kind> {
+    pub fn kind(&self, name: impl KindName) -> Option<&Kind> {
         self.kinds.get(name)
     }
 
-    pub fn flux_kind(&self, group: &str, name: &str) -> Option<&Kind> {
-        self.kind(name).filter(|kind| kind.group == group)
+    pub fn flux_kind(&self, group: &str, kind: &str) -> Option<&Kind> {
+        self.kind(GroupKind { group, kind }).filter(|_| is_flux_group(group))
     }
 
     /// A field that the storage version fills in by default and that `version` lacks. While an applier's managedFields

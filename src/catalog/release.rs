@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use super::by_kind::{ByKind, KindName};
 use super::version::{LooseVersion, parse_version};
 
 pub type ByName<T> = BTreeMap<CompactString, T>;
@@ -30,6 +31,16 @@ pub struct Crd {
     pub plural: CompactString,
     /// The served versions, in the order of the upstream CRD.
     pub versions: Vec<ApiVersion>,
+}
+
+impl KindName for Crd {
+    fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    fn group(&self) -> Option<&str> {
+        Some(&self.group)
+    }
 }
 
 impl Crd {
@@ -68,8 +79,7 @@ pub struct Release {
     pub coverage: Coverage,
     /// In a partial release, a controller that is absent is unknown.
     pub controllers: ByName<Version>,
-    /// By kind.
-    pub crds: ByName<Arc<Crd>>,
+    pub crds: ByKind<Arc<Crd>>,
     /// The one API version that this release's CLI uses for each kind.
     pub cli: Arc<ByName<CompactString>>,
     /// For each controller, the API version at which it reads other controllers' kinds.
@@ -77,22 +87,22 @@ pub struct Release {
 }
 
 impl Release {
-    pub fn api(&self, kind: &str, version: &str) -> Option<&ApiVersion> {
+    pub fn api(&self, kind: impl KindName, version: &str) -> Option<&ApiVersion> {
         self.crds.get(kind)?.version(version)
     }
 
-    pub fn serves(&self, kind: &str, version: &str) -> bool {
+    pub fn serves(&self, kind: impl KindName, version: &str) -> bool {
         self.api(kind, version).is_some()
     }
 
-    pub fn storage(&self, kind: &str) -> Option<&str> {
+    pub fn storage(&self, kind: impl KindName) -> Option<&str> {
         self.crds.get(kind).map(|crd| crd.storage())
     }
 
     /// The kinds that this release's CLI asks for at a version that `cluster` does not serve.
     pub fn cli_cannot_read<'r>(&'r self, cluster: &Release) -> impl Iterator<Item = (&'r str, &'r str)> {
         let asked = self.cli.iter().map(|(kind, version)| (kind.as_str(), version.as_str()));
-        asked.filter(|(kind, version)| cluster.crds.contains_key(*kind) && !cluster.serves(kind, version))
+        asked.filter(|(kind, version)| cluster.crds.contains(*kind) && !cluster.serves(kind, version))
     }
 
     /// The oldest Kubernetes that this release accepts.
@@ -132,6 +142,15 @@ struct Line {
     crds: ByName<Option<Arc<Crd>>>,
 }
 
+/// In the file, a kind of Flux's stands under its name, and any other under `Kind.group`.
+fn by_stored_key(crds: &ByKind<Arc<Crd>>) -> ByName<Arc<Crd>> {
+    let key = |crd: &Crd| match super::is_flux_group(&crd.group) {
+        true => crd.kind.clone(),
+        false => format!("{}.{}", crd.kind, crd.group).into(),
+    };
+    crds.values().map(|crd| (key(crd), crd.clone())).collect()
+}
+
 fn patched<T: Clone>(before: &ByName<T>, changes: ByName<Option<T>>) -> ByName<T> {
     let mut after = before.clone();
     for (key, change) in changes {
@@ -159,7 +178,7 @@ fn before_the_first() -> Release {
         kubernetes: CompactString::default(),
         coverage: Coverage::Full,
         controllers: ByName::new(),
-        crds: ByName::new(),
+        crds: ByKind::default(),
         cli: Arc::default(),
         watches: Arc::default(),
     }
@@ -179,7 +198,10 @@ pub fn from_lines(text: &str) -> Result<Vec<Release>> {
             kubernetes: line.kubernetes.unwrap_or_else(|| before.kubernetes.clone()),
             coverage: line.coverage.unwrap_or_default(),
             controllers: patched(&before.controllers, line.controllers),
-            crds: patched(&before.crds, line.crds),
+            crds: match line.crds.is_empty() {
+                true => before.crds.clone(),
+                false => patched(&by_stored_key(&before.crds), line.crds).into_values().collect(),
+            },
             cli: patched_shared(&before.cli, line.cli),
             watches: patched_shared(&before.watches, line.watches),
         });
@@ -200,7 +222,7 @@ pub fn to_lines(releases: &[Release]) -> Result<String> {
             controllers: changes(&before.controllers, &release.controllers),
             cli: changes(&before.cli, &release.cli),
             watches: changes(&before.watches, &release.watches),
-            crds: changes(&before.crds, &release.crds),
+            crds: changes(&by_stored_key(&before.crds), &by_stored_key(&release.crds)),
         })?;
         text.push('\n');
     }

@@ -48,8 +48,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let destinations = args.report.destinations()?;
     let inputs = args.input.read(Purpose::Audit)?;
-    let mut inventory = inputs.inventory();
-    inventory.desired = args.input.desired.render(&inventory)?;
+    let inventory = inputs.inventory_with_drift()?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
     let mut report = inputs.report(&context);
     args.baseline.apply(&mut report, &inputs.config)?;

@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         Stated { cli: Some((TARGET, "given")), ..Stated::default() },
         Some(TARGET),
     );
-    let inventory = inputs.inventory();
+    let inventory = inputs.inventory()?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
     let presentation = Presentation {
         colour: stdout_takes_colour(),

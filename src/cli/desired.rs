@@ -13,7 +13,7 @@ use crate::inventory::{Cluster, Desired, Gap, Install, Inventory, ObjectKey, Own
 use crate::repo::render::{Artifact, Dialect, Kustomize, Renderer};
 use crate::yaml::Node;
 
-#[derive(clap::Args, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default)]
 pub struct DesiredArgs {
     /// The directory that holds a source, where its revision and URL do not tell; repeatable
     #[arg(long, value_name = "NAMESPACE/NAME=DIR", value_parser = parse_source, help_heading = "Drift")]

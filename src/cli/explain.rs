@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Exit, print};
-use crate::catalog::{RulePage, rule_page, rule_pages};
+use crate::catalog::Rule;
 
 #[derive(clap::Args, Debug)]
 pub struct ListArgs {
@@ -12,25 +12,29 @@ pub struct ListArgs {
     markdown: bool,
 }
 
-pub fn explain(rule: &str) -> Result<Exit> {
-    let page = rule_page(rule)?;
-    print(&format!("# {}\n\n{}\n\n{}\n", page.id, page.summary, page.body)).map(|()| Exit::Passed)
+pub fn explain(id: &str) -> Result<Exit> {
+    let rule: Rule = id.parse()?;
+    print(&format!("# {}\n\n{}\n\n{}\n", rule.id(), rule.summary(), rule.body())).map(|()| Exit::Passed)
 }
 
 pub fn list(args: &ListArgs) -> Result<Exit> {
-    let pages = rule_pages();
-    let width = pages.iter().map(|page| page.id.len()).max().unwrap_or_default();
-    let lines = pages.iter().map(|page| format!("{:width$}  {}\n", page.id, page.summary));
-    print(&if args.markdown { reference(pages) } else { lines.collect() }).map(|()| Exit::Passed)
+    let width = Rule::ALL.iter().map(|rule| rule.id().len()).max().unwrap_or_default();
+    let lines = Rule::ALL.iter().map(|rule| format!("{:width$}  {}\n", rule.id(), rule.summary()));
+    print(&if args.markdown { reference() } else { lines.collect() }).map(|()| Exit::Passed)
 }
 
-fn reference(pages: &[RulePage]) -> String {
+fn reference() -> String {
     let mut text = String::from(
         "# Rules\n\nWritten by `fluxaudit rules --markdown` from `rules/pages/`.\n\n| Rule | Reports |\n|---|---|\n",
     );
-    text.extend(pages.iter().map(|page| format!("| [{0}](#{0}) | {1} |\n", page.id, page.summary)));
-    text.extend(pages.iter().map(|page| {
-        format!("\n## {}\n\n{}\n{}\n", page.id, page.summary, format!("\n{}", page.body).replace("\n## ", "\n### "))
+    text.extend(Rule::ALL.iter().map(|rule| format!("| [{0}](#{0}) | {1} |\n", rule.id(), rule.summary())));
+    text.extend(Rule::ALL.iter().map(|rule| {
+        format!(
+            "\n## {}\n\n{}\n{}\n",
+            rule.id(),
+            rule.summary(),
+            format!("\n{}", rule.body()).replace("\n## ", "\n### ")
+        )
     }));
     text
 }

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, catalog, fix_cluster, print, warn};
-use crate::catalog::rule_page;
+
+use crate::catalog::Rule;
 use crate::finding::{Finding, Severity};
 use crate::fix::{self, Outcome, Rewritten, Selection};
 use crate::repo::write::{self, Replacement};
@@ -27,7 +28,7 @@ pub struct Args {
     allow_unsafe: bool,
     /// Fix only this rule's findings, and what must change with them; repeatable
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    only: Vec<String>,
+    only: Vec<Rule>,
     /// Exit 0 instead of 3 when something could not be checked
     #[arg(long)]
     allow_incomplete: bool,
@@ -46,7 +47,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         return fix_cluster::run(&args.migration, &args.input.cluster, args.allow_unsafe, &catalog::load()?);
     }
-    args.only.iter().try_for_each(|rule| rule_page(rule).map(drop))?;
+
     ensure!(
         !args.input.paths.iter().any(|path| path == Path::new("-")),
         "fix rewrites files, so it cannot read standard input"
@@ -56,7 +57,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         warn("Resumed a fix that was interrupted.");
         inputs = args.input.read(Purpose::Fix)?;
     }
-    with_findings(args, &inputs, |context, output| {
+    with_findings(&inputs, |context, output| {
         let selection = Selection { allow_unsafe: args.allow_unsafe, only: &args.only };
         let outcome = fix::apply(&inputs.repository, output, &selection, write::obstacle);
         let notes = vouch_for_release(context, &outcome)?;
@@ -67,19 +68,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         let checkout = inputs.repository.checkouts.first().context("fix needs a directory or a file")?;
         write::replace_all(&checkout.root, &replacements)?;
         // What is left is what an audit of the new files finds.
-        with_findings(args, &args.input.read(Purpose::Fix)?, |_, afterwards| {
-            conclude(args, &outcome, afterwards, &notes)
-        })
+        with_findings(&args.input.read(Purpose::Fix)?, |_, afterwards| conclude(args, &outcome, afterwards, &notes))
     })
 }
 
-fn with_findings(
-    args: &Args,
-    inputs: &Inputs,
-    then: impl FnOnce(&Context<'_>, &Output) -> Result<Exit>,
-) -> Result<Exit> {
-    let mut inventory = inputs.inventory();
-    inventory.desired = args.input.desired.render(&inventory)?;
+fn with_findings(inputs: &Inputs, then: impl FnOnce(&Context<'_>, &Output) -> Result<Exit>) -> Result<Exit> {
+    let inventory = inputs.inventory_with_drift()?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
     then(&context, &inputs.check(&context))
 }
@@ -124,11 +118,10 @@ fn print_patch(outcome: &Outcome<'_>) -> Result<()> {
 }
 
 /// Whether it is `fix` that a user would expect to deal with the finding.
-fn is_covered(finding: &Finding, only: &[String]) -> bool {
-    let is_migration = ["api-", "field-", "stale-reference"].iter().any(|start| finding.rule.starts_with(start));
+fn is_covered(finding: &Finding, only: &[Rule]) -> bool {
     let has_edits = finding.fix.as_ref().is_some_and(|fix| !fix.edits.is_empty());
-    ((is_migration && finding.location.is_some()) || has_edits)
-        && (only.is_empty() || only.iter().any(|rule| rule == finding.rule))
+    ((finding.rule.is_migration() && finding.location.is_some()) || has_edits)
+        && (only.is_empty() || only.contains(&finding.rule))
 }
 
 fn conclude(args: &Args, outcome: &Outcome<'_>, remaining: &Output, notes: &[String]) -> Result<Exit> {

@@ -64,6 +64,7 @@ pub struct Inputs {
     pub stated: Stated,
     /// The target that the user named, in a flag or in the config.
     pub target: Option<Version>,
+    desired: DesiredArgs,
 }
 
 impl InputArgs {
@@ -86,7 +87,15 @@ impl InputArgs {
             parse_all: self.parse_all,
         };
         let repository = if paths.is_empty() { Repository::default() } else { repo::scan(paths, &options)? };
-        Ok(Inputs { catalog, config, repository, clusters: self.cluster.read()?, stated, target })
+        Ok(Inputs {
+            catalog,
+            config,
+            repository,
+            clusters: self.cluster.read()?,
+            stated,
+            target,
+            desired: self.desired.clone(),
+        })
     }
 
     fn stated(&self, catalog: &Catalog, purpose: Purpose) -> Result<Stated> {
@@ -111,12 +120,17 @@ impl InputArgs {
         self.paths.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect()
     }
 
+    /// The flags that say how to build, likewise.
+    pub fn build_words(&self) -> String {
+        String::new()
+    }
+
     /// The paths, versions and config that the user stated, likewise.
     pub fn words(&self) -> String {
         let flags = [("--current", &self.current), ("--target", &self.target)];
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
-        self.path_words() + &flags.collect::<String>() + &self.config.words()
+        self.path_words() + &flags.collect::<String>() + &self.config.words() + &self.build_words()
     }
 }
 
@@ -128,11 +142,27 @@ impl Inputs {
         stated: Stated,
         target: Option<Version>,
     ) -> Self {
-        Self { catalog, config: Config::default(), repository, clusters, stated, target }
+        Self {
+            catalog,
+            config: Config::default(),
+            repository,
+            clusters,
+            stated,
+            target,
+            desired: DesiredArgs::default(),
+        }
     }
 
-    pub fn inventory(&self) -> Inventory<'_> {
-        Inventory::new(&self.catalog, &self.repository, &self.clusters, self.stated.clone())
+    /// The files and clusters, with what each cluster applies.
+    pub fn inventory(&self) -> Result<Inventory<'_>> {
+        Ok(Inventory::new(&self.catalog, &self.repository, &self.clusters, self.stated.clone()))
+    }
+
+    /// As [`Self::inventory`], with what each live Kustomization last applied.
+    pub fn inventory_with_drift(&self) -> Result<Inventory<'_>> {
+        let mut inventory = self.inventory()?;
+        inventory.desired = self.desired.render(&inventory)?;
+        Ok(inventory)
     }
 
     pub fn target(&self) -> Target<'_> {

@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         if args.since.is_some() { args.input.read(Purpose::Audit)? } else { plan::read_inputs(&args.input)? };
     let mut migrated = Migrated::new();
     if let Some(revision) = &args.since {
-        let (earlier, now) = (scan_revision(&inputs.repository, revision)?, inputs.inventory());
+        let (earlier, now) = (scan_revision(&inputs.repository, revision)?, inputs.inventory()?);
         let earlier = Inventory::new(&inputs.catalog, &earlier, &[], Stated::default());
         let then = earlier
             .oldest()
@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn write(args: &Args, inputs: &Inputs, migrated: Migrated) -> Result<Exit> {
-    let inventory = inputs.inventory();
+    let inventory = inputs.inventory()?;
     let current = inventory.oldest().context("the installed Flux is unknown: name it with --current VERSION")?;
     let (from, to) = (inputs.catalog.at(current), inputs.target().release);
     ensure!(*current <= to.version, "Flux {current} is newer than the target {}", to.version);

@@ -42,8 +42,7 @@ pub fn read_inputs(input: &InputArgs) -> Result<Inputs> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let inputs = read_inputs(&args.input)?;
-    let mut inventory = inputs.inventory();
-    inventory.desired = args.input.desired.render(&inventory)?;
+    let inventory = inputs.inventory_with_drift()?;
     let context = Context::new(&inputs.catalog, &inventory, Target { named: true, ..inputs.target() });
     let cluster = &args.input.cluster;
     let is_one_context = cluster.is_live() && inputs.clusters.len() == 1 && !cluster.all_contexts;
@@ -54,7 +53,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let options = Options {
         every_minor: args.every_minor,
         files: (!inputs.repository.files().is_empty())
-            .then(|| args.input.path_words() + &args.input.config.words())
+            .then(|| args.input.path_words() + &args.input.config.words() + &args.input.build_words())
             .map(|words| if args.input.paths.is_empty() { format!(" .{words}") } else { words }),
         access: access.collect(),
     };

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::annotation::{ANNOTATION, annotated, rule_ids};
 use super::comment::{Marker, markers};
 use super::{Config, Ignore};
-use crate::catalog::rule_page;
+
+use crate::catalog::Rule;
 use crate::finding::{Applicability, Finding, Remedy, Severity, counted};
 use crate::inventory::{FileId, Inventory, ObjectRef, Repository, SourceFile};
 use crate::rules::Output;
@@ -26,7 +27,7 @@ impl Config {
         output.findings.extend(remarks);
         let mut verdicts = is_ignored.into_iter();
         let is_dropped = |finding: &mut Finding| {
-            let level = self.severities.get(finding.rule).copied().unwrap_or(Some(finding.severity));
+            let level = self.severities.get(&finding.rule).copied().unwrap_or(Some(finding.severity));
             finding.severity = level.unwrap_or(finding.severity);
             verdicts.next() == Some(true) || level.is_none()
         };
@@ -50,7 +51,7 @@ impl Config {
         inventory: &Inventory<'_>,
         today: Date,
     ) -> Option<Finding> {
-        let remark = |rule: &'static str, severity: Severity, what: String, help: &str| {
+        let remark = |rule: Rule, severity: Severity, what: String, help: &str| {
             let finding = Finding::new(rule, severity, what).remedy(Remedy::manual(help));
             match inventory.repository.find(&self.path) {
                 Some(file) => finding.at(file.locate(ignore.span)),
@@ -60,7 +61,7 @@ impl Config {
         if let Some(last_day) = ignore.expires.filter(|last_day| *last_day < today) {
             let what = format!("the ignore of {} expired on {last_day}, and no longer holds", ignore.rule);
             return Some(remark(
-                "expired-ignore",
+                Rule::ExpiredIgnore,
                 Severity::Warning,
                 what,
                 "deal with its findings, or set a later date",
@@ -73,7 +74,7 @@ impl Config {
             }
         }
         let severity = if is_used { None } else { self.severity_of_unused(ignore, inventory) };
-        severity.map(|severity| remark("unused-ignore", severity, unused(ignore.rule), REMOVE))
+        severity.map(|severity| remark(Rule::UnusedIgnore, severity, unused(ignore.rule), REMOVE))
     }
 
     /// None if the run left out a part of what the ignore covers; only info if it may be meant for a cluster.
@@ -103,12 +104,12 @@ impl Config {
 
 const REMOVE: &str = "remove it, unless a run with other flags needs it";
 
-fn unused(rule: &str) -> String {
+fn unused(rule: Rule) -> String {
     format!("the ignore of {rule} matches no finding")
 }
 
 fn invalid(cause: impl std::fmt::Display) -> Finding {
-    Finding::new("invalid-ignore", Severity::Error, format!("this ignore does nothing: {cause}"))
+    Finding::new(Rule::InvalidIgnore, Severity::Error, format!("this ignore does nothing: {cause}"))
         .remedy(Remedy::manual("correct it, or delete it"))
 }
 
@@ -137,15 +138,14 @@ fn in_files(findings: &[Finding], is_ignored: &mut [bool], repository: &Reposito
     };
     let mut remarks: Vec<Finding> = Vec::new();
     for (file, marker) in marked {
-        let page = marker.rule.map_err(anyhow::Error::msg).and_then(|rule| rule_page(&rule));
-        let remark = match page {
-            Ok(page) => {
+        let remark = match marker.rule.map_err(anyhow::Error::msg).and_then(|id| id.parse::<Rule>()) {
+            Ok(rule) => {
                 let covered = first_from(file.id, marker.covers.start)..first_from(file.id, marker.covers.end);
-                let matching: Vec<usize> = covered.filter(|index| findings[*index].rule == page.id).collect();
+                let matching: Vec<usize> = covered.filter(|index| findings[*index].rule == rule).collect();
                 matching.iter().for_each(|index| is_ignored[*index] = true);
                 let is_unused = matching.is_empty() && marker.is_comment;
                 is_unused.then(|| {
-                    Finding::new("unused-ignore", Severity::Warning, unused(page.id)).remedy(Remedy::manual(REMOVE))
+                    Finding::new(Rule::UnusedIgnore, Severity::Warning, unused(rule)).remedy(Remedy::manual(REMOVE))
                 })
             }
             Err(error) => Some(invalid(error)),
@@ -158,13 +158,13 @@ fn in_files(findings: &[Finding], is_ignored: &mut [bool], repository: &Reposito
 /// Drift comes and goes, so an annotation that matches nothing is not reported.
 fn on_live_objects(findings: &[Finding], is_ignored: &mut [bool], inventory: &Inventory<'_>) -> Vec<Finding> {
     let unversioned = |object: &ObjectRef| ObjectRef { api_version: Default::default(), ..object.clone() };
-    let mut ignores: HashMap<(&str, ObjectRef), Vec<&'static str>> = HashMap::new();
+    let mut ignores: HashMap<(&str, ObjectRef), Vec<Rule>> = HashMap::new();
     let mut remarks: Vec<Finding> = Vec::new();
     for cluster in inventory.clusters {
         for (object, value) in annotated(cluster) {
             for id in rule_ids(&value) {
-                match rule_page(id) {
-                    Ok(page) => ignores.entry((&cluster.name, unversioned(&object))).or_default().push(page.id),
+                match id.parse() {
+                    Ok(rule) => ignores.entry((&cluster.name, unversioned(&object))).or_default().push(rule),
                     Err(error) => remarks.push(
                         invalid(format!("{ANNOTATION}: {error}")).about(object.clone()).in_cluster(&cluster.name),
                     ),

@@ -7,14 +7,14 @@ use semver::Version;
 
 use super::{Config, Ignore, Patterns};
 use crate::catalog::managers::KnownManager;
-use crate::catalog::{Catalog, nearest, rule_page};
+use crate::catalog::{Catalog, Rule, nearest};
 use crate::finding::{Severity, listed};
-use crate::inventory::SourceFile;
+use crate::inventory::{Sensitive, SourceFile, is_variable_name};
 use crate::yaml::{Node, Span, Style, Value};
 
 const FORMAT: &str = "1";
-const KEYS: [&str; 9] =
-    ["version", "current", "target", "exclude", "severities", "ignore", "managers", "rules", "baseline"];
+const KEYS: [&str; 10] =
+    ["version", "current", "target", "exclude", "severities", "ignore", "managers", "rules", "baseline", "variables"];
 const IGNORE_KEYS: [&str; 9] =
     ["rule", "reason", "expires", "paths", "cluster", "kind", "namespace", "name", "manager"];
 const MANAGER_KEYS: [&str; 4] = ["name", "role", "title", "benign"];
@@ -74,6 +74,7 @@ impl<'f> Reader<'f> {
             ignores: self.list(root.at("ignore")).iter().filter_map(|item| self.ignore(item)).collect(),
             managers: self.list(root.at("managers")).iter().filter_map(|item| self.manager(item)).collect(),
             baseline: self.text(root.at("baseline")).map(|name| directory.join(name)),
+            variables: self.variables(root.at("variables")).into_iter().collect(),
             rules,
             ..Config::default()
         }
@@ -131,7 +132,7 @@ impl<'f> Reader<'f> {
         self.checked(node.span, Patterns::new(directory, &patterns)).filter(|_| !node.is_null())
     }
 
-    fn severities(&mut self, node: &'f Node) -> Vec<(&'static str, Option<Severity>)> {
+    fn severities(&mut self, node: &'f Node) -> Vec<(Rule, Option<Severity>)> {
         if !node.is_mapping() && !node.is_null() {
             self.mistake(node.span, "expected a mapping from rule ids to severities");
         }
@@ -143,10 +144,22 @@ impl<'f> Reader<'f> {
                 Some("off") => Ok(None),
                 _ => Err("a severity is error, warning, info or off"),
             };
-            let page = self.checked(entry.key_span, rule_page(&entry.key));
-            page.map(|page| page.id).zip(self.checked(entry.value.span, level))
+            self.checked(entry.key_span, entry.key.parse::<Rule>()).zip(self.checked(entry.value.span, level))
         });
         settings.collect()
+    }
+
+    fn variables(&mut self, node: &'f Node) -> Vec<(String, Sensitive)> {
+        if !node.is_mapping() && !node.is_null() {
+            self.mistake(node.span, "expected a mapping from variable names to values");
+        }
+        let variables = node.entries().iter().map(|entry| {
+            if !is_variable_name(&entry.key) {
+                self.mistake(entry.key_span, "a variable's name has only letters, digits and `_`, and no digit first");
+            }
+            (entry.key.to_string(), Sensitive::new(self.text(&entry.value).unwrap_or_default().to_owned()))
+        });
+        variables.collect()
     }
 
     fn ignore(&mut self, item: &'f Node) -> Option<Ignore> {
@@ -156,7 +169,7 @@ impl<'f> Reader<'f> {
             ["cluster", "kind", "namespace", "name", "manager"].map(|key| self.text(item.at(key)).map(str::to_owned));
         let date = |text: &str| text.parse().map_err(|_| format!("`{text}` is not a date such as 2027-03-31"));
         let (paths, expires) = (self.patterns(item.at("paths")), self.parsed(item.at("expires"), date));
-        let (rule, span) = (self.parsed(item.at("rule"), rule_page)?.id, item.at("rule").span);
+        let (rule, span) = (self.parsed(item.at("rule"), str::parse::<Rule>)?, item.at("rule").span);
         let line = self.file.locate(span).line;
         Some(Ignore { rule, paths, cluster, kind, namespace, name, manager, expires, span, line })
     }

@@ -14,8 +14,10 @@ use semver::Version;
 
 pub use patterns::Patterns;
 
+use crate::catalog::Rule;
 use crate::catalog::managers::KnownManager;
 use crate::finding::Severity;
+use crate::inventory::Sensitive;
 use crate::yaml::Span;
 
 const FILE_NAMES: [&str; 2] = [".fluxaudit.yaml", ".fluxaudit.yml"];
@@ -34,15 +36,17 @@ pub struct Config {
     /// Directories of the team's own rules.
     pub rules: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
+    /// Values of `postBuild` variables that Git lacks.
+    pub variables: BTreeMap<String, Sensitive>,
     /// None turns a rule off.
-    severities: BTreeMap<&'static str, Option<Severity>>,
+    severities: BTreeMap<Rule, Option<Severity>>,
     ignores: Vec<Ignore>,
 }
 
 /// An item of `ignore`. It holds for the findings of its rule that meet every condition that it sets.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Ignore {
-    rule: &'static str,
+    rule: Rule,
     paths: Option<Patterns>,
     cluster: Option<String>,
     kind: Option<String>,

@@ -6,7 +6,7 @@ use super::compare::Comparer;
 use super::fields::Entry;
 use super::path::{FieldPath, Segment};
 use super::place::{Layout, Parts, Place};
-use super::substitute::UNKNOWN;
+use crate::yaml::Unknown;
 
 /// Brings the manifest in line with the live values that Flux still owns.
 ///
@@ -28,7 +28,7 @@ impl Aligner {
         let is_claimed: bool = place.claimants().any(Entry::is_flux);
         let Some(live) = live else {
             // An unread variable may be empty, and then Flux sends no such field.
-            return git.filter(|git| !is_claimed && git.as_str() != Some(UNKNOWN)).cloned();
+            return git.filter(|git| !is_claimed && !git.as_str().is_some_and(Unknown::is_one_value)).cloned();
         };
         let mut git: Option<&Value> = git;
         if git.is_some_and(|git| self.comparer.is_unknown(git)) && place.layout(live, None) != Layout::Whole {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::shape::Shape;
-use super::substitute::UNKNOWN;
 use crate::inventory::is_opaque;
+use crate::yaml::Unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
@@ -24,8 +24,8 @@ pub struct Comparer {
 impl Comparer {
     pub fn is_unknown_text(self, text: &str) -> bool {
         let has_placeholder = || text.contains("<<variable-") || text.contains("<<value-");
-        text.starts_with("ENC[")
-            || text.contains(UNKNOWN)
+        Unknown::Encrypted.is_in(text)
+            || Unknown::Unresolved.is_in(text)
             || is_opaque(text)
             || (!self.placeholders_agree && has_placeholder())
     }
@@ -38,7 +38,7 @@ impl Comparer {
     pub fn compare(self, shape: Shape, live: &Value, wanted: &Value) -> Likeness {
         let from = |is_same: bool| if is_same { Likeness::Same } else { Likeness::Different };
         match (live, wanted) {
-            (_, Value::String(text)) if text.contains(UNKNOWN) => Likeness::Unknown,
+            (_, Value::String(text)) if Unknown::Unresolved.is_in(text) => Likeness::Unknown,
             (Value::Null, _) | (_, Value::Null) => from(live == wanted),
             _ if self.is_unknown(live) || self.is_unknown(wanted) => Likeness::Unknown,
             (Value::Object(left), Value::Object(right)) => {
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn what_is_encrypted_or_unread_is_never_different() {
-        for git in ["ENC[AES256_GCM,data:x]", UNKNOWN, "<<withheld>>"] {
+        for git in ["ENC[AES256_GCM,data:x]", &Unknown::value_of("a"), "<<withheld>>"] {
             assert_eq!(EXACT.compare(Shape::Unknown, &json!(["a", 1]), &json!([git, 1])), Likeness::Unknown);
             assert_eq!(EXACT.compare(Shape::Unknown, &json!(["a", 1]), &json!([git, 2])), Likeness::Different);
         }

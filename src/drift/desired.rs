@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::normalise::normalise;
 use super::reconciler::KUSTOMIZE_PREFIX;
-use super::substitute::{Strictness, UNKNOWN, Variable, expand};
+use super::substitute::{Strictness, Variable, expand};
 use crate::inventory::{
     Cluster, ObjectKey, Packed, Render, Sensitive, StoredRelease, VariableSource, Variables, split_api_version,
 };
+use crate::yaml::Unknown;
 
 use crate::yaml::{self, Node};
 
@@ -88,7 +89,7 @@ impl PostBuild<'_> {
         let mut has_unknown_names: bool = false;
         for Finished { object, inserted } in objects {
             let key: ObjectKey = self.key(&object);
-            if key.name.contains(UNKNOWN) || key.namespace.contains(UNKNOWN) {
+            if Unknown::Unresolved.is_in(&key.name) || Unknown::Unresolved.is_in(&key.namespace) {
                 has_unknown_names = true;
                 continue;
             }

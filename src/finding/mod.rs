@@ -13,6 +13,7 @@ pub use drift::*;
 pub use unit::{Needs, Unit};
 pub use words::{counted, listed, shell_word};
 
+use crate::catalog::Rule;
 use crate::inventory::{FileId, Location, ObjectRef, Place};
 use crate::yaml::{Node, Operation, Span};
 
@@ -143,8 +144,7 @@ impl Remedy {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
-    /// Has a page, `rules/pages/<rule>.md`.
-    pub rule: &'static str,
+    pub rule: Rule,
     pub severity: Severity,
     /// What is wrong and what will happen. Findings with equal messages are shown as one group.
     pub message: String,
@@ -174,7 +174,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(rule: &'static str, severity: Severity, message: impl Into<String>) -> Self {
+    pub fn new(rule: Rule, severity: Severity, message: impl Into<String>) -> Self {
         Self {
             rule,
             severity,

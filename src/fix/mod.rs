@@ -10,6 +10,7 @@ use rayon::prelude::*;
 pub use diff::unified_diff;
 pub use file::splices;
 
+use crate::catalog::Rule;
 use crate::finding::{Applicability, Edit, Finding, Needs, Unit};
 use crate::inventory::{FileId, Repository, SourceFile};
 use crate::rules::Output;
@@ -17,7 +18,7 @@ use crate::rules::Output;
 pub struct Selection<'s> {
     pub allow_unsafe: bool,
     /// Only these rules, and what must change together with them. Every rule when empty.
-    pub only: &'s [String],
+    pub only: &'s [Rule],
 }
 
 pub struct Rewritten<'a> {
@@ -53,7 +54,7 @@ fn selected<'a>(output: &'a Output, selection: &Selection<'_>) -> Vec<&'a Findin
     if selection.only.is_empty() {
         return due.collect();
     }
-    let asked = due.clone().filter(|finding| selection.only.iter().any(|rule| rule == finding.rule));
+    let asked = due.clone().filter(|finding| selection.only.contains(&finding.rule));
     let reversed: Vec<(Unit, Unit)> = output.needs.iter().map(|(dependent, needed)| (*needed, *dependent)).collect();
     let wanted =
         Needs::new(&reversed).spread(asked.filter_map(|finding| Some((unit(finding)?, String::new()))).collect());

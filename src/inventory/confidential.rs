@@ -7,7 +7,7 @@ impl SourceFile {
     /// Whether `span` touches Secret data or Helm values, of which a report shows only the offending token.
     pub fn is_confidential(&self, span: Span) -> bool {
         fn touches(node: &Node, span: Span) -> bool {
-            const ANYWHERE: [&str; 5] = ["values", "stringData", "literals", "substitute", "address"];
+            const ANYWHERE: [&str; 6] = ["values", "variables", "stringData", "literals", "substitute", "address"];
             let overlaps = |node: &Node| node.span.start <= span.end && span.start <= node.span.end;
             let is_secret = node.str_at("kind") == Some("Secret");
             node.children().filter(|(_, child)| overlaps(child)).any(|(step, child)| {

@@ -1,5 +1,6 @@
 //! Objects, their origins and references, the installed versions, and what could not be read.
 
+mod applied;
 mod argument;
 mod cluster;
 mod confidential;
@@ -16,6 +17,7 @@ pub mod usage;
 
 use semver::Version;
 
+pub use applied::*;
 pub use argument::{Argument, joined_arguments, values_key};
 pub use cluster::*;
 pub use desired::*;
@@ -54,6 +56,8 @@ pub struct Inventory<'a> {
     pub stated: Stated,
     /// Empty until the command has rendered it.
     pub desired: Desired,
+    /// Empty until the build stage has run.
+    pub applied: Applied,
 }
 
 impl<'a> Inventory<'a> {
@@ -71,7 +75,17 @@ impl<'a> Inventory<'a> {
             install.is_newer = install.is_newer_than(catalog);
             install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
         }
-        Self { repository, clusters, graph, usage, arguments, installs, stated, desired: Desired::default() }
+        Self {
+            repository,
+            clusters,
+            graph,
+            usage,
+            arguments,
+            installs,
+            stated,
+            desired: Desired::default(),
+            applied: Applied::default(),
+        }
     }
 
     /// The root of a build's kustomization file.

@@ -5,13 +5,9 @@ use std::collections::BTreeSet;
 use super::item::{is_automatic, items};
 use super::site::Site;
 use super::{Hop, Item, Options, Step, distance, upgrade};
-use crate::catalog::{Effect, Release, short};
+use crate::catalog::{Effect, Release, Rule, Topic, short};
 use crate::finding::{Finding, Severity};
 use crate::rules::Context;
-
-/// Rules whose findings a step of its own deals with, or that the upgrade itself ends.
-const HANDLED_BY_STEPS: [&str; 5] =
-    ["stored-version", "kubernetes-skew", "end-of-life", "controller-skew", "cli-unpinned"];
 
 pub type Leg<'c> = (&'c Release, &'c Release);
 
@@ -31,7 +27,7 @@ impl<'c> Planner<'c> {
         let used = manifests
             .map(|manifest| manifest.api)
             .filter(|api| context.catalog.flux_kind(api.group, api.kind).is_some());
-        let open = findings.iter().filter(|finding| !HANDLED_BY_STEPS.contains(&finding.rule));
+        let open = findings.iter().filter(|finding| !finding.rule.is_handled_by_plan());
         Self {
             context,
             options,
@@ -88,21 +84,21 @@ impl<'c> Planner<'c> {
                 && finding.severity > Severity::Info
         });
         let with_upgrade =
-            self.take(|finding| is_crossed(finding) && waits(finding) && !finding.rule.starts_with("api-"));
+            self.take(|finding| is_crossed(finding) && waits(finding) && finding.rule.topic() != Topic::Version);
         let mut before = self.take(|finding| {
             is_crossed(finding)
                 || (is_ours(finding) && finding.breaks_in.is_none() && finding.severity == Severity::Error)
         });
         before.retain(|finding| {
-            finding.rule != "cli-skew"
-                && (finding.rule != "managed-fields-version"
+            finding.rule != Rule::CliSkew
+                && (finding.rule != Rule::ManagedFieldsVersion
                     || !finding.object.as_ref().is_some_and(|object| object.api_version.contains("fluxcd.io")))
         });
         let (worth_knowing, before): (Vec<&Finding>, Vec<&Finding>) = before
             .into_iter()
-            .partition(|finding| finding.rule == "behaviour-change" && finding.severity < Severity::Error);
+            .partition(|finding| finding.rule == Rule::BehaviourChange && finding.severity < Severity::Error);
         let stored = self
-            .take(|finding| is_ours(finding) && finding.rule == "stored-field" && finding.severity > Severity::Info);
+            .take(|finding| is_ours(finding) && finding.rule == Rule::StoredField && finding.severity > Severity::Info);
         let mut steps: Vec<Step> = vec![self.backup(group, from)];
         steps.extend(self.drift(group, &drift));
         steps.extend(self.git_with_preparation(group, (from, to), &before));
@@ -138,7 +134,7 @@ impl<'c> Planner<'c> {
         let left = self.take(|finding| {
             finding.location.is_some()
                 && finding.drift.is_none()
-                && !finding.rule.ends_with("-skew")
+                && finding.rule.topic() != Topic::Skew
                 && (finding.severity == Severity::Error || is_automatic(finding))
         });
         let left: Vec<&Finding> =
@@ -166,7 +162,7 @@ impl<'c> Planner<'c> {
         let kinds: BTreeSet<&str> = group.iter().flat_map(|site| site.kinds(self.context)).collect();
         let stored = kinds
             .into_iter()
-            .filter(|kind| from.crds.contains_key(*kind))
+            .filter(|kind| from.crds.contains(*kind))
             .filter_map(|kind| Some((kind, to.storage(kind)?)));
         stored
             .filter(|(kind, version)| !from.serves(kind, version))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Item;
+use crate::catalog::{Rule, Topic};
 use crate::finding::{Applicability, Finding, Severity, shell_word};
 
 pub fn is_automatic(finding: &Finding) -> bool {
@@ -12,15 +13,15 @@ pub fn is_automatic(finding: &Finding) -> bool {
 /// Not what `fix` makes, will make once a release is installed, or holds back for another finding's sake.
 pub fn needs_a_person(finding: &Finding) -> bool {
     let Some(fix) = &finding.fix else { return true };
-    let is_version_bump = finding.rule.starts_with("api-") || finding.rule == "stale-reference";
+    let is_version_bump = matches!(finding.rule.topic(), Topic::Version | Topic::Reference);
     let is_made_by_fix = is_automatic(finding) || (is_version_bump && fix.waits_for.is_some());
-    let follows_another = fix.held_back.is_some() && !fix.edits.is_empty() && finding.rule == "api-removed";
+    let follows_another = fix.held_back.is_some() && !fix.edits.is_empty() && finding.rule == Rule::ApiRemoved;
     finding.severity > Severity::Info && !is_made_by_fix && !follows_another
 }
 
 /// One item for each kind of finding, with every place.
 pub fn items(findings: &[&Finding]) -> Vec<Item> {
-    let mut places: BTreeMap<(&str, String), Vec<String>> = BTreeMap::new();
+    let mut places: BTreeMap<(Rule, String), Vec<String>> = BTreeMap::new();
     for finding in findings {
         let mut text = format!("{}.", finding.message.trim_end_matches('.'));
         if let Some(fix) = &finding.fix {
@@ -29,7 +30,7 @@ pub fn items(findings: &[&Finding]) -> Vec<Item> {
             if fix.applicability == Applicability::Unsafe {
                 text += &format!(
                     " `fix --unsafe --only {}` makes the change; read its --diff first.",
-                    shell_word(finding.rule)
+                    shell_word(finding.rule.id())
                 );
             }
         }

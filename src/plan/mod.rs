@@ -15,7 +15,7 @@ use semver::Version;
 pub use document::{Hop, Item, Plan, Step};
 pub use route::Route;
 
-use crate::catalog::{Release, minor_of, short};
+use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, listed};
 use crate::inventory::Install;
 use crate::rules::{Context, Output};
@@ -43,7 +43,9 @@ pub fn next_hop(context: &Context<'_>, install: &Install) -> Option<Version> {
 fn windows(findings: &[Finding]) -> Vec<Window> {
     let windows = findings
         .iter()
-        .filter(|finding| finding.change.is_some() || matches!(finding.rule, "commit-template" | "controller-flag"))
+        .filter(|finding| {
+            finding.change.is_some() || matches!(finding.rule, Rule::CommitTemplate | Rule::ControllerFlag)
+        })
         .filter_map(|finding| {
             let (opens, closes) = (finding.fix.as_ref()?.waits_for.clone()?, finding.breaks_in.clone()?);
             (opens < closes).then(|| Window { opens, closes, what: finding.message.clone() })

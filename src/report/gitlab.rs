@@ -33,7 +33,7 @@ pub fn render(report: &Report<'_>) -> String {
             Severity::Warning => "minor",
             Severity::Info => "info",
         };
-        issue(finding.rule, &headline(finding), severity, fingerprint, report.anchor(finding))
+        issue(finding.rule.id(), &headline(finding), severity, fingerprint, report.anchor(finding))
     });
     escape::json(&gaps.chain(findings).collect::<Vec<Value>>())
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Report;
 use crate::finding::{Finding, Severity};
-use crate::inventory::{Gap, Method};
+use crate::inventory::{BuildCounts, Gap, Method};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,7 @@ struct Summary {
     errors: usize,
     warnings: usize,
     infos: usize,
+    builds: BuildCounts,
     #[serde(skip_serializing_if = "Option::is_none")]
     ignored: Option<NonZeroUsize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +100,7 @@ pub fn render(report: &Report<'_>) -> String {
             errors: report.count(Severity::Error),
             warnings: report.count(Severity::Warning),
             infos: report.count(Severity::Info),
+            builds: report.inventory.applied.counts(),
             ignored: NonZeroUsize::new(report.ignored.len()),
             baselined: NonZeroUsize::new(report.baselined.len()),
         },

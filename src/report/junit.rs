@@ -15,7 +15,7 @@ fn case(finding: &Finding, name: String, presentation: &Presentation) -> TestCas
         if fails { TestCaseStatus::non_success(NonSuccessKind::Failure) } else { TestCaseStatus::skipped() };
     status.set_type(finding.severity.name()).set_message(printable(&finding.message)).set_description(details(finding));
     let mut case = TestCase::new(name, status);
-    case.set_classname(finding.rule);
+    case.set_classname(finding.rule.id());
     case
 }
 
@@ -30,8 +30,11 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
     for finding in &report.findings {
         let object = finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
         let name = format!("{} {object}", whereabouts(finding));
-        let name = distinct(finding.rule, Some(name.trim()).filter(|it| !it.is_empty()).unwrap_or(finding.rule).into());
-        suites.entry(finding.rule).or_default().push(case(finding, name, presentation));
+        let name = distinct(
+            finding.rule.id(),
+            Some(name.trim()).filter(|it| !it.is_empty()).unwrap_or(finding.rule.id()).into(),
+        );
+        suites.entry(finding.rule.id()).or_default().push(case(finding, name, presentation));
     }
     for gap in &report.gaps {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);

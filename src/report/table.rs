@@ -6,7 +6,7 @@ use crate::finding::Finding;
 fn row(finding: &Finding) -> Vec<String> {
     vec![
         finding.severity.name().to_owned(),
-        finding.rule.to_owned(),
+        finding.rule.to_string(),
         whereabouts(finding),
         finding.object.as_ref().map(ToString::to_string).unwrap_or_default(),
         finding.fix.as_ref().map_or("", |fix| fix.applicability.name()).to_owned(),

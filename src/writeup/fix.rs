@@ -61,9 +61,9 @@ impl Summary<'_> {
             files => format!("{verb} {} in {}:", counted(self.fixed.len(), "change"), counted(files, "file")),
         });
         let mut fixed: BTreeMap<(&str, &str, &str), usize> = BTreeMap::new();
-        self.fixed
-            .iter()
-            .for_each(|finding| *fixed.entry((finding.rule, &finding.message, description(finding))).or_default() += 1);
+        self.fixed.iter().for_each(|finding| {
+            *fixed.entry((finding.rule.id(), &finding.message, description(finding))).or_default() += 1
+        });
         for ((rule, message, description), count) in fixed {
             lines.extend([format!("{count:>6}  {rule}: {message}"), format!("        {description}")]);
         }

@@ -12,10 +12,11 @@ mod fuzz;
 mod json;
 mod node;
 mod path;
-mod pointer;
+
 mod scalar;
 mod splice;
 pub mod template;
+mod unknown;
 
 pub use booleans::{old_boolean, with_yaml_1_1_booleans};
 pub use builder::comments;
@@ -23,7 +24,8 @@ pub use data::from_data_file;
 pub use document::{Document, parse, parse_manifests};
 pub use edit::Operation;
 pub use encoding::Encoding;
-pub use node::{Entry, Node, Span, Style, Value, is_unknown_text};
-pub use path::{Path, Step};
-pub use pointer::{pointer_to, split_pointer};
+pub use node::{Entry, Node, Span, Style, Value};
+pub use path::{Path, Step, pointer_to, split_pointer};
+pub use unknown::{Unknown, WITHHELD, is_unknown_text};
+
 pub use splice::splice;

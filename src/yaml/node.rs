@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use serde_json::Number;
 
 use super::path::{Path, Step};
+use super::unknown::is_unknown_text;
 
 /// A byte range in the decoded text of a file. Empty for nodes that came from no file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -279,8 +280,4 @@ impl Entry {
     pub fn new(key: &str, value: Node) -> Self {
         Self { key: key.into(), key_span: Span::default(), value }
     }
-}
-
-pub fn is_unknown_text(text: &str) -> bool {
-    text.starts_with("ENC[") || ["{{", "${", "<<", "{%"].iter().any(|marker| text.contains(marker))
 }

@@ -10,8 +10,7 @@ use semver::Version;
 pub use parse::SyntaxError;
 use parse::{Expression, Operator, Part};
 
-/// Stands for a value that could not be read. It is a plain word, so that the YAML around it still parses.
-pub const UNKNOWN: &str = "FLUXAUDIT_UNKNOWN_VALUE";
+use crate::yaml::Unknown;
 
 /// Which forms fail on a variable that is not set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +88,7 @@ pub enum ExpandError {
     NotSet(String),
 }
 
-/// Substitutes in one pass. Whatever depends on an unknown variable becomes [`UNKNOWN`].
+/// Substitutes in one pass. Whatever depends on an unknown variable becomes [`Unknown::Unresolved`].
 pub fn expand<'v>(
     text: &str,
     strictness: Strictness,
@@ -119,14 +118,16 @@ impl Expander<'_, '_> {
         let arguments: Vec<String> = self.parts(&expression.arguments)?;
         let value: &str = match (self.lookup)(expression.name) {
             Variable::Set(value) => value,
-            Variable::Unknown => return Ok(UNKNOWN.to_owned()),
+            Variable::Unknown => return Ok(Unknown::value_of(expression.name)),
             Variable::Unset if self.strictness.needs(expression.operator) => {
                 return Err(ExpandError::NotSet(expression.name.to_owned()));
             }
             Variable::Unset => "",
         };
-        if expression.operator != Operator::Default && arguments.iter().any(|argument| argument.contains(UNKNOWN)) {
-            return Ok(UNKNOWN.to_owned());
+        if expression.operator != Operator::Default
+            && arguments.iter().any(|argument| Unknown::Unresolved.is_in(argument))
+        {
+            return Ok(Unknown::value_of(expression.name));
         }
         let result: String = operators::apply(expression.operator, value, &arguments);
         if !value.is_empty() && !result.is_empty() {
@@ -173,7 +174,7 @@ mod tests {
     #[test]
     fn an_unknown_variable_is_never_empty_nor_its_default() {
         let expansion = expand("${secret:=d} ${v/a/${secret}} ${v:=${secret}}", Strictness::AllForms, &lookup).unwrap();
-        assert_eq!(expansion.text, format!("{UNKNOWN} {UNKNOWN} héllo.a.b"));
+        assert_eq!(Unknown::as_variables(&expansion.text), "${secret} ${v} héllo.a.b");
     }
 
     #[test]

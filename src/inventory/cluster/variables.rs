@@ -10,6 +10,12 @@ use super::key::ObjectKey;
 use super::withheld::WITHHELD;
 use crate::yaml::Node;
 
+/// Flux refuses to substitute if any variable, used or not, has another name.
+pub fn is_variable_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && name.starts_with(|first: char| !first.is_ascii_digit())
+}
+
 /// A value that stays in memory: it is neither printed nor saved, so a snapshot lacks it.
 #[derive(Clone, Default)]
 pub struct Sensitive(Option<String>);

@@ -88,7 +88,7 @@ impl Install {
             let mut same: Vec<_> = same.collect();
             same.sort_by_key(|(other, _)| other.version < release.version);
             if let Some((_, crd)) = same.iter().find(|(_, crd)| !lacks_field(crd)).or(same.first()) {
-                release.crds.insert(kind.clone(), Arc::clone(crd));
+                release.crds.insert(Arc::clone(crd));
             }
         }
         release

@@ -149,8 +149,8 @@ impl Install {
         // The chart's CRDs move with the chart, whatever the images.
         self.served = release
             .crds
-            .iter()
-            .map(|(kind, crd)| (kind.clone(), crd.versions.iter().map(|api| api.name.clone()).collect()))
+            .values()
+            .map(|crd| (crd.kind.clone(), crd.versions.iter().map(|api| api.name.clone()).collect()))
             .collect();
     }
 

@@ -17,7 +17,7 @@ use super::graph::{BuildId, Graph};
 use super::identity::ObjectRef;
 use super::place::Place;
 use super::repository::Repository;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, KindName};
 use crate::yaml::Span;
 
 pub type ManifestId = usize;
@@ -27,6 +27,16 @@ pub struct Api<'a> {
     pub group: &'a str,
     pub version: &'a str,
     pub kind: &'a str,
+}
+
+impl KindName for Api<'_> {
+    fn kind(&self) -> &str {
+        self.kind
+    }
+
+    fn group(&self) -> Option<&str> {
+        Some(self.group)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

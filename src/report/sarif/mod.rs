@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::escape::{self, printable_lines, shortened};
 use super::{Report, details, overview, printable};
 use crate::baseline::fingerprints;
-use crate::catalog::{RulePage, rule_pages};
+use crate::catalog::Rule;
+
 use crate::finding::{Finding, Severity, counted};
 use crate::inventory::SourceFile;
 use crate::yaml::Span;
@@ -40,12 +41,12 @@ fn region(file: &SourceFile, span: Span) -> Value {
     json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column})
 }
 
-fn rule(page: &RulePage) -> Value {
+fn describe(rule: &Rule) -> Value {
     json!({
-        "id": page.id,
-        "shortDescription": {"text": page.summary},
-        "fullDescription": {"text": page.summary},
-        "help": {"text": page.body, "markdown": page.body},
+        "id": rule.id(),
+        "shortDescription": {"text": rule.summary()},
+        "fullDescription": {"text": rule.summary()},
+        "help": {"text": rule.body(), "markdown": rule.body()},
         "properties": {"tags": ["flux"]},
     })
 }
@@ -66,7 +67,6 @@ fn location(finding: &Finding, report: &Report<'_>) -> Value {
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let pages: &[RulePage] = rule_pages();
     let fingerprints: Vec<String> = fingerprints(&report.findings, report.inventory.repository);
     let fixes = Fixes::new(report);
     let results = report.gravest_first().into_iter().take(MOST_RESULTS).map(|(index, finding)| {
@@ -96,7 +96,7 @@ pub fn render(report: &Report<'_>) -> String {
             "tool": {"driver": {
                 "name": "fluxaudit",
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": pages.iter().map(rule).collect::<Vec<Value>>(),
+                "rules": Rule::ALL.iter().map(describe).collect::<Vec<Value>>(),
             }},
             "columnKind": "unicodeCodePoints",
             "invocations": [{

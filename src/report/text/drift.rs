@@ -52,7 +52,7 @@ fn block(findings: &[&Finding], presentation: &Presentation) -> String {
                 notes.extend(remedy(finding).unwrap_or_default());
             }
         }
-        let title = level(finding.severity).primary_title(printable(&finding.message)).id(finding.rule);
+        let title = level(finding.severity).primary_title(printable(&finding.message)).id(finding.rule.id());
         let notes = notes.into_iter().map(|(name, text)| Level::NOTE.with_name(name).message(text));
         let rendered: String = renderer.render(&[Group::with_title(title).elements(notes)]);
         let lines = rendered.lines().map(str::trim_end).filter(|line| line.trim() != "|");

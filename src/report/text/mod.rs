@@ -67,7 +67,7 @@ fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentatio
     let first = group[0];
     let count = if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() };
     let mut elements =
-        Group::with_title(level(first.severity).primary_title(printable(&first.message) + &count).id(first.rule));
+        Group::with_title(level(first.severity).primary_title(printable(&first.message) + &count).id(first.rule.id()));
     let is_brief = first.severity == Severity::Info && !presentation.verbose;
     let place = printable(&place_and_object(first));
     match (!is_brief).then(|| snippet::quote(first, report)).flatten() {

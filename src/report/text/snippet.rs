@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Snippet};
 
+use crate::catalog::Topic;
 use crate::finding::Finding;
 use crate::inventory::{Location, SourceFile};
 use crate::report::{Report, printable};
@@ -21,13 +22,13 @@ pub fn quote<'s>(finding: &Finding, report: &Report<'_>) -> Option<Snippet<'s, A
     let later = &report.findings[report.findings.partition_point(|other| {
         other.location.as_ref().is_some_and(|at| (at.id, at.line) <= (location.id, location.line))
     })..];
-    for other in later.iter().filter(|_| finding.rule.starts_with("api-")) {
+    for other in later.iter().filter(|_| finding.rule.topic() == Topic::Version) {
         let Some(at) =
             other.location.as_ref().filter(|at| at.id == location.id && at.line <= location.line + NEARBY_LINES)
         else {
             break;
         };
-        if other.rule.starts_with("field-")
+        if other.rule.topic() == Topic::Field
             && other.object == finding.object
             && marks.iter().all(|(known, _)| known.line != at.line)
         {

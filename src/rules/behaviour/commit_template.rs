@@ -6,6 +6,7 @@ use std::ops::Range;
 use semver::Version;
 
 use super::subject::Subject;
+use crate::catalog::Rule;
 use crate::finding::{Applicability, Edit, Finding, Remedy};
 use crate::rules::{Context, Output};
 use crate::yaml::{Node, Span, template};
@@ -35,7 +36,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                         "Flux 2.7 removes `{word}` from commit templates; the automation stalls at its next commit"
                     );
                     let finding = Finding::new(
-                        "commit-template",
+                        Rule::CommitTemplate,
                         context.severity_of_break(reader.installed, &REMOVED_IN)?,
                         message,
                     );
@@ -46,7 +47,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                     }
                 } else {
                     Finding::new(
-                        "commit-template",
+                        Rule::CommitTemplate,
                         crate::finding::Severity::Error,
                         format!("`{word}` does not exist; the automation stalls at its next commit"),
                     )

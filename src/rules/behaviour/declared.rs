@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::hits::hits_of;
 use super::sources::Sources;
 use super::subject::Subject;
-use crate::catalog::{Affected, Behaviour, Effect, minor_of, short};
+use crate::catalog::{Affected, Behaviour, Effect, Rule, minor_of, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, counted};
 
 use crate::inventory::usage::{Patch, Role};
@@ -66,7 +66,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                 severity = if doubt.is_empty() { severity } else { severity.min(Severity::Warning) };
                 let message = format!("From Flux {}: {}{extent}{doubt}", short(&behaviour.release), behaviour.change);
                 let mut finding =
-                    Finding::new("behaviour-change", severity, message).remedy(remedy(behaviour, affected, subject));
+                    Finding::new(Rule::BehaviourChange, severity, message).remedy(remedy(behaviour, affected, subject));
                 finding.change = Some(behaviour.id.clone());
                 finding.breaks_in = Some(behaviour.release.clone()).filter(|release| reader.is_before(release));
                 let mut fields = affected.when.iter().map(|condition| condition.field.as_str());

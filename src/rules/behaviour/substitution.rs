@@ -8,6 +8,7 @@ use semver::Version;
 
 use super::sources::{Source, Sources};
 use super::variable_uses::{Use, Uses, post_builds};
+use crate::catalog::Rule;
 use crate::drift::substitute::Strictness;
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, opens_with_variable};
@@ -150,7 +151,7 @@ impl<'c> Checker<'c> {
         let remedy = Remedy::manual(format!(
             "define it, give it a default as in `${{{name}:=}}`, or write `$${{{name}}}` if it is not for Flux"
         ));
-        let finding = Finding::new("undefined-variable", severity, message).remedy(remedy);
+        let finding = Finding::new(Rule::UndefinedVariable, severity, message).remedy(remedy);
         let object = found.object.map(crate::inventory::ObjectRef::of).filter(|object| !object.name.is_empty());
         Some(Finding { object, breaks_in: (!is_today).then_some(STRICT_BY_DEFAULT), ..finding })
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::field::Author;
 use super::object::Subject;
 use super::owner::{Applier, parse};
+use crate::catalog::Rule;
 use crate::catalog::managers::Role;
 use crate::drift::{FieldPath, Writer, written_fields};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity, listed};
@@ -47,7 +48,7 @@ pub fn check(child: &Child, appliers: &[Applier<'_>]) -> Vec<Finding> {
         );
         let remedy =
             Remedy::manual(format!("make the change through {parent} in Git, and put the workload's value back"));
-        Some(subject.finding("operator-child", Severity::Warning, &message, drift).remedy(remedy))
+        Some(subject.finding(Rule::OperatorChild, Severity::Warning, &message, drift).remedy(remedy))
     };
     written.iter().filter(|(_, fields)| !is_operator(fields)).filter_map(finding).collect()
 }

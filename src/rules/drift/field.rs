@@ -2,6 +2,7 @@
 
 use super::object::Subject;
 use super::{remedy, values};
+use crate::catalog::Rule;
 use crate::catalog::managers::{KnownManager, Role};
 use crate::drift::{Ending, Exemption, Fate, Prediction, Verdict, Writer, is_restart_marker};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
@@ -69,7 +70,7 @@ pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict
         live_value,
         ..Drift::new(verdict.field.to_string(), outcome, verdict.certain)
     };
-    Some(Finding { fix: remedy, ..subject.finding("foreign-manager", severity, &message, drift) })
+    Some(Finding { fix: remedy, ..subject.finding(Rule::ForeignManager, severity, &message, drift) })
 }
 
 struct Case<'c> {

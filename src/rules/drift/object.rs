@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::owner::{Applier, Hold};
 use super::{field, remedy, rivals};
+use crate::catalog::Rule;
 use crate::drift::{Exemption, Prediction, is_restart_annotation, is_workload};
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::{ObjectKey, ObjectRef};
@@ -36,7 +37,7 @@ impl Subject<'_> {
     }
 
     /// A finding about this object. While its owner is held, what would change stays as it is.
-    pub fn finding(&self, rule: &'static str, severity: Severity, message: &str, mut drift: Drift) -> Finding {
+    pub fn finding(&self, rule: Rule, severity: Severity, message: &str, mut drift: Drift) -> Finding {
         let owner: &ObjectKey = &self.applier.owner.key;
         let mut message: String = message.to_owned();
         if let Some(hold) = self.hold.as_ref().filter(|_| !matches!(drift.outcome, Outcome::Kept | Outcome::Unknown)) {
@@ -69,7 +70,7 @@ impl Subject<'_> {
         let mut drift = Drift::new(Drift::WHOLE_OBJECT, outcome, is_known);
         drift.restarts_pods = outcome == Outcome::Restored && is_workload(&self.key.group, &self.key.kind);
         let message: String = format!("the object is missing from the cluster; {consequence}");
-        Some(self.finding("object-missing", Severity::Warning, &message, drift).remedy(remedy))
+        Some(self.finding(Rule::ObjectMissing, Severity::Warning, &message, drift).remedy(remedy))
     }
 
     fn untracked(&self) -> Option<Finding> {
@@ -92,7 +93,7 @@ impl Subject<'_> {
         );
         let severity: Severity = if marker.is_some() { Severity::Warning } else { Severity::Info };
         let finding = self.finding(
-            "untracked-object",
+            Rule::UntrackedObject,
             severity,
             &message,
             Drift::new(Drift::WHOLE_OBJECT, Outcome::Unknown, false),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::field::Author;
 use super::object::Subject;
 use super::owner::{Applier, parse};
+use crate::catalog::Rule;
 use crate::catalog::managers::Role;
 use crate::drift::{Exemption, Fate, KUSTOMIZE_PREFIX, Verdict};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity, listed};
@@ -47,7 +48,7 @@ pub fn two_owners(key: &ObjectKey, claimants: &mut [&Applier<'_>]) -> Option<Fin
         format!("{} apply the same object; {consequence}, and either may delete it", listed(&names, 3));
     let subject = Subject { applier: active[0], key, git: Value::Null, live, hold: None };
     let drift = Drift::new(Drift::WHOLE_OBJECT, outcome, certain && is_fight);
-    Some(subject.finding("two-owners", severity, &message, drift).remedy(one_owner_remedy()))
+    Some(subject.finding(Rule::TwoOwners, severity, &message, drift).remedy(one_owner_remedy()))
 }
 
 /// One finding for each other deployer, and for each other manager that owns fields of Git's.
@@ -80,7 +81,7 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
     if !author.is_deployer() {
         let message = format!("{name} also owns {shared}; deleting that from Git will not delete it from the cluster");
         let remedy = Remedy::manual("once such a field has left Git, delete it by hand");
-        return subject.finding("latent-owner", Severity::Info, &message, drift(Outcome::Kept)).remedy(remedy);
+        return subject.finding(Rule::LatentOwner, Severity::Info, &message, drift(Outcome::Kept)).remedy(remedy);
     }
     let (forced, undecided) = (fields(&Fate::is_change), fields(&|fate| *fate == Fate::Undecided));
     let conflict: &str = match author.writer.is_apply {
@@ -101,5 +102,5 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
     let remedy = Remedy::manual(
         "deploy it with one tool. For a passing override, suspend Flux, force it, and afterwards delete what it added",
     );
-    subject.finding("second-deployer", Severity::Warning, &message, drift(outcome)).remedy(remedy)
+    subject.finding(Rule::SecondDeployer, Severity::Warning, &message, drift(outcome)).remedy(remedy)
 }

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::object::Subject;
 use crate::drift::Verdict;
-use crate::drift::substitute::UNKNOWN;
+use crate::yaml::Unknown;
+
 use crate::inventory::{Sensitive, WITHHELD};
 
 const LONGEST_SHOWN: usize = 2000;
@@ -26,7 +27,7 @@ fn is_secret(subject: &Subject<'_>, value: &Value) -> bool {
     let pieces: Vec<&str> = inserted.into_iter().flatten().filter_map(Sensitive::reveal).collect();
     any_text(value, &|text| {
         let has = |piece: &&str| text == *piece || (piece.len() >= SHORTEST_PIECE && text.contains(piece));
-        text.starts_with("ENC[") || text.contains(UNKNOWN) || pieces.iter().any(has)
+        Unknown::Encrypted.is_in(text) || Unknown::Unresolved.is_in(text) || pieces.iter().any(has)
     })
 }
 

@@ -5,12 +5,12 @@ mod helm_release;
 use rayon::prelude::*;
 
 use super::{Context, Output};
-use crate::catalog::{FLUX_V1_GROUPS, Release};
+use crate::catalog::{FLUX_V1_GROUPS, Release, Rule};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
 use crate::inventory::{FileKind, Image, ObjectRef, Place, SourceFile, is_commented};
 use crate::yaml::{Node, Operation, Span};
 
-const RULE: &str = "flux-v1";
+const RULE: Rule = Rule::FluxV1;
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let usage = &context.inventory.usage;

@@ -1,11 +1,11 @@
 //! `helm-stored-api`: Flux objects at old versions inside stored Helm releases.
 
 use super::{Removal, Subject};
-use crate::catalog::short;
+use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{ObjectRef, StoredRelease, split_api_version};
 
-const RULE: &str = "helm-stored-api";
+const RULE: Rule = Rule::HelmStoredApi;
 
 pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let releases = subject.cluster.releases.iter();

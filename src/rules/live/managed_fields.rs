@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{Removal, Subject};
-use crate::catalog::short;
+use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy, Severity, shell_word};
 use crate::inventory::{ApiKind, Live, ObjectKey, ObjectRef, is_flux_family, written_versions};
 use crate::yaml::Node;
 
-const RULE: &str = "managed-fields-version";
+const RULE: Rule = Rule::ManagedFieldsVersion;
 
 /// One manager's writes to a kind at one version.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Subject;
+use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{ObjectKey, ObjectRef, Repository, usage::Role};
 use crate::yaml::{Node, is_unknown_text};
@@ -30,7 +31,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let finding = |object: &Node| {
         let message = "in the cluster but in no scanned file, so `fluxaudit fix` cannot reach it";
         let remedy = Remedy::manual("audit the repository, chart or script that creates it");
-        Finding::new("not-in-git", Severity::Info, message).about(ObjectRef::of(object)).remedy(remedy)
+        Finding::new(Rule::NotInGit, Severity::Info, message).about(ObjectRef::of(object)).remedy(remedy)
     };
     strays.map(finding).collect()
 }

@@ -1,6 +1,7 @@
 //! `stored-field`: fields that are still stored, but that only an old version shows.
 
 use super::Subject;
+use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::split_api_version;
 
@@ -26,7 +27,8 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
                     Remedy::manual("nothing is lost when the next write or the storage migration drops it"),
                 ),
             };
-            findings.push(Finding::new("stored-field", severity, message).about(fields.object.clone()).remedy(remedy));
+            findings
+                .push(Finding::new(Rule::StoredField, severity, message).about(fields.object.clone()).remedy(remedy));
         }
     }
     findings

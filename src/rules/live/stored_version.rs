@@ -1,7 +1,7 @@
 //! `stored-version`: versions in `status.storedVersions` that a later release drops.
 
 use super::{Removal, Subject};
-use crate::catalog::short;
+use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy};
 use crate::inventory::{ApiKind, ObjectRef, stored_versions};
 
@@ -24,7 +24,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 let advice = format!("once Git is off {version} and Flux has reconciled, migrate the storage");
                 (format!("status.storedVersions still lists {version}: {refusal}"), subject.migration(advice))
             };
-            let finding = Finding::new("stored-version", severity, message).about(ObjectRef::of(crd));
+            let finding = Finding::new(Rule::StoredVersion, severity, message).about(ObjectRef::of(crd));
             findings.push(finding.breaking_in(release).remedy(remedy));
         }
     }

@@ -1,7 +1,7 @@
 //! Rules between the fields of one object, and what its patches may add to it.
 
 use super::manifest::unit_of;
-use crate::catalog::{Condition, short};
+use crate::catalog::{Condition, Rule, short};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
 use crate::rules::{Context, Output, Reader};
@@ -73,7 +73,7 @@ pub fn findings(
         }
         let message = format!("from Flux {}, in a {kind} {}", short(&constraint.since), constraint.message);
         let finding =
-            Finding::new("field-invalid", severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
+            Finding::new(Rule::FieldInvalid, severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
         let breaks_in = Some(constraint.since.clone()).filter(|since| reader.is_before(since));
         Some(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) })
     });

@@ -1,6 +1,6 @@
 //! JSON patches that name a version of a Flux CRD by its position in the list.
 
-use crate::catalog::{Kind, Release, short};
+use crate::catalog::{Kind, Release, Rule, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::selector_matches;
 use crate::rules::{Context, Output, Reader};
@@ -30,7 +30,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 }
 
 fn judge(context: &Context<'_>, reader: &Reader<'_>, kind: &Kind, position: usize) -> Option<Finding> {
-    let version_at = |release: &Release| Some(release.crds.get(&kind.name)?.versions.get(position)?.name.clone());
+    let version_at = |release: &Release| Some(release.crds.get(kind)?.versions.get(position)?.name.clone());
     let (today, target) = (context.judge(reader), context.target.release);
     let Some(meant) = version_at(today) else {
         let message = format!(
@@ -38,7 +38,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, kind: &Kind, position: usiz
             today.version, kind.name
         );
         return Some(
-            Finding::new("crd-patch-index", Severity::Error, message).remedy(Remedy::manual(positions(today, kind))),
+            Finding::new(Rule::CrdPatchIndex, Severity::Error, message).remedy(Remedy::manual(positions(today, kind))),
         );
     };
     let later = context
@@ -59,14 +59,14 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, kind: &Kind, position: usiz
         &shift.version,
     );
     Some(
-        Finding::new("crd-patch-index", context.severity_of_break(reader.installed, &shift.version)?, message)
+        Finding::new(Rule::CrdPatchIndex, context.severity_of_break(reader.installed, &shift.version)?, message)
             .breaking_in(&shift.version)
             .remedy(remedy),
     )
 }
 
 fn positions(release: &Release, kind: &Kind) -> String {
-    let versions = release.crds.get(&kind.name).into_iter().flat_map(|crd| crd.versions.iter().enumerate());
+    let versions = release.crds.get(kind).into_iter().flat_map(|crd| crd.versions.iter().enumerate());
     let versions: Vec<String> = versions.map(|(position, api)| format!("{position} for {}", api.name)).collect();
     format!("in Flux {} use {}, and drop operations on other versions", short(&release.version), versions.join(", "))
 }

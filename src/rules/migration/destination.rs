@@ -16,7 +16,7 @@ pub fn newest_served<'c>(context: &Context<'c>, readers: &[&Reader<'c>], api: Ap
         return Some(&own.replacement);
     }
     let kind = context.catalog.flux_kind(api.group, api.kind)?;
-    let serves = |release: &Release, version: &str| release.serves(api.kind, version);
+    let serves = |release: &Release, version: &str| release.serves(api, version);
     let served_today = |version: &&str| readers.iter().all(|reader| serves(context.judge(reader), version));
     let mut candidates = kind.versions.iter().rev().map(|lifecycle| lifecycle.version.as_str()).filter(served_today);
     let served_later = |version: &&str| readers.iter().all(|reader| serves(context.target_for(reader), version));
@@ -43,9 +43,7 @@ pub fn remedy(
         );
     }
     let mut remedy = Remedy::with_edits(Applicability::Safe, wanted, edits(version));
-    if context.catalog.kind(api.kind).is_some_and(|kind| kind.group == api.group)
-        && !context.target.release.serves(api.kind, version)
-    {
+    if context.catalog.kind(api).is_some() && !context.target.release.serves(api, version) {
         let later = verdict::wait_for_successor(context, Api { version, ..api });
         remedy.description += &format!(" now; {}", later.description);
         remedy.waits_for = later.waits_for;

@@ -3,7 +3,7 @@
 use super::destination::Destinations;
 use super::manifest::unit_of;
 use super::{json_patch, patch_order, patch_string, rewrite, schema};
-use crate::catalog::{FieldMigration, Release, RewriteStep, short};
+use crate::catalog::{FieldMigration, Release, RewriteStep, Rule, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
@@ -63,11 +63,15 @@ impl Occurrence<'_> {
         let (kind, name) = (self.manifest.api.kind, row.name());
         let (today, target) = (context.judge(reader), context.target.release);
         if row.group.is_some() {
-            return Some(Finding::new("field-removed", Severity::Warning, format!("{kind} must do without `{name}`")));
+            return Some(Finding::new(
+                Rule::FieldRemoved,
+                Severity::Warning,
+                format!("{kind} must do without `{name}`"),
+            ));
         }
         if !self.is_declared(today, version) {
             return Some(Finding::new(
-                "field-removed",
+                Rule::FieldRemoved,
                 Severity::Error,
                 format!("{kind} {version} has no `{name}`, so the object is refused"),
             ));
@@ -81,35 +85,36 @@ impl Occurrence<'_> {
             };
             return match (*since <= today.version, self.is_declared(target, newest)) {
                 (true, false) => Some(Finding::new(
-                    "field-removed",
+                    Rule::FieldRemoved,
                     Severity::Info,
                     format!("`{name}` is not in {kind} {newest}, and {history}"),
                 )),
-                (true, true) => Some(Finding::new("field-dead", Severity::Info, format!("`{name}` {history}"))),
+                (true, true) => Some(Finding::new(Rule::FieldDead, Severity::Info, format!("`{name}` {history}"))),
                 (false, _) if *since > target.version => None,
                 (false, _) => Some(
-                    Finding::new("field-deprecated", Severity::Info, format!("`{name}` {history}")).breaking_in(since),
+                    Finding::new(Rule::FieldDeprecated, Severity::Info, format!("`{name}` {history}"))
+                        .breaking_in(since),
                 ),
             };
         }
         let is_replaceable = row.possible_from.as_ref().is_none_or(|from| *from <= today.version);
         let Some(cut_off) = &row.cut_off else {
             return is_replaceable.then(|| {
-                Finding::new("field-deprecated", Severity::Info, format!("`{name}` is deprecated in {kind}"))
+                Finding::new(Rule::FieldDeprecated, Severity::Info, format!("`{name}` is deprecated in {kind}"))
             });
         };
         if reader.installed.is_some_and(|installed| installed.version >= *cut_off) {
             let message = format!("`{name}` is accepted but has had no effect since Flux {}", short(cut_off));
-            return Some(Finding::new("field-dead", Severity::Error, message));
+            return Some(Finding::new(Rule::FieldDead, Severity::Error, message));
         }
         let message = format!("Flux {} drops `{name}` from every {kind}, whatever its apiVersion", short(cut_off));
         match context.severity_of_break(reader.installed, cut_off) {
             // Nothing says that a cluster of unknown release has got as far as the newest in the catalog.
             Some(_) if reader.installed.is_none() && !context.target.named && target.serves(kind, version) => {
-                Some(("field-removed", Severity::Warning))
+                Some((Rule::FieldRemoved, Severity::Warning))
             }
-            Some(severity) => Some(("field-removed", severity)),
-            None => is_replaceable.then_some(("field-deprecated", Severity::Warning)),
+            Some(severity) => Some((Rule::FieldRemoved, severity)),
+            None => is_replaceable.then_some((Rule::FieldDeprecated, Severity::Warning)),
         }
         .map(|(rule, severity)| Finding::new(rule, severity, message).breaking_in(cut_off))
     }

@@ -3,7 +3,7 @@
 use super::destination::{self, Destinations};
 use super::manifest::unit_of;
 use super::verdict;
-use crate::catalog::{FieldMigration, RewriteStep, is_common_kind};
+use crate::catalog::{FieldMigration, RewriteStep, Rule, is_common_kind};
 use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::{Api, ManifestId, Patch, Reach, Selector, Usage};
 use crate::inventory::{Place, split_api_version};
@@ -161,7 +161,7 @@ fn removed_field(
         };
         let state = if is_refused { "which its object no longer has" } else { "which is on its way out" };
         let finding = Finding::new(
-            "stale-reference",
+            Rule::StaleReference,
             severity,
             format!("this path names the {}'s `{}`, {state}", row.kind, row.name()),
         );

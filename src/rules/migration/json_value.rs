@@ -4,7 +4,7 @@ use super::destination::Destinations;
 use super::manifest::unit_of;
 use super::schema::{nearest, pattern};
 use super::validate::{Problem, violations};
-use crate::catalog::Release;
+use crate::catalog::{Release, Rule};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Patch};
@@ -32,7 +32,7 @@ fn as_fragment(operation: &Node) -> Option<Node> {
 }
 
 /// The rule and the message for the first thing that the schema refuses. Removed fields have a rule of their own.
-fn refusal(context: &Context<'_>, release: &Release, api: Api<'_>, fragment: &Node) -> Option<(&'static str, String)> {
+fn refusal(context: &Context<'_>, release: &Release, api: Api<'_>, fragment: &Node) -> Option<(Rule, String)> {
     let (release, schema) = nearest(context, release, api.kind, api.version)?;
     let is_certain = !context.catalog.has_borrowed_schemas(release);
     violations(&context.catalog.schemas, schema, fragment).into_iter().find_map(|violation| {
@@ -40,12 +40,12 @@ fn refusal(context: &Context<'_>, release: &Release, api: Api<'_>, fragment: &No
         let is_migrated = context.catalog.migrations.fields_of(api.group, api.kind).any(|row| row.field == field);
         match violation.problem {
             Problem::Unknown if is_certain && !is_migrated => {
-                Some(("field-unknown", format!("{subject} has no field `{field}`")))
+                Some((Rule::FieldUnknown, format!("{subject} has no field `{field}`")))
             }
             Problem::NotListed(rule) if is_certain => {
-                Some(("field-invalid", format!("in {subject}, `{field}` {rule}")))
+                Some((Rule::FieldInvalid, format!("in {subject}, `{field}` {rule}")))
             }
-            Problem::Invalid(rule) => Some(("field-invalid", format!("in {subject}, `{field}` {rule}"))),
+            Problem::Invalid(rule) => Some((Rule::FieldInvalid, format!("in {subject}, `{field}` {rule}"))),
             _ => None,
         }
     })

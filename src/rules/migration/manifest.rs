@@ -2,7 +2,7 @@
 
 use super::destination::{self, Destinations, has_ignored_version, matches_by_body};
 use super::{text, verdict};
-use crate::catalog::{FLUX_V1_GROUPS, Kind, compare_api_versions, is_flux_group, nearest};
+use crate::catalog::{FLUX_V1_GROUPS, Kind, Rule, compare_api_versions, is_flux_group, nearest};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
@@ -113,7 +113,7 @@ fn tie_to_bases(
     let edit = Edit::set(version, &format!("{}/{to}", base.api.group));
     let remedy =
         Remedy::with_edits(Applicability::Unsafe, format!("use {to} in both; the patch then takes effect"), vec![edit]);
-    Some(Finding::new("stale-reference", Severity::Error, message).remedy(remedy))
+    Some(Finding::new(Rule::StaleReference, Severity::Error, message).remedy(remedy))
 }
 
 /// The finding for a group, kind or version that no Flux release has.
@@ -132,7 +132,7 @@ pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Opti
         .kind(api.kind)
         .or_else(|| catalog.kind(nearest(api.kind, catalog.kinds().map(|kind| kind.name.as_str()))?));
     let message = format!("no Flux release has {} in {}/{}", api.kind, api.group, api.version);
-    let finding = Finding::new("api-unknown", Severity::Error, message).at(version.location());
+    let finding = Finding::new(Rule::ApiUnknown, Severity::Error, message).at(version.location());
     let Some(kind) = kind else {
         return Some(finding.remedy(Remedy::manual("check the kind and the group against Flux's CRDs")));
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{destination, manifest, verdict};
-use crate::catalog::{compare_api_versions, short};
+use crate::catalog::{Rule, compare_api_versions, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::{Api, Manifest, Purpose, Reference};
 use crate::inventory::{Place, split_api_version};
@@ -24,7 +24,7 @@ fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
         ["Bucket", "GitRepository", "HelmChart", "HelmRepository", "ImageRepository", "OCIRepository"];
     let mut report = |item: &Place<'_>, message: String, advice: &str| {
         output.push(
-            Finding::new("field-invalid", Severity::Error, message)
+            Finding::new(Rule::FieldInvalid, Severity::Error, message)
                 .at(item.location())
                 .about(manifest.object())
                 .remedy(Remedy::manual(advice)),
@@ -88,7 +88,7 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
     };
     output.push_for(readers, |reader| {
         let verdict = verdict::judge(context, reader, *api)
-            .filter(|verdict| *purpose != Purpose::Unread || verdict.rule != "api-not-served")?;
+            .filter(|verdict| *purpose != Purpose::Unread || verdict.rule != Rule::ApiNotServed)?;
         let finding = verdict.into_reference(ceiling, effect).at(place.location()).in_unit(Unit::of(place));
         Some(Finding { object: place.enclosing_object(), ..finding.remedy(remedy.clone()) })
     });
@@ -137,7 +137,7 @@ fn check_status_fields(context: &Context<'_>, reference: &Reference<'_>, output:
                 output.push_for(context.readers(place.file.id), |reader| {
                     let severity = context.severity_of_break(reader.installed, &row.removed)?.min(Severity::Warning);
                     let message = format!("from Flux {}, a {} has no `{expression}`", short(&row.removed), row.kind);
-                    let finding = Finding::new("stale-reference", severity, message).at(place.location());
+                    let finding = Finding::new(Rule::StaleReference, severity, message).at(place.location());
                     Some(
                         finding.breaking_in(&row.removed).remedy(Remedy::manual(format!("read {} instead", row.r#use))),
                     )

@@ -6,7 +6,7 @@ use super::destination::{Destinations, has_ignored_version};
 use super::manifest::unit_of;
 use super::validate::{Problem, Violation, violations};
 use super::{constraint, repair};
-use crate::catalog::{Release, nearest as nearest_word, short};
+use crate::catalog::{Release, Rule, nearest as nearest_word, short};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
@@ -175,7 +175,7 @@ impl<'c> Checker<'c> {
         let is_later =
             |release: &&Release| reader.installed.is_none_or(|installed| release.version > installed.version);
         let mut releases =
-            context.catalog.releases().iter().filter(is_later).filter(|release| release.crds.contains_key(kind));
+            context.catalog.releases().iter().filter(is_later).filter(|release| release.crds.contains(kind));
         let introduced =
             context.catalog.kind(kind).and_then(|kind| kind.lifecycle(version)).map(|lifecycle| &lifecycle.introduced);
         let first_to_refuse = releases.find(|release| {
@@ -220,13 +220,13 @@ impl<'c> Checker<'c> {
         let place = nearest_place(&violation.path);
         let (rule, message, location, remedy) = match &violation.problem {
             Problem::Unknown => (
-                "field-unknown",
+                Rule::FieldUnknown,
                 format!("{subject} has no field `{field}`"),
                 place.key_location(),
                 self.suggestion(violation, &field),
             ),
             Problem::Missing => (
-                "field-invalid",
+                Rule::FieldInvalid,
                 format!("{subject} requires `{field}`"),
                 place.key_location(),
                 Remedy::manual(format!("add `{field}`")),
@@ -234,7 +234,7 @@ impl<'c> Checker<'c> {
             Problem::NotListed(rule) | Problem::Invalid(rule) => {
                 let remedy = repair::remedy(context, self.id, &field, &place, violation.schema);
                 (
-                    "field-invalid",
+                    Rule::FieldInvalid,
                     format!("in {subject}, `{field}` {rule}"),
                     place.location(),
                     remedy.unwrap_or_else(|| Remedy::manual("correct the value")),

@@ -3,7 +3,7 @@
 use super::destination::{self, Destinations};
 use super::manifest::unit_of;
 use super::verdict;
-use crate::catalog::is_common_kind;
+use crate::catalog::{Rule, is_common_kind};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::selector_matches;
 use crate::inventory::usage::{Api, ManifestId, Patch, Selection, Selector};
@@ -87,7 +87,7 @@ impl<'c> Check<'c> {
                 "narrow the selector, or accept that it takes effect",
                 self.write(self.selector.api.version),
             );
-            output.push(self.located(Finding::new("stale-reference", Severity::Warning, message).remedy(remedy)));
+            output.push(self.located(Finding::new(Rule::StaleReference, Severity::Warning, message).remedy(remedy)));
         } else if let Some(hit) = hits.first() {
             let stuck = hits
                 .iter()
@@ -151,7 +151,7 @@ impl<'c> Check<'c> {
         if output.findings.len() == start {
             // The objects move for another cluster's sake, and the selector must not stay behind.
             let message = format!("this selector must follow its objects to {wanted}, or {}", self.effect());
-            output.push(self.located(Finding::new("stale-reference", Severity::Warning, message).remedy(remedy)));
+            output.push(self.located(Finding::new(Rule::StaleReference, Severity::Warning, message).remedy(remedy)));
         }
     }
 
@@ -198,7 +198,7 @@ impl<'c> Check<'c> {
             format!("select {to}, which changes what is deployed, or delete it"),
             self.write(to),
         );
-        output.push(self.located(Finding::new("stale-reference", Severity::Error, message).remedy(remedy)));
+        output.push(self.located(Finding::new(Rule::StaleReference, Severity::Error, message).remedy(remedy)));
     }
 
     fn unmatched(&self, output: &mut Output) {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::destination;
 use super::manifest::unit_of;
 use super::verdict::{self, Verdict};
-use crate::catalog::Kind;
+use crate::catalog::{Kind, Rule};
 use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::Api;
 use crate::inventory::{FileKind, SourceFile, is_commented};
@@ -107,7 +107,7 @@ pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: 
             .catalog
             .kinds()
             .filter(|kind| kind.group == api.group && (api.kind.is_empty() || kind.name == api.kind));
-        kinds.into_iter().any(|kind| context.target.release.serves(&kind.name, version))
+        kinds.into_iter().any(|kind| context.target.release.serves(kind, version))
     };
     let versions = || mentions(text).filter(|mention| mention.group == api.group).map(|mention| &text[mention.version]);
     document.templated
@@ -190,7 +190,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     let start = output.findings.len();
     output.push_for(readers, |reader| {
         let verdict =
-            verdict::judge(context, reader, api).filter(|verdict| !is_prose || verdict.rule == "api-removed")?;
+            verdict::judge(context, reader, api).filter(|verdict| !is_prose || verdict.rule == Rule::ApiRemoved)?;
         let finding =
             if is_manifest && !is_prose { verdict.into_finding() } else { verdict.into_reference(ceiling, effect) };
         Some(located(finding.remedy(remedy.clone())))

@@ -2,13 +2,13 @@
 
 use semver::Version;
 
-use crate::catalog::{Kind, Lifecycle, Release, compare_api_versions, short};
+use crate::catalog::{Kind, Lifecycle, Release, Rule, compare_api_versions, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::usage::Api;
 use crate::rules::{Context, Reader};
 
 pub struct Verdict {
-    pub rule: &'static str,
+    pub rule: Rule,
     pub severity: Severity,
     pub message: String,
     pub breaks_in: Option<Version>,
@@ -22,7 +22,7 @@ impl Verdict {
     /// The finding for a reference to the version, with what that leads to.
     pub fn into_reference(self, ceiling: Severity, effect: &str) -> Finding {
         let finding =
-            Finding::new("stale-reference", self.severity.min(ceiling), format!("{}: {effect}", self.message));
+            Finding::new(Rule::StaleReference, self.severity.min(ceiling), format!("{}: {effect}", self.message));
         Finding { breaks_in: self.breaks_in, ..finding }
     }
 }
@@ -32,9 +32,9 @@ impl Verdict {
 pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option<Verdict> {
     if let Some(own) = context.catalog.migrations.deprecation(api.group, api.kind, api.version) {
         let (rule, severity, state) = if own.removed {
-            ("api-removed", Severity::Error, "removed")
+            (Rule::ApiRemoved, Severity::Error, "removed")
         } else {
-            ("api-deprecated", Severity::Warning, "deprecated")
+            (Rule::ApiDeprecated, Severity::Warning, "deprecated")
         };
         let message = own.message.clone().unwrap_or_else(|| format!("{} {} is {state}", api.kind, api.version));
         return Some(Verdict { rule, severity, message, breaks_in: None });
@@ -64,25 +64,30 @@ fn judge_lifecycle<'c>(
     name: &str,
 ) -> Option<Verdict> {
     let target = context.target_for(reader);
-    let verdict = |rule: &'static str, severity: Severity, message: String, breaks_in: Option<&Version>| {
+    let verdict = |rule: Rule, severity: Severity, message: String, breaks_in: Option<&Version>| {
         Some(Verdict { rule, severity, message, breaks_in: breaks_in.cloned() })
     };
-    let lacking = |release: &&Release| !release.serves(&kind.name, &lifecycle.version);
+    let lacking = |release: &&Release| !release.serves(kind, &lifecycle.version);
     if let Some(release) = [context.judge(reader), target].into_iter().find(lacking) {
         let is_today = reader.installed.is_none_or(|installed| std::ptr::eq(installed, release));
-        let served = release.storage(&kind.name);
+        let served = release.storage(kind);
         if served.is_none_or(|served| compare_api_versions(served, &lifecycle.version).is_lt()) {
             let message = format!(
                 "Flux {} does not serve {name} yet; it comes with {}",
                 release.version,
                 short(&lifecycle.introduced)
             );
-            return verdict("api-not-served", Severity::Error, message, None);
+            return verdict(Rule::ApiNotServed, Severity::Error, message, None);
         }
         let removed = lifecycle.removed.as_ref().unwrap_or(&release.version);
         let message = format!("Flux {} no longer serves {name}", short(removed));
         let severity = if is_today || context.target.named { Severity::Error } else { Severity::Warning };
-        return verdict("api-removed", severity, message, (!is_today || reader.installed.is_none()).then_some(removed));
+        return verdict(
+            Rule::ApiRemoved,
+            severity,
+            message,
+            (!is_today || reader.installed.is_none()).then_some(removed),
+        );
     }
     let since = lifecycle
         .deprecated
@@ -91,13 +96,13 @@ fn judge_lifecycle<'c>(
     let is_news = reader.is_before(since) && !context.target.named;
     match &lifecycle.removed {
         Some(removed) => verdict(
-            "api-deprecated",
+            Rule::ApiDeprecated,
             Severity::Warning,
             format!("{name} is deprecated, and Flux {} removes it", short(removed)),
             Some(removed),
         ),
         None => verdict(
-            "api-deprecated",
+            Rule::ApiDeprecated,
             if is_news { Severity::Info } else { Severity::Warning },
             format!("{name} is deprecated from Flux {}", short(since)),
             None,

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use semver::Version;
 
 use super::pins::{self, Pin};
-use crate::catalog::{Release, minor_of, short};
+use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::SourceFile;
 use crate::rules::{Context, Output, Reader};
@@ -38,7 +38,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                     .installed
                     .map_or_else(|| "<your Flux version>".to_owned(), |release| release.version.to_string());
                 let finding = Finding::new(
-                    "cli-unpinned",
+                    Rule::CliUnpinned,
                     Severity::Warning,
                     "this action installs the newest flux CLI, whatever its @ref",
                 );
@@ -81,7 +81,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
     if let Some(installed) = reader.installed {
         let kinds = unreadable(context, reader, cli, installed);
         if let Some((kind, asked)) = kinds.first() {
-            let group = &installed.crds[*kind].group;
+            let group = &installed.crds.get(kind)?.group;
             let message = format!(
                 "{name} asks for {}, which Flux {} does not serve; it fails with: no matches for kind \"{kind}\" in version \"{group}/{asked}\"",
                 describe(&kinds),
@@ -89,7 +89,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
             );
             let remedy = Remedy::manual(format!("use flux CLI {} until the cluster is upgraded", installed.version))
                 .command(install(&installed.version));
-            return Some(Finding::new("cli-skew", Severity::Error, message).remedy(remedy));
+            return Some(Finding::new(Rule::CliSkew, Severity::Error, message).remedy(remedy));
         }
     }
     let target = context.target.release;
@@ -115,7 +115,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
         );
         let severity = if context.target.named { Severity::Warning } else { Severity::Info };
         let remedy = Remedy::waiting("change the CLI together with the controllers", &release.version);
-        return Some(Finding::new("cli-skew", severity, message).breaking_in(&release.version).remedy(remedy));
+        return Some(Finding::new(Rule::CliSkew, severity, message).breaking_in(&release.version).remedy(remedy));
     }
     let installed = reader.installed.filter(|installed| minor_of(&installed.version) != minor_of(version))?;
     let message = format!(
@@ -123,7 +123,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
         installed.version, version.major, version.minor
     );
     Some(
-        Finding::new("cli-skew", Severity::Info, message)
+        Finding::new(Rule::CliSkew, Severity::Info, message)
             .remedy(Remedy::manual(format!("use flux CLI {} for those two, unless you mean to", installed.version))),
     )
 }

@@ -3,7 +3,7 @@
 use semver::Version;
 
 use super::place;
-use crate::catalog::{Catalog, Release, minor_of, short};
+use crate::catalog::{Catalog, Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Controller, Install, Method};
 use crate::rules::Context;
@@ -72,7 +72,7 @@ fn skew(context: &Context<'_>, install: &Install, controller: &Controller) -> Op
     };
     Some(place(
         context,
-        Finding::new("controller-skew", severity, message).remedy(remedy),
+        Finding::new(Rule::ControllerSkew, severity, message).remedy(remedy),
         controller.location.as_ref(),
     ))
 }
@@ -95,7 +95,7 @@ fn downgrade(context: &Context<'_>, install: &Install) -> Option<Finding> {
         "Git will try to downgrade Flux"
     };
     let finding = Finding::new(
-        "flux-downgrade",
+        Rule::FluxDowngrade,
         Severity::Error,
         format!("Git says Flux {declared} and the cluster runs {live}: {effect}"),
     );

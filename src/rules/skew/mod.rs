@@ -6,6 +6,7 @@ mod pins;
 mod support;
 
 use super::{Context, Output};
+use crate::catalog::Rule;
 use crate::finding::Finding;
 use crate::inventory::{Install, Location};
 
@@ -20,7 +21,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     let mut merged: Vec<Finding> = Vec::new();
     for (install, finding) in findings {
         // Whoever names a target is already on the way.
-        if finding.rule == "end-of-life" && context.target.named {
+        if finding.rule == Rule::EndOfLife && context.target.named {
             output.notes.push(finding.message);
             continue;
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::place;
-use crate::catalog::{Release, minor_of, short};
+use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Install, Method, range_admits};
 use crate::rules::Context;
@@ -26,7 +26,7 @@ fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
     let is_today = installed.is_some_and(|installed| installed.version == release.version);
     // Unlike a manifest, a Kubernetes version says nothing about a Flux that is unknown and that nobody asked for.
     let severity = if is_today || context.target.named { Severity::Error } else { Severity::Warning };
-    let finding = Finding::new("kubernetes-skew", severity, message);
+    let finding = Finding::new(Rule::KubernetesSkew, severity, message);
     let furthest = context.catalog.releases().iter().rfind(|release| release.accepts_kubernetes(kubernetes));
     let alternative = furthest
         .map(|release| format!("; until then the newest Flux for it is {}", release.version))
@@ -47,7 +47,7 @@ fn end_of_life(context: &Context<'_>, install: &Install) -> Option<Finding> {
     let message = format!("Flux {}.{} is past its end of life and gets no more fixes", own.0, own.1);
     let remedy =
         Remedy::manual(format!("go on to {}.{} or later; `fluxaudit plan` writes the steps", oldest.0, oldest.1));
-    (own < oldest).then(|| Finding::new("end-of-life", Severity::Warning, message).remedy(remedy))
+    (own < oldest).then(|| Finding::new(Rule::EndOfLife, Severity::Warning, message).remedy(remedy))
 }
 
 fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
@@ -85,5 +85,5 @@ fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
         format!("{agent} follows the range {range}, and will cross the removal of {} unattended", listed(&apis, 4));
     let remedy =
         Remedy::manual(format!("pin a minor before {} until those manifests are migrated", short(first_removal)));
-    Some(Finding::new("unattended-upgrade", Severity::Error, message).remedy(remedy))
+    Some(Finding::new(Rule::UnattendedUpgrade, Severity::Error, message).remedy(remedy))
 }

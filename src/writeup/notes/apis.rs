@@ -1,7 +1,7 @@
 //! The API versions and fields that go, with what replaces them.
 
 use super::{Notes, names};
-use crate::catalog::{FieldMigration, Kind, Lifecycle, Release, short};
+use crate::catalog::{FieldMigration, Kind, Lifecycle, Release, Rule, Topic, short};
 use crate::finding::{Finding, listed};
 use crate::report::markup::{code, text};
 use crate::writeup::{example, table};
@@ -19,12 +19,12 @@ impl<'n> Notes<'n> {
             .flat_map(|kind| kind.versions.iter().map(move |lifecycle| (kind, lifecycle)))
             .filter(|(_, lifecycle)| self.is_retired(lifecycle))
         {
-            let Some(successor) = self.to.storage(&kind.name) else { continue };
+            let Some(successor) = self.to.storage(kind) else { continue };
             let is_user = |finding: &Finding| {
                 let object = finding
                     .object
                     .as_ref()
-                    .filter(|_| finding.rule.starts_with("api-") || finding.rule == "managed-fields-version");
+                    .filter(|_| finding.rule.topic() == Topic::Version || finding.rule == Rule::ManagedFieldsVersion);
                 object.is_some_and(|object| {
                     object.kind == kind.name
                         && (object.api_version.ends_with(&format!("/{}", lifecycle.version))
@@ -60,9 +60,7 @@ impl<'n> Notes<'n> {
                     .collect(),
             );
         }
-        let new = self
-            .kinds()
-            .filter(|kind| !self.from.crds.contains_key(&kind.name) && self.to.crds.contains_key(&kind.name));
+        let new = self.kinds().filter(|kind| !self.from.crds.contains(kind) && self.to.crds.contains(kind));
         let new: Vec<&str> = new.map(|kind| kind.name.as_str()).collect();
         let mut parts: Vec<String> = Vec::new();
         if !rows.is_empty() {

@@ -11,9 +11,7 @@ use crate::report::markup::{code, text};
 impl Notes<'_> {
     fn behaviour(&self, behaviour: &Behaviour) -> Option<String> {
         let users = self
-            .affected(|finding| {
-                finding.change.as_ref() == Some(&behaviour.id) || behaviour.rule.as_deref() == Some(finding.rule)
-            })
+            .affected(|finding| finding.change.as_ref() == Some(&behaviour.id) || behaviour.rule == Some(finding.rule))
             .filter(|_| behaviour.is_detectable());
         let applies = self.own.is_none_or(|(inventory, _)| behaviour.concerns(|kind| inventory.has_kind(kind)))
             && users.as_ref().is_none_or(|users| !users.is_empty());

@@ -32,7 +32,7 @@ impl Notes<'_> {
         }
         let installed = self.catalog.kinds().map(|kind| kind.name.as_str()).filter(|kind| {
             self.own.is_none_or(|(inventory, _)| {
-                inventory.installs.iter().any(|install| !install.lacks(kind) || !from.crds.contains_key(*kind))
+                inventory.installs.iter().any(|install| !install.lacks(kind) || !from.crds.contains(*kind))
             })
         });
         let stops =

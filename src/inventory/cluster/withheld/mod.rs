@@ -20,7 +20,7 @@ use crate::yaml::{Node, Value};
 pub use places::visit;
 use places::withhold_by_place;
 
-pub const WITHHELD: &str = "<<withheld>>";
+pub use crate::yaml::WITHHELD;
 
 /// Shorter values occur everywhere by chance.
 const SHORTEST_SECRET: usize = 4;

@@ -5,7 +5,7 @@ mod remedy;
 use semver::Version;
 
 use super::subject::Subject;
-use crate::catalog::{Coverage, Release, short};
+use crate::catalog::{Coverage, Release, Rule, short};
 use crate::finding::{Applicability, Finding, Remedy, Severity, Unit, listed};
 use crate::inventory::{Argument, Place};
 use crate::rules::{Context, Output, Reader};
@@ -135,7 +135,7 @@ impl<'s> Setting<'s> {
                     None => "check its spelling, and set it only on the controllers that have it".to_owned(),
                 };
                 return Some(self.located(
-                    Finding::new("controller-flag", Severity::Error, message).remedy(Remedy::manual(advice)),
+                    Finding::new(Rule::ControllerFlag, Severity::Error, message).remedy(Remedy::manual(advice)),
                 ));
             }
             let (name, removed) = self.running(reader).find_map(|name| Some((name, lifetime(name)?.1.as_ref()?)))?;
@@ -147,7 +147,7 @@ impl<'s> Setting<'s> {
             }
             let message = format!("Flux {} removes {what}, and {name} then exits at start", short(removed));
             let finding =
-                Finding::new("controller-flag", context.severity_of_break(reader.installed, removed)?, message)
+                Finding::new(Rule::ControllerFlag, context.severity_of_break(reader.installed, removed)?, message)
                     .remedy(remedy.clone());
             Some(self.located(Finding { breaks_in: is_ahead.then(|| removed.clone()), ..finding }))
         });
@@ -164,7 +164,7 @@ impl<'s> Setting<'s> {
         }
         output.push_for(self.readers, |reader| {
             let finding = Finding::new(
-                "controller-flag",
+                Rule::ControllerFlag,
                 Severity::Info,
                 format!("the gate {gate} has no effect from Flux {}", short(since)),
             );
@@ -207,7 +207,7 @@ impl<'s> Setting<'s> {
                 .filter(|since| reader.installed.is_some_and(|installed| installed.version < *since));
             Some(self.located(Finding {
                 breaks_in,
-                ..Finding::new("controller-flag", Severity::Warning, message).remedy(remedy.clone())
+                ..Finding::new(Rule::ControllerFlag, Severity::Warning, message).remedy(remedy.clone())
             }))
         });
     }

@@ -1,6 +1,7 @@
 //! Annotations about restarts that do harm, or nothing, in Git.
 
 use super::{Survey, deletion, is_kind};
+use crate::catalog::Rule;
 use crate::drift::is_restart_annotation;
 use crate::finding::{Finding, Severity};
 use crate::inventory::Place;
@@ -21,7 +22,7 @@ pub fn restarts<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
     let keys = annotations.node.entries().iter().map(|entry| &entry.key);
     let finding = |key: &compact_str::CompactString| {
         let message = format!("{key} is in Git, so Flux reverts each restart that sets it, with a second rollout");
-        let finding = Finding::new("restart-annotation", Severity::Warning, message);
+        let finding = Finding::new(Rule::RestartAnnotation, Severity::Warning, message);
         let field: Place = annotations.descend(&[Step::Key(key.clone())])?;
         Some(deletion(finding, object, &field, "delete the annotation; the pods restart once when you do"))
     };
@@ -39,7 +40,7 @@ pub fn reloader_strategy<'a>(_: &Survey<'a>, object: &Place<'a>) -> Vec<Finding>
         let message =
             "Reloader reads `rollout-strategy` only from the metadata of an Argo Rollout, so here it has no effect";
         let restart: &str = if *place == TEMPLATE_ANNOTATIONS { "; the pods restart once when you do" } else { "" };
-        let finding = Finding::new("reloader-strategy", Severity::Warning, message);
+        let finding = Finding::new(Rule::ReloaderStrategy, Severity::Warning, message);
         Some(deletion(finding, object, &field, &format!("delete the annotation{restart}")))
     };
     places.iter().filter_map(finding).collect()

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::super::rivals::one_owner_remedy;
 use super::Survey;
+use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::usage::{Role, Sync};
 use crate::inventory::{BuildId, ObjectRef, Place, kustomization, reachable};
@@ -65,7 +66,7 @@ pub fn check(survey: &Survey<'_>) -> Vec<Finding> {
             "{} also applies everything in this path; each overwrites the other at every interval, and either may delete the objects",
             ObjectRef::of(outer.node)
         );
-        let finding = Finding::new("two-owners", Severity::Error, message).about(ObjectRef::of(inner.node));
+        let finding = Finding::new(Rule::TwoOwners, Severity::Error, message).about(ObjectRef::of(inner.node));
         let finding = finding.at(inner.at("spec.path").as_ref().unwrap_or(inner).location());
         findings
             .push(finding.with_drift(Drift::new(Drift::WHOLE_OBJECT, Outcome::Fight, true)).remedy(one_owner_remedy()));

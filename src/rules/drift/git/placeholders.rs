@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::{Survey, deletion};
+use crate::catalog::Rule;
 use crate::drift::{Feature, is_certificate};
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::Place;
 use crate::yaml::Step;
 
-const RULE: &str = "placeholder-field";
+const RULE: Rule = Rule::PlaceholderField;
 
 fn pointer(object: &Place<'_>, field: &Place<'_>) -> String {
     let token = |step: &Step| match step {

@@ -2,6 +2,7 @@
 
 use super::super::remedy::{Kubectl, REPLICAS_ADVICE};
 use super::{Survey, deletion, is_kind};
+use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
 use crate::inventory::{BuildId, ObjectKey, Place, SourceFile, kustomization};
 use crate::yaml::Node;
@@ -116,7 +117,7 @@ fn finding<'a>(
     let kind: &str = scaler.node.str_at("kind")?;
     let message: String = format!("`replicas` is in Git although a {kind} sets it within a range; {consequence}");
     let drift = Drift::new(".spec.replicas", Outcome::Fight, is_outside);
-    let finding = Finding::new("replicas-autoscaled", severity, message).with_drift(drift);
+    let finding = Finding::new(Rule::ReplicasAutoscaled, severity, message).with_drift(drift);
     let mut finding: Finding = deletion(finding, workload, &field, REPLICAS_ADVICE);
 
     // Another overlay of the same base may have no autoscaler, and a patch only uncovers the value below it.

@@ -1,0 +1,1 @@
+//! Builds what each cluster applies, as kustomize-controller would.
