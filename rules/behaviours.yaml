@@ -61,6 +61,7 @@ behaviours:
     advice: Create that account on the remote cluster, or delete the field.
   - id: kubectl-edits-undone
     release: 0.26.0
+    disrupts: true
     kinds: [Kustomization]
     change: Fields that were added with kubectl are removed on the next reconcile.
     advice: Put the edits that you want to keep in Git.
@@ -117,9 +118,10 @@ behaviours:
     advice: Build overlays that use both and compare.
   - id: helm-history
     release: 2.2.0
+    disrupts: true
     kinds: [HelmRelease]
-    change: Helm keeps 5 revisions instead of 10, and changing `releaseName` or `targetNamespace` uninstalls the old release.
-    advice: 'Set `maxHistory: 10` to keep the old depth, and leave those two fields alone during the upgrade.'
+    change: Changing `releaseName`, `targetNamespace`, `storageNamespace` or the chart's name uninstalls the old release, and Helm keeps 5 revisions instead of 10.
+    advice: 'Leave those four alone during the upgrade, and set `maxHistory: 10` to keep the old depth.'
   - id: static-objects
     release: 2.2.0
     kinds: [Alert, Provider, HelmRepository]
@@ -257,6 +259,7 @@ behaviours:
     advice: Use workload identity.
   - id: image-store
     release: 2.10.0
+    disrupts: true
     kinds: [ImageRepository]
     change: image-reflector-controller changes its store, and scans every ImageRepository once more.
     advice: Allow for the registry traffic, or set the gate `FluxStorage=false`.

@@ -5,6 +5,8 @@
 // A module imports only those above it.
 mod yaml;
 
+mod shell;
+
 mod catalog;
 
 mod inventory;

@@ -31,6 +31,9 @@ pub struct Behaviour {
     /// Reported also once the release is installed.
     #[serde(default)]
     pub lasting: bool,
+    /// It can restart pods, reinstall a release or repeat work, which a plan's summary says.
+    #[serde(default)]
+    pub disrupts: bool,
     /// Which objects it hits. Without this or `rule` it cannot be detected, and only plans and notes show it.
     #[serde(default)]
     pub affects: Vec<Affected>,

@@ -5,14 +5,20 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde::Deserialize;
 
-use super::version::minor_of;
-
-/// Each table maps the installer's first version with a Flux release to that release.
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Installers {
     community_chart: BTreeMap<Version, Version>,
+    /// By Flux release.
     operator: BTreeMap<Version, Version>,
+    terraform_provider: BTreeMap<Version, Version>,
+}
+
+/// A version of an installer, and the Flux release that it brings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shipment<'i> {
+    pub installer: &'i Version,
+    pub flux: &'i Version,
 }
 
 impl Installers {
@@ -26,12 +32,15 @@ impl Installers {
         self.community_chart.keys().rfind(|chart| accepts(chart))
     }
 
-    /// The newest chart that installs the minor of `flux`, and the release that it installs.
-    pub fn chart_for(&self, flux: &Version) -> Option<(&Version, &Version)> {
-        self.community_chart.iter().rfind(|(_, installs)| minor_of(installs) == minor_of(flux))
+    pub fn charts(&self) -> Vec<Shipment<'_>> {
+        self.community_chart.iter().map(|(installer, flux)| Shipment { installer, flux }).collect()
     }
 
-    pub fn operator_for(&self, flux: &Version) -> Option<&Version> {
-        self.operator.iter().find(|(_, installs)| minor_of(installs) == minor_of(flux)).map(|(operator, _)| operator)
+    pub fn operators(&self) -> Vec<Shipment<'_>> {
+        self.operator.iter().map(|(flux, installer)| Shipment { installer, flux }).collect()
+    }
+
+    pub fn terraform_providers(&self) -> Vec<Shipment<'_>> {
+        self.terraform_provider.iter().map(|(installer, flux)| Shipment { installer, flux }).collect()
     }
 }

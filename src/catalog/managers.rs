@@ -51,7 +51,7 @@ impl Managers {
     }
 }
 
-fn matches(pattern: &str, text: &str) -> bool {
+pub fn matches(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between: Option<&str> = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));

@@ -27,7 +27,7 @@ pub use behaviour::{Affected, Behaviour, Behaviours, Effect};
 pub use by_kind::{ByKind, GroupKind, KindName};
 pub use condition::Condition;
 pub use controller::{CONTROLLERS, Flag, Switches};
-pub use installer::Installers;
+pub use installer::{Installers, Shipment};
 pub use lifecycle::{Kind, Lifecycle};
 pub use migration::{FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
 pub use release::{ByName, Coverage, Crd, Release};

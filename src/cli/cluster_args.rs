@@ -1,6 +1,5 @@
 //! The flags that name clusters and snapshots.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
@@ -10,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::cluster::{self, Kubeconfig, ReadOptions, snapshot};
-use crate::finding::shell_word;
 use crate::inventory::Cluster;
+use crate::shell::{Access, flag};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -46,7 +45,7 @@ fn parse_namespace(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-fn parse_timeout(text: &str) -> Result<Duration> {
+pub fn parse_timeout(text: &str) -> Result<Duration> {
     let with_unit =
         if text.ends_with(|last: char| last.is_ascii_digit()) { format!("{text}s") } else { text.to_owned() };
     let timeout = with_unit.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
@@ -82,14 +81,14 @@ impl ClusterArgs {
 
     /// These flags as words of a command, each after a space.
     pub fn words(&self) -> String {
-        let mut words: Vec<Cow<'_, str>> = Vec::new();
-        words.extend(self.cluster.then_some("--cluster".into()));
-        words.extend(self.all_contexts.then_some("--all-contexts".into()));
-        words.extend(self.context.iter().flat_map(|name| ["--context".into(), name.into()]));
-        words.extend(self.snapshot.iter().flat_map(|path| ["--snapshot".into(), path.to_string_lossy()]));
-        words.extend(self.access.kubeconfig.iter().flat_map(|path| ["--kubeconfig".into(), path.to_string_lossy()]));
-        words.extend(self.access.namespace.iter().flat_map(|name| ["-n".into(), name.into()]));
-        words.iter().map(|word| format!(" {}", shell_word(word))).collect()
+        let mut words = String::new();
+        words.extend(self.cluster.then_some(" --cluster"));
+        words.extend(self.all_contexts.then_some(" --all-contexts"));
+        words.extend(self.context.iter().map(|name| flag("--context", name)));
+        words.extend(self.snapshot.iter().map(|path| flag("--snapshot", &path.to_string_lossy())));
+        words.extend(self.access.kubeconfig.iter().map(|path| flag("--kubeconfig", &path.to_string_lossy())));
+        words.extend(self.access.namespace.iter().map(|name| flag("-n", name)));
+        words
     }
 
     /// The live clusters, then the snapshots. No two have the same name.
@@ -114,6 +113,8 @@ impl ClusterArgs {
             cluster.gaps.iter_mut().for_each(|gap| gap.cluster = Some(cluster.name.clone()));
             clusters.push(cluster);
         }
+        let asked = Access::asked_of_each(clusters.iter().map(|cluster| cluster.name.as_str()));
+        clusters.iter_mut().zip(asked).for_each(|(cluster, asked)| _ = cluster.read_through.get_or_insert(asked));
         Ok(clusters)
     }
 

@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::catalog::Catalog;
 use crate::config::{self, Config};
-use crate::finding::shell_word;
 use crate::inventory::SourceFile;
+use crate::shell;
 
 #[derive(clap::Args, Debug, Default)]
 pub struct ConfigArgs {
@@ -48,7 +48,7 @@ impl ConfigArgs {
     pub fn words(&self) -> String {
         let flags =
             self.config.iter().map(|path| ("--config", path)).chain(self.rules.iter().map(|it| ("--rules", it)));
-        let words = flags.map(|(flag, path)| format!(" {flag} {}", shell_word(&path.to_string_lossy())));
+        let words = flags.map(|(flag, path)| shell::flag(flag, &path.to_string_lossy()));
         words.chain(self.no_config.then(|| " --no-config".to_owned())).collect()
     }
 }

@@ -117,7 +117,7 @@ impl InputArgs {
 
     /// The paths as words of a command, each after a space.
     pub fn path_words(&self) -> String {
-        self.paths.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy()))).collect()
+        self.paths.iter().map(|path| format!(" {}", crate::shell::path(&path.to_string_lossy()))).collect()
     }
 
     /// The flags that say how to build, likewise.

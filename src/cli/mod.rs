@@ -13,6 +13,7 @@ mod explain;
 mod fix;
 mod fix_cluster;
 mod flux_cli;
+mod gate;
 mod inputs;
 mod notes;
 mod plan;
@@ -63,6 +64,8 @@ enum Command {
     Fix(Box<fix::Args>),
     /// Write the runbook for an upgrade
     Plan(Box<plan::Args>),
+    /// Check that a cluster runs a Flux release, and that what was Ready still is
+    Gate(gate::Args),
     /// Write markdown release notes for a range of Flux releases
     Notes(Box<notes::Args>),
     /// Describe a rule
@@ -115,6 +118,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
         Command::Audit(args) => audit::run(&args),
         Command::Fix(args) => fix::run(&args),
         Command::Plan(args) => plan::run(&args),
+        Command::Gate(args) => gate::run(&args),
         Command::Notes(args) => notes::run(&args),
         Command::Explain { rule } => explain::explain(&rule),
         Command::Rules(args) => explain::list(&args),

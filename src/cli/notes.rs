@@ -8,9 +8,15 @@ use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, plan, warn, write_output};
 use crate::inventory::{Inventory, Stated};
 use crate::repo::scan_revision;
-use crate::report::printable;
+use crate::report::{html, printable};
 use crate::rules::{Context, Target};
 use crate::writeup::notes::{Migrated, Notes, migrations_between};
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Html,
+}
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -19,6 +25,8 @@ pub struct Args {
     /// From the Flux that Git held at this revision to the one it holds now, with the APIs migrated in between
     #[arg(long, value_name = "GIT_REV", conflicts_with = "current")]
     since: Option<String>,
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
     /// Write the notes to a file
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -69,6 +77,10 @@ fn write(args: &Args, inputs: &Inputs, migrated: Migrated) -> Result<Exit> {
         text += &format!("\n> {}\n", crate::report::markup::text(&line));
         warn(&printable(&line));
     }
+    let text: String = match args.format {
+        Format::Markdown => text,
+        Format::Html => html::from_markdown(&text),
+    };
     write_output(args.output.as_deref(), &text)?;
     Ok(Exit::by_gaps(&output.gaps, args.allow_incomplete))
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, write_output};
-use crate::finding::shell_word;
 use crate::plan::{self, Options};
 use crate::rules::{Context, Target};
 use crate::{report, writeup};
@@ -16,6 +15,7 @@ enum Format {
     Markdown,
     Text,
     Json,
+    Html,
 }
 
 #[derive(clap::Args, Debug)]
@@ -44,24 +44,19 @@ pub fn run(args: &Args) -> Result<Exit> {
     let inputs = read_inputs(&args.input)?;
     let inventory = inputs.inventory_with_drift()?;
     let context = Context::new(&inputs.catalog, &inventory, Target { named: true, ..inputs.target() });
-    let cluster = &args.input.cluster;
-    let is_one_context = cluster.is_live() && inputs.clusters.len() == 1 && !cluster.all_contexts;
-    let access = inputs
-        .clusters
-        .iter()
-        .map(|own| if is_one_context { cluster.words() } else { format!(" --context {}", shell_word(&own.name)) });
     let options = Options {
         every_minor: args.every_minor,
         files: (!inputs.repository.files().is_empty())
             .then(|| args.input.path_words() + &args.input.config.words() + &args.input.build_words())
             .map(|words| if args.input.paths.is_empty() { format!(" .{words}") } else { words }),
-        access: access.collect(),
+        waves: inputs.config.waves.clone(),
     };
     let output = inputs.check(&context);
     let plan = plan::plan(&context, &output, &options)?;
     let text = match args.format {
         Format::Markdown => writeup::plan::markdown(&plan),
         Format::Text => writeup::plan::plain(&plan),
+        Format::Html => writeup::plan::html(&plan),
         Format::Json => report::escape::json(&plan),
     };
     write_output(args.output.as_deref(), &text)?;

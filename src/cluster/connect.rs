@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, KubeconfigError};
 
 use super::fault::Fault;
 use super::transport::{Transport, fault_of};
+use crate::shell::Access;
 
 /// What a cluster is called when it is read from one of its own pods.
 const IN_CLUSTER: &str = "in-cluster";
@@ -15,7 +16,8 @@ const IN_CLUSTER: &str = "in-cluster";
 const LOGIN_TIMEOUTS: u32 = 4;
 
 pub enum Kubeconfig {
-    Loaded(Box<kube::config::Kubeconfig>),
+    /// With the absolute paths of its files, unless it is the default one.
+    Loaded(Box<kube::config::Kubeconfig>, Vec<String>),
     InCluster,
 }
 
@@ -23,6 +25,7 @@ impl Kubeconfig {
     /// As kubectl: the given file, else `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+        let is_default: bool = file.is_none() && listed.is_none();
         let mut paths: Vec<PathBuf> = match (file, listed) {
             (Some(file), _) => vec![file.to_owned()],
             (None, Some(listed)) => std::env::split_paths(&listed).collect(),
@@ -35,16 +38,25 @@ impl Kubeconfig {
             return Ok(Self::InCluster);
         }
         let mut merged = kube::config::Kubeconfig::default();
-        for path in paths {
-            let next = kube::config::Kubeconfig::read_from(&path).and_then(|next| merged.merge(next));
+        for path in &paths {
+            let next = kube::config::Kubeconfig::read_from(path).and_then(|next| merged.merge(next));
             merged = next.map_err(|error| anyhow!("{}: {}", path.display(), describe(&error)))?;
         }
-        Ok(Self::Loaded(Box::new(merged)))
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).display().to_string();
+        Ok(Self::Loaded(Box::new(merged), paths.iter().filter(|_| !is_default).map(absolute).collect()))
+    }
+
+    /// How a command reaches the same cluster from another directory or shell.
+    pub fn access(&self, context: &str) -> Access {
+        match self {
+            Self::Loaded(_, files) => Access::context(context, files),
+            Self::InCluster => Access::asked(""),
+        }
     }
 
     /// Sorted.
     pub fn contexts(&self) -> Vec<String> {
-        let Self::Loaded(config) = self else { return vec![IN_CLUSTER.to_owned()] };
+        let Self::Loaded(config, _) = self else { return vec![IN_CLUSTER.to_owned()] };
         let mut names: Vec<String> = config.contexts.iter().map(|context| context.name.clone()).collect();
         names.sort();
         names.dedup();
@@ -54,7 +66,7 @@ impl Kubeconfig {
     /// The named context, which must exist, or else the current one.
     pub fn choose(&self, context: Option<&str>) -> Result<String> {
         let current = match self {
-            Self::Loaded(config) => config.current_context.as_deref().filter(|name| !name.is_empty()),
+            Self::Loaded(config, _) => config.current_context.as_deref().filter(|name| !name.is_empty()),
             Self::InCluster => Some(IN_CLUSTER),
         };
         let name =
@@ -67,7 +79,7 @@ impl Kubeconfig {
     pub(super) async fn connect(&self, context: &str, timeout: Duration) -> Result<Transport, Fault> {
         let mut config = match self {
             Self::InCluster => kube::Config::incluster().map_err(|error| Fault::Credentials(error.to_string()))?,
-            Self::Loaded(loaded) => {
+            Self::Loaded(loaded, _) => {
                 let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
                 let config = kube::Config::from_custom_kubeconfig((**loaded).clone(), &options).await;
                 config.map_err(|error| Fault::Credentials(describe(&error)))?

@@ -63,7 +63,10 @@ pub fn read_contexts(kubeconfig: &Kubeconfig, contexts: &[String], options: &Rea
     Ok(contexts
         .iter()
         .zip(results)
-        .map(|(name, result)| result.unwrap_or_else(|error| unreachable(name, error)))
+        .map(|(name, result)| Cluster {
+            read_through: Some(kubeconfig.access(name)),
+            ..result.unwrap_or_else(|error| unreachable(name, error))
+        })
         .collect())
 }
 

@@ -5,6 +5,7 @@ mod dump;
 mod fault;
 mod fleet;
 mod gzip;
+pub mod health;
 mod helm;
 pub mod migrate;
 

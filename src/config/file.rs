@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use semver::Version;
 
-use super::{Config, Ignore, Patterns};
+use super::{Config, Ignore, Patterns, Wave};
 use crate::catalog::managers::KnownManager;
 use crate::catalog::{Catalog, Rule, nearest};
 use crate::finding::{Severity, listed};
@@ -13,10 +13,22 @@ use crate::inventory::{Sensitive, SourceFile, is_variable_name};
 use crate::yaml::{Node, Span, Style, Value};
 
 const FORMAT: &str = "1";
-const KEYS: [&str; 10] =
-    ["version", "current", "target", "exclude", "severities", "ignore", "managers", "rules", "baseline", "variables"];
+const KEYS: [&str; 11] = [
+    "version",
+    "current",
+    "target",
+    "exclude",
+    "severities",
+    "ignore",
+    "managers",
+    "rules",
+    "baseline",
+    "variables",
+    "waves",
+];
 const IGNORE_KEYS: [&str; 9] =
     ["rule", "reason", "expires", "paths", "cluster", "kind", "namespace", "name", "manager"];
+const WAVE_KEYS: [&str; 2] = ["name", "clusters"];
 const MANAGER_KEYS: [&str; 4] = ["name", "role", "title", "benign"];
 
 struct Reader<'f> {
@@ -75,6 +87,7 @@ impl<'f> Reader<'f> {
             managers: self.list(root.at("managers")).iter().filter_map(|item| self.manager(item)).collect(),
             baseline: self.text(root.at("baseline")).map(|name| directory.join(name)),
             variables: self.variables(root.at("variables")).into_iter().collect(),
+            waves: self.waves(root.at("waves")),
             rules,
             ..Config::default()
         }
@@ -172,6 +185,31 @@ impl<'f> Reader<'f> {
         let (rule, span) = (self.parsed(item.at("rule"), str::parse::<Rule>)?, item.at("rule").span);
         let line = self.file.locate(span).line;
         Some(Ignore { rule, paths, cluster, kind, namespace, name, manager, expires, span, line })
+    }
+
+    fn waves(&mut self, node: &'f Node) -> Vec<Wave> {
+        let mut waves: Vec<Wave> = Vec::new();
+        for item in self.list(node) {
+            let is_whole: bool = self.keys(item, &WAVE_KEYS, &["name"]);
+            let Some(name) = self.text(item.at("name")).filter(|_| is_whole) else { continue };
+            let (span, listed) = (item.at("name").span, item.at("clusters"));
+            if waves.iter().any(|earlier| earlier.name == name) {
+                self.mistake(span, format!("two waves are called `{name}`"));
+            }
+            if listed.is_null() || (listed.is_sequence() && listed.items().iter().all(Node::is_null)) {
+                self.mistake(span, format!("the wave `{name}` names no cluster; list some under `clusters`"));
+            }
+            let mut clusters: Vec<String> = Vec::new();
+            for entry in self.list(listed) {
+                let Some(cluster) = self.text(entry) else { continue };
+                if let Some(earlier) = waves.iter().find(|earlier| earlier.clusters.iter().any(|it| it == cluster)) {
+                    self.mistake(entry.span, format!("`{cluster}` is in two waves, `{}` and `{name}`", earlier.name));
+                }
+                clusters.push(cluster.to_owned());
+            }
+            waves.push(Wave { name: name.to_owned(), clusters, place: self.file.locate(span).to_string() });
+        }
+        waves
     }
 
     fn manager(&mut self, item: &'f Node) -> Option<KnownManager> {

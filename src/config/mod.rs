@@ -5,6 +5,7 @@ mod apply;
 mod comment;
 mod file;
 mod patterns;
+mod wave;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use jiff::civil::Date;
 use semver::Version;
 
 pub use patterns::Patterns;
+pub use wave::Wave;
 
 use crate::catalog::Rule;
 use crate::catalog::managers::KnownManager;
@@ -38,6 +40,8 @@ pub struct Config {
     pub baseline: Option<PathBuf>,
     /// Values of `postBuild` variables that Git lacks.
     pub variables: BTreeMap<String, Sensitive>,
+    /// The order in which a fleet moves.
+    pub waves: Vec<Wave>,
     /// None turns a rule off.
     severities: BTreeMap<Rule, Option<Severity>>,
     ignores: Vec<Ignore>,

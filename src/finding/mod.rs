@@ -11,10 +11,13 @@ use serde::{Deserialize, Serialize};
 
 pub use drift::*;
 pub use unit::{Needs, Unit};
-pub use words::{counted, listed, shell_word};
+pub use words::{counted, listed, sentence};
+
+pub use crate::shell::quote as shell_word;
 
 use crate::catalog::Rule;
 use crate::inventory::{FileId, Location, ObjectRef, Place};
+use crate::shell::Command;
 use crate::yaml::{Node, Operation, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -130,8 +133,8 @@ impl Remedy {
         }
     }
 
-    pub fn command(mut self, command: impl Into<String>) -> Self {
-        self.commands.push(command.into());
+    pub fn command(mut self, command: Command) -> Self {
+        self.commands.push(command.to_string());
         self
     }
 

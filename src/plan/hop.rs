@@ -1,19 +1,25 @@
 //! The steps of one hop, in the order that keeps every manifest and every stored object readable.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use super::item::{is_automatic, items};
-use super::site::Site;
-use super::{Hop, Item, Options, Step, distance, upgrade};
-use crate::catalog::{Effect, Release, Rule, Topic, short};
+use super::item::{is_automatic, items, merged};
+use super::shared::{SharedFiles, concerns};
+use super::site::{Site, names, on_each};
+use super::stop::Stop;
+use super::upgrade::Batch;
+use super::{Concern, Hop, Item, Options, Step, StepKind, Wave, distance};
+use crate::catalog::{Effect, LooseVersion, Release, Rule, Topic, short};
 use crate::finding::{Finding, Severity};
 use crate::rules::Context;
+use crate::shell::{Backup, Remote};
 
 pub type Leg<'c> = (&'c Release, &'c Release);
 
 pub struct Planner<'c> {
     pub context: &'c Context<'c>,
     pub options: &'c Options,
+    pub waves: &'c [Wave],
+    shared: SharedFiles,
     /// The findings that no step has taken yet.
     open: Vec<&'c Finding>,
     /// The kinds and versions that the files will use by now.
@@ -21,8 +27,23 @@ pub struct Planner<'c> {
     pub has_several_releases: bool,
 }
 
+/// The findings that a hop deals with, by when.
+struct Due<'c> {
+    drift: Vec<&'c Finding>,
+    before: Vec<&'c Finding>,
+    stored: Vec<&'c Finding>,
+    with_upgrade: Vec<&'c Finding>,
+    worth_knowing: Vec<&'c Finding>,
+}
+
 impl<'c> Planner<'c> {
-    pub fn new(context: &'c Context<'c>, findings: &'c [Finding], options: &'c Options) -> Self {
+    pub fn new(
+        context: &'c Context<'c>,
+        findings: &'c [Finding],
+        options: &'c Options,
+        waves: &'c [Wave],
+        sites: &[Site<'c>],
+    ) -> Self {
         let manifests = context.inventory.usage.manifests.iter().filter(|manifest| manifest.place.file.in_scope);
         let used = manifests
             .map(|manifest| manifest.api)
@@ -31,6 +52,8 @@ impl<'c> Planner<'c> {
         Self {
             context,
             options,
+            waves,
+            shared: SharedFiles::new(context.inventory, sites),
             open: open.collect(),
             used: used.map(|api| (api.kind, api.version)).collect(),
             has_several_releases: context.all_readers().len() > 1,
@@ -41,37 +64,12 @@ impl<'c> Planner<'c> {
         self.open.extract_if(.., |finding| is_due(finding)).collect()
     }
 
-    /// The flags that reach a cluster: for fluxaudit, and for kubectl and flux.
-    fn access(&self, site: &Site<'_>) -> (String, String) {
-        let own =
-            site.install.live.and_then(|index| self.options.access.get(index)).map_or(" --cluster", String::as_str);
-        (own.to_owned(), own.replace(" --cluster", ""))
-    }
-
-    pub fn for_each(
-        &self,
-        group: &[&mut Site<'c>],
-        command: impl Fn(&Site<'c>, &str, &str) -> Vec<String>,
-    ) -> Vec<String> {
-        let mut commands: Vec<String> = Vec::new();
-        for site in group {
-            let (own, other) = self.access(site);
-            commands.extend(
-                command(site, &own, &other).into_iter().filter(|new| !commands.contains(new)).collect::<Vec<String>>(),
-            );
-        }
-        commands
-    }
-
-    pub fn hop(&mut self, group: &mut [&mut Site<'c>], (from, to): Leg<'c>, why: String) -> Hop {
-        let context = self.context;
+    fn due(&mut self, group: &[&Site<'c>], (from, to): Leg<'c>) -> Due<'c> {
+        let members: HashSet<&str> = group.iter().map(|site| site.install.name.as_str()).collect();
         let is_ours = |finding: &Finding| {
-            finding.cluster_names().next().is_none()
-                || finding.cluster_names().any(|name| group.iter().any(|site| site.install.name == name))
+            finding.cluster_names().next().is_none() || finding.cluster_names().any(|name| members.contains(name))
         };
-        let is_crossed = |finding: &Finding| {
-            is_ours(finding) && finding.breaks_in.as_ref().is_some_and(|release| *release <= to.version)
-        };
+        let breaks = |finding: &Finding| finding.breaks_in.as_ref().is_some_and(|release| *release <= to.version);
         let waits = |finding: &Finding| {
             finding.fix.as_ref().is_some_and(|fix| {
                 fix.edits.is_empty() && fix.waits_for.as_ref().is_some_and(|release| *release > from.version)
@@ -83,11 +81,12 @@ impl<'c> Planner<'c> {
                 && finding.drift.is_some()
                 && finding.severity > Severity::Info
         });
-        let with_upgrade =
-            self.take(|finding| is_crossed(finding) && waits(finding) && finding.rule.topic() != Topic::Version);
+        let with_upgrade = self.take(|finding| {
+            is_ours(finding) && breaks(finding) && waits(finding) && finding.rule.topic() != Topic::Version
+        });
         let mut before = self.take(|finding| {
-            is_crossed(finding)
-                || (is_ours(finding) && finding.breaks_in.is_none() && finding.severity == Severity::Error)
+            is_ours(finding)
+                && (breaks(finding) || (finding.breaks_in.is_none() && finding.severity == Severity::Error))
         });
         before.retain(|finding| {
             finding.rule != Rule::CliSkew
@@ -99,38 +98,62 @@ impl<'c> Planner<'c> {
             .partition(|finding| finding.rule == Rule::BehaviourChange && finding.severity < Severity::Error);
         let stored = self
             .take(|finding| is_ours(finding) && finding.rule == Rule::StoredField && finding.severity > Severity::Info);
-        let mut steps: Vec<Step> = vec![self.backup(group, from)];
-        steps.extend(self.drift(group, &drift));
-        steps.extend(self.git_with_preparation(group, (from, to), &before));
-        steps.extend(self.storage(group, (from, to), &stored));
-        steps.extend(self.kubernetes(group, to));
-        let newly_stored = self.newly_stored(group, (from, to));
-        let mut items = items(&with_upgrade);
-        items.extend(self.behaviours(group, (from, to), &worth_knowing));
-        steps.extend(upgrade::steps(context, group, (from, to), items, &newly_stored, |site| self.access(site).1));
-        let caution = (distance(context, from, to) > 1 && (from.version.major, from.version.minor) < (2, 6)).then(|| {
-            format!("Only the API server's rules vouch for this jump of {} minors: upstream's own procedure starts at 2.6. --every-minor plans one at a time.", distance(context, from, to))
+        Due { drift, before, stored, with_upgrade, worth_knowing }
+    }
+
+    /// `sites` stand in the order of their waves.
+    pub fn hop(&mut self, sites: &mut [Site<'c>], Stop { release: to, why, members }: Stop<'c>) -> Hop {
+        let group: Vec<&Site<'c>> = members.iter().map(|index| &sites[*index]).collect();
+        let older = |a: &'c Release, b: &'c Release| if b.version < a.version { b } else { a };
+        let from: &Release = group.iter().map(|site| site.release).fold(to, older);
+        // A shared file must also suit a cluster that sits this hop out.
+        let oldest: &Release = sites.iter().map(|site| site.release).fold(from, older);
+        let due: Due<'c> = self.due(&group, (from, to));
+        let backup = Backup { from: from.version.clone(), to: to.version.clone() };
+        let shared: Vec<Item> = self.shared.advice(self.context, (oldest, to));
+        let mut steps: Vec<Step> = vec![self.backup(&group, &backup)];
+        steps.extend(self.drift(&group, &due.drift));
+        steps.extend(self.git_with_preparation(&group, (oldest, to), &due.before));
+        let mut changes: Vec<Item> = self.behaviours(&group, (from, to), &due.worth_knowing);
+        let mut lands: Vec<LooseVersion> = Vec::new();
+        for wave in group.chunk_by(|a, b| a.wave == b.wave) {
+            let (earlier, later) = (&group[..lands.len()], &group[lands.len() + wave.len()..]);
+            let stored: Vec<&Finding> = due.stored.iter().copied().filter(|it| concerns(it, wave)).collect();
+            let mut own: Vec<Step> = Vec::from_iter(self.storage(wave, to, &stored));
+            own.extend(self.kubernetes(wave, to));
+            let items = [with_upgrade(&due.with_upgrade, wave, later), std::mem::take(&mut changes)].concat();
+            let (upgrade, landed) = self.upgrade(&Batch { sites: wave, earlier, later, to, backup: &backup }, items);
+            let name: Option<String> = (self.waves.len() > 1).then(|| self.waves[wave[0].wave].name.clone());
+            steps.extend(own.into_iter().chain(upgrade).map(|step| Step { wave: name.clone(), ..step }));
+            lands.extend(landed);
+        }
+        let minors: usize = distance(self.context, from, to);
+        let caution = (minors > 1 && (from.version.major, from.version.minor) < (2, 6)).then(|| {
+            format!("Only the API server's rules vouch for this jump of {minors} minors: upstream's own procedure starts at 2.6. --every-minor plans one at a time.")
         });
-        let clusters = group.iter().map(|site| site.install.name.clone()).filter(|name| !name.is_empty()).collect();
-        group.iter_mut().for_each(|site| site.move_to(context, to));
-        let kubernetes_min = to.kubernetes_floor().map(|floor| floor.to_string()).unwrap_or_default();
+        let clusters: Vec<String> = names(&group);
+        for (index, site) in sites.iter_mut().enumerate() {
+            let landed: Option<&LooseVersion> = members.binary_search(&index).ok().map(|position| &lands[position]);
+            site.stops.push(landed.map(ToString::to_string));
+            landed.into_iter().for_each(|landed| site.move_to(to, landed.clone()));
+        }
         Hop {
             from: from.version.clone(),
             to: to.version.clone(),
-            kubernetes_min,
+            kubernetes_min: to.kubernetes_floor().map(|floor| floor.to_string()).unwrap_or_default(),
             clusters,
             why,
-            reversible: newly_stored.is_empty(),
+            reversible: steps.iter().all(|step| step.kind != StepKind::Upgrade || step.irreversible.is_none()),
             caution,
+            shared,
             steps,
         }
     }
 
     /// On the target: what only it makes possible, so that the next upgrade starts clean.
-    pub fn finish(&mut self, sites: &mut [Site<'c>], has_hops: bool) -> Vec<Step> {
+    pub fn finish(&mut self, sites: &[Site<'c>], has_hops: bool) -> Vec<Step> {
         let target = self.context.target.release;
-        let group: Vec<&mut Site<'c>> =
-            sites.iter_mut().filter(|site| site.release.version == target.version).collect();
+        let group: Vec<&Site<'c>> = sites.iter().filter(|site| site.release.version == target.version).collect();
         let left = self.take(|finding| {
             finding.location.is_some()
                 && finding.drift.is_none()
@@ -139,48 +162,22 @@ impl<'c> Planner<'c> {
         });
         let left: Vec<&Finding> =
             left.into_iter().filter(|finding| !has_hops || finding.severity > Severity::Info).collect();
-        let mut steps: Vec<Step> = self
-            .git_with_preparation(&group, (target, target), &left)
-            .into_iter()
-            .chain(self.storage(&group, (target, target), &[]))
-            .collect();
+        let mut steps: Vec<Step> = self.git_with_preparation(&group, (target, target), &left);
+        steps.extend(self.storage(&group, target, &[]));
         if has_hops {
-            let audits = self.for_each(&group, |_, own, _| {
-                vec![format!(
-                    "fluxaudit audit{}{own} --target {}",
-                    self.options.files.as_deref().unwrap_or_default(),
-                    target.version
-                )]
-            });
-            steps.push(Step { title: "Audit the result".to_owned(), verify: audits.join(" && "), ..Step::default() });
+            let inputs: String = self.options.files.clone().unwrap_or_default();
+            let audit = Remote::Audit { inputs, target: Some(target.version.clone()), cli: None };
+            steps.push(Step::new(StepKind::Audit, "Audit the result", on_each(&group, |_| audit.clone())));
         }
         steps
     }
 
-    /// What `to` stores and `from` cannot read.
-    fn newly_stored(&self, group: &[&mut Site<'c>], (from, to): Leg<'c>) -> Vec<String> {
-        let kinds: BTreeSet<&str> = group.iter().flat_map(|site| site.kinds(self.context)).collect();
-        let stored = kinds
-            .into_iter()
-            .filter(|kind| from.crds.contains(*kind))
-            .filter_map(|kind| Some((kind, to.storage(kind)?)));
-        stored
-            .filter(|(kind, version)| !from.serves(kind, version))
-            .map(|(kind, version)| format!("{kind} {version}"))
-            .collect()
-    }
-
     /// Those that were found, and those that cannot be detected.
-    fn behaviours(&self, group: &[&mut Site<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
+    fn behaviours(&self, group: &[&Site<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
         let inventory = self.context.inventory;
         let has_input = self.options.files.is_some() || !inventory.clusters.is_empty();
-        let crossed = self
-            .context
-            .catalog
-            .behaviours()
-            .behaviours
-            .iter()
-            .filter(|behaviour| from.version < behaviour.release && behaviour.release <= to.version);
+        let all = self.context.catalog.behaviours().behaviours.iter();
+        let crossed = all.filter(|behaviour| from.version < behaviour.release && behaviour.release <= to.version);
         let unseen = crossed.filter(|behaviour| {
             let comes_from_before = behaviour
                 .only_from_before
@@ -193,12 +190,23 @@ impl<'c> Planner<'c> {
                     behaviour.effect != Effect::Note || behaviour.rule.is_some() || !behaviour.lasting
                 }
         });
-        let unseen = unseen.map(|behaviour| Item {
-            text: format!("From Flux {}: {} {}", short(&behaviour.release), behaviour.change, behaviour.advice),
-            places: Vec::new(),
+        let unseen = unseen.map(|behaviour| {
+            let concern = if behaviour.disrupts { Concern::Disrupts } else { Concern::Information };
+            Item::new(
+                concern,
+                format!("From Flux {}: {} {}", short(&behaviour.release), behaviour.change, behaviour.advice),
+            )
         });
-        let mut all: Vec<Item> = items(found).into_iter().chain(unseen).collect();
-        all.dedup_by(|a, b| a.text == b.text);
-        all
+        merged(items(found).into_iter().chain(unseen))
     }
+}
+
+/// The edits that only the new release accepts.
+fn with_upgrade(findings: &[&Finding], wave: &[&Site<'_>], later: &[&Site<'_>]) -> Vec<Item> {
+    let ours = findings.iter().copied().filter(|finding| concerns(finding, wave));
+    let (shared, own): (Vec<&Finding>, Vec<&Finding>) =
+        ours.partition(|finding| finding.location.is_some() && concerns(finding, later));
+    let wait = " Later waves read this file too: make the change in an overlay of this wave, and in the file itself with the last wave.";
+    let shared = items(&shared).into_iter().map(|item| Item { text: item.text + wait, ..item });
+    items(&own).into_iter().chain(shared).collect()
 }

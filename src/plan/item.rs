@@ -1,10 +1,10 @@
 //! Findings as items of a step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Item;
+use super::{Concern, Item};
 use crate::catalog::{Rule, Topic};
-use crate::finding::{Applicability, Finding, Severity, shell_word};
+use crate::finding::{Applicability, Finding, Severity, sentence};
 
 pub fn is_automatic(finding: &Finding) -> bool {
     finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe)
@@ -19,22 +19,48 @@ pub fn needs_a_person(finding: &Finding) -> bool {
     finding.severity > Severity::Info && !is_made_by_fix && !follows_another
 }
 
-/// One item for each kind of finding, with every place.
+/// `file:line`, or an object with its cluster.
+pub fn place_of(finding: &Finding) -> Option<String> {
+    let place: String = Some(finding.place()).filter(|place| !place.is_empty())?;
+    let cluster = finding.cluster.as_ref().filter(|_| finding.location.is_none());
+    Some(cluster.map(|cluster| format!("{place} in {cluster}")).unwrap_or(place))
+}
+
+/// One item for each kind of finding, with every place, the gravest first.
 pub fn items(findings: &[&Finding]) -> Vec<Item> {
-    let mut places: BTreeMap<(Rule, String), Vec<String>> = BTreeMap::new();
+    let mut places: BTreeMap<(Concern, Rule, String), Vec<String>> = BTreeMap::new();
     for finding in findings {
-        let mut text = format!("{}.", finding.message.trim_end_matches('.'));
+        let mut text: String = sentence(&finding.message);
         if let Some(fix) = &finding.fix {
-            let mut letters = fix.description.trim_end_matches('.').chars();
-            text += &format!(" {}{}.", letters.next().unwrap_or_default().to_uppercase(), letters.as_str());
+            text += &format!(" {}", sentence(&fix.description));
             if fix.applicability == Applicability::Unsafe {
-                text += &format!(
-                    " `fix --unsafe --only {}` makes the change; read its --diff first.",
-                    shell_word(finding.rule.id())
-                );
+                text += &format!(" With `--unsafe --only {}`, `fix` does it; read its diff first.", finding.rule);
             }
         }
-        places.entry((finding.rule, text)).or_default().extend(Some(finding.place()).filter(|place| !place.is_empty()));
+        let concern = match finding.severity {
+            Severity::Error => Concern::Blocks,
+            Severity::Warning => Concern::Task,
+            Severity::Info => Concern::Information,
+        };
+        places.entry((concern, finding.rule, text)).or_default().extend(place_of(finding));
     }
-    places.into_iter().map(|((_, text), places)| Item { text, places }).collect()
+    merged(places.into_iter().map(|((concern, _, text), places)| Item { text, places, concern }))
+}
+
+/// Items with one text as one, in the order in which each first appears.
+pub fn merged(items: impl IntoIterator<Item = Item>) -> Vec<Item> {
+    let mut merged: Vec<Item> = Vec::new();
+    let mut positions: HashMap<String, usize> = HashMap::new();
+    for item in items {
+        let position: usize = *positions.entry(item.text.clone()).or_insert(merged.len());
+        match merged.get_mut(position) {
+            Some(known) => known.places.extend(item.places),
+            None => merged.push(item),
+        }
+    }
+    for item in &mut merged {
+        let mut seen: HashSet<String> = HashSet::new();
+        item.places.retain(|place| seen.insert(place.clone()));
+    }
+    merged
 }

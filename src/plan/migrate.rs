@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Step;
 use super::hop::{Leg, Planner};
 use super::item::{items, needs_a_person};
-use super::site::Site;
-use crate::catalog::compare_api_versions;
+use super::site::{Site, names, on_each};
+use super::{Step, StepKind};
+use crate::catalog::{Release, compare_api_versions};
 use crate::finding::{Finding, Severity, listed};
+use crate::shell::{Command, Local, Remote};
 
 const NO_WAY_BACK: &str = "None. The command first saves each object as it was, and says where.";
 
@@ -15,7 +16,7 @@ impl<'c> Planner<'c> {
     /// The Git step, after a migration if the API server would otherwise refuse the new versions.
     pub(super) fn git_with_preparation(
         &mut self,
-        group: &[&mut Site<'c>],
+        group: &[&Site<'c>],
         (from, to): Leg<'c>,
         findings: &[&Finding],
     ) -> Vec<Step> {
@@ -25,16 +26,18 @@ impl<'c> Planner<'c> {
             self.used.iter().filter(has_default).map(|(kind, version)| format!("{kind} {version}")).collect();
         let Some(git) = self.git((from, to), findings) else { return Vec::new() };
         let preparation = (!at_risk.is_empty()).then(|| Step {
-            title: "Migrate the stored objects once before the push".to_owned(),
             details: format!(
                 "While managedFields name {}, an apply at a newer version can fail with `field not declared in schema`, on a field that the newer one sets by default. Push straight afterwards: until then, a manifest that still has a removed field can fail in the same way.",
                 listed(&at_risk, 4)
             ),
-            commands: self.for_each(group, |_, own, _| vec![format!("fluxaudit fix{own} --apply")]),
-            verify: self.for_each(group, |_, own, _| vec![format!("fluxaudit fix{own}")]).join(" && "),
+            commands: vec![on_each(group, |_| Remote::migrate_storage(true))],
             expect: "nothing left to migrate".to_owned(),
             rollback: NO_WAY_BACK.to_owned(),
-            ..Step::default()
+            ..Step::new(
+                StepKind::Storage,
+                "Migrate the stored objects once before the push",
+                on_each(group, |_| Remote::migrate_storage(false)),
+            )
         });
         preparation.into_iter().chain([git]).collect()
     }
@@ -92,79 +95,56 @@ impl<'c> Planner<'c> {
         // Where Git tells each cluster's release, `fix` respects them all.
         let knows_each = self.has_several_releases
             && self.context.inventory.installs.iter().all(|install| install.live.is_none() || install.in_git.is_some());
-        let versions = format!(
-            "{} --target {}",
-            if knows_each { String::new() } else { format!(" --current {}", from.version) },
-            to.version
-        );
-        let files = files.unwrap_or_default();
+        let current = Some(from.version.clone()).filter(|_| !knows_each);
+        let (inputs, target) = (files.unwrap_or_default().to_owned(), to.version.clone());
+        let fix = Local::Fix { inputs: inputs.clone(), current: current.clone(), target: target.clone() };
+        let audit = Local::Audit { inputs, current, target, cli: from.version.clone() };
         let lead =
             if moves.is_empty() { String::new() } else { format!("This moves {}. ", listed(&moves, usize::MAX)) };
+        let title: String = match is_final {
+            true => "Move the manifests to the newest APIs".to_owned(),
+            false => format!("Prepare Git for Flux {}", to.version),
+        };
+        let order: &str =
+            if self.waves.len() > 1 { " the files of one wave at a time, the shared ones last" } else { "" };
         Some(Step {
-            title: if is_final {
-                "Move the manifests to the newest APIs".to_owned()
-            } else {
-                format!("Prepare Git for Flux {}", to.version)
-            },
             details: format!(
-                "{lead}`fix` names whatever it holds back. Commit, push, and wait until `flux get all -A` shows every object Ready at that commit."
+                "{lead}`fix` names whatever it holds back. Commit and push{order}, and wait until every Kustomization is Ready at that commit."
             ),
             items: items(&by_hand),
-            commands: vec![format!("fluxaudit fix{files}{versions}")],
-            verify: format!("fluxaudit audit{files}{versions} --cli-version {}", from.version),
+            commands: vec![Command::Local(fix)],
             rollback: format!("Revert the commit; Flux {} serves the versions on both sides of it.", from.version),
-            ..Step::default()
+            ..Step::new(StepKind::Git, title, Command::Local(audit))
         })
     }
 
-    pub(super) fn storage(
-        &self,
-        group: &[&mut Site<'c>],
-        (from, to): Leg<'c>,
-        stored_fields: &[&Finding],
-    ) -> Option<Step> {
-        let is_final = from.version == to.version;
+    /// Clears what `to` drops; or, for clusters that have reached it, all that it does not store.
+    pub(super) fn storage(&self, group: &[&Site<'c>], to: &Release, stored_fields: &[&Finding]) -> Option<Step> {
+        let is_final: bool = group.iter().all(|site| site.release.version == to.version);
         let is_due = |(kind, version): &&(&str, &str)| {
             if is_final { to.storage(kind) != Some(version) } else { !to.serves(kind, version) }
         };
-        let due: BTreeSet<String> = group
-            .iter()
-            .flat_map(|site| site.recorded.iter().filter(is_due))
-            .map(|(kind, version)| format!("{kind} {version}"))
-            .collect();
-        if due.is_empty() {
-            return None;
-        }
-        let is_behind = |site: &Site<'_>| site.recorded.iter().any(|recorded| is_due(&recorded));
-        let commands = self.for_each(group, |site, own, _| {
-            ["", " --apply"]
-                .iter()
-                .filter(|_| is_behind(site))
-                .map(|apply| format!("fluxaudit fix{own}{apply}"))
-                .collect()
-        });
-        let audits = self.for_each(group, |_, own, _| {
-            vec![format!("fluxaudit audit{own} --target {} --cli-version {}", to.version, from.version)]
-        });
-        let due = listed(&Vec::from_iter(due), 4);
-        let reason = if is_final {
-            format!("It clears {due}, which a later Flux will drop")
-        } else {
-            format!(
-                "Flux {} drops {due}, and cannot be installed or apply while storage or managedFields name them",
+        let due: BTreeSet<&(&str, &str)> = group.iter().flat_map(|site| site.recorded.iter().filter(is_due)).collect();
+        let due: Vec<String> = due.into_iter().map(|(kind, version)| format!("{kind} {version}")).collect();
+        let is_behind = |site: &&Site<'c>| site.recorded.iter().any(|recorded| is_due(&recorded));
+        let behind: Vec<&Site<'c>> = group.iter().copied().filter(is_behind).collect();
+        let reason: String = match (is_final, listed(&due, 4)) {
+            (true, due) => format!("It clears {due}, which a later Flux will drop"),
+            (false, due) => format!(
+                "Flux {} drops {due}, and fails while the cluster still records a version that it drops",
                 to.version
-            )
+            ),
         };
-        Some(Step {
-            title: "Migrate the stored objects".to_owned(),
+        (!behind.is_empty()).then(|| Step {
+            clusters: if behind.len() < group.len() { names(&behind) } else { Vec::new() },
             details: format!(
-                "{reason}. Do it after Git has reconciled, or an apply records the old version again. The first command is a preview."
+                "{reason}. Do this after Git has reconciled, or an apply records the old version again. The first command is a preview."
             ),
             items: items(stored_fields),
-            commands,
-            verify: audits.join(" && "),
-            expect: "no stored-version or managed-fields-version finding".to_owned(),
+            commands: [false, true].map(|apply| on_each(&behind, |_| Remote::migrate_storage(apply))).into(),
+            expect: "nothing left to migrate".to_owned(),
             rollback: NO_WAY_BACK.to_owned(),
+            ..Step::new(StepKind::Storage, "Migrate the stored objects", on_each(&behind, |_| Remote::migrate_storage(false)))
         })
     }
 }

@@ -1,42 +1,49 @@
 //! Findings to ordered steps. No I/O.
 
 mod document;
+pub mod gate;
 mod hop;
+mod installer;
 mod item;
 mod migrate;
 mod prepare;
 mod route;
+mod shared;
 mod site;
+mod stop;
+mod summary;
 mod upgrade;
+mod waves;
 
 use anyhow::{Result, bail};
 use semver::Version;
 
-pub use document::{Hop, Item, Plan, Step};
+pub use document::{ClusterRoute, Concern, Hop, Item, Plan, Step, StepKind, Summary, Wave, WaveOrder};
 pub use route::Route;
 
 use crate::catalog::{Release, Rule, minor_of, short};
-use crate::finding::{Finding, listed};
+use crate::config;
+use crate::finding::{Finding, counted, listed, sentence};
 use crate::inventory::Install;
 use crate::rules::{Context, Output};
+use crate::shell::Access;
 use route::Window;
-use site::Site;
+use site::{Site, controllers_in_use, kinds_of};
 
-/// How the user ran `plan`, to repeat in its commands. Words are quoted, each after a space.
 #[derive(Debug, Default)]
 pub struct Options {
     pub every_minor: bool,
-    /// The paths and the config. None if no files were read.
+    /// The paths and the config, to repeat in commands: quoted words, each after a space. None if no files were read.
     pub files: Option<String>,
-    /// The flags that reach each cluster that was read, in their order.
-    pub access: Vec<String>,
+    /// Without any, the order is guessed.
+    pub waves: Vec<config::Wave>,
 }
 
 /// The release that a cluster should go to next, if it is behind the target.
 pub fn next_hop(context: &Context<'_>, install: &Install) -> Option<Version> {
-    let site = Site::new(context, install)?;
-    let route = Route::new(context.catalog, context.target.release, site.kinds(context), Vec::new());
-    Some(route.stops(site.release, false)?.first()?.version.clone())
+    let kinds = kinds_of(context, install, &controllers_in_use(context));
+    let route = Route::new(context.catalog, context.target.release, kinds, Vec::new());
+    Some(route.stops(install.release.as_ref()?, false)?.first()?.version.clone())
 }
 
 /// The rewrites that need one release and must be made before another.
@@ -59,7 +66,10 @@ fn windows(findings: &[Finding]) -> Vec<Window> {
 pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Options) -> Result<Plan> {
     let target = context.target.release;
     let installs = &context.inventory.installs;
-    let mut sites: Vec<Site<'c>> = installs.iter().filter_map(|install| Site::new(context, install)).collect();
+    let (asked, in_use) =
+        (Access::asked_of_each(installs.iter().map(|it| it.name.as_str())), controllers_in_use(context));
+    let sites = installs.iter().zip(asked).filter_map(|(install, asked)| Site::new(context, install, asked, &in_use));
+    let mut sites: Vec<Site<'_>> = sites.collect();
     let Some(current) = sites.iter().map(|site| site.installed.clone()).min() else {
         bail!("the installed Flux is unknown: name it with --current VERSION, or read it with --cluster");
     };
@@ -72,71 +82,90 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
     if current < context.catalog.releases()[0].version {
         bail!("Flux {current} is older than the catalog; reinstall Flux and apply the repository again");
     }
+    let moving: Vec<&Install> = sites.iter().map(|site| site.install).collect();
+    // A fleet's config also lies in the way of a run for one of its clusters, or for none.
+    let is_lone: bool = installs.len() == 1 && options.files.is_none();
+    let order = match options.waves.is_empty() || is_lone {
+        true => waves::guessed(&moving),
+        false => waves::configured(&options.waves, installs, &moving)?,
+    };
+    sites.iter_mut().zip(&order.wave_of).for_each(|(site, wave)| site.wave = *wave);
+    sites.sort_by_key(|site| site.wave);
     let windows = windows(&output.findings);
-    let mut planner = hop::Planner::new(context, &output.findings, options);
+    let mut planner = hop::Planner::new(context, &output.findings, options, &order.waves, &sites);
     let mut hops: Vec<Hop> = Vec::new();
-    // The oldest clusters always move next, so a shared file only ever needs a version that all its readers serve.
-    while let Some(from) = sites
-        .iter()
-        .map(|site| site.release)
-        .filter(|release| release.version < target.version)
-        .min_by_key(|release| &release.version)
-    {
-        let mut group: Vec<&mut Site<'c>> =
-            sites.iter_mut().filter(|site| site.release.version == from.version).collect();
-        let route = Route::new(
-            context.catalog,
-            target,
-            group.iter().flat_map(|site| site.kinds(context)).collect(),
-            windows.clone(),
-        );
-        let Some(to) = route.stops(from, options.every_minor).and_then(|stops| stops.first().copied()) else {
-            bail!(
-                "there is no safe way on from Flux {}: {}",
-                from.version,
-                route.obstacle(from, target).unwrap_or_default()
-            );
-        };
-        hops.push(planner.hop(&mut group, (from, to), route.why(from, to)));
+    while let Some(stop) = stop::next(context, &sites, &windows, options.every_minor)? {
+        hops.push(planner.hop(&mut sites, stop));
     }
-    let mut steps = planner.finish(&mut sites, !hops.is_empty());
+    let mut steps = planner.finish(&sites, !hops.is_empty());
     if let Some(last) = hops.last_mut() {
         last.steps.append(&mut steps);
     }
-    let notes = notes(context, &sites, &hops, options);
-    Ok(Plan {
+    let assumed: Vec<String> = assumptions(context, output, &sites, !hops.is_empty());
+    let gaps = output.gaps.iter().map(|gap| {
+        let cluster: String = gap.cluster.iter().map(|name| format!(" in {name}")).collect();
+        sentence(&format!("{}{cluster}: {}", gap.what, gap.why))
+    });
+    let not_checked: Vec<String> = gaps.chain(assumed.iter().cloned()).collect();
+    let notes: Vec<String> = [order.notes.clone(), assumed, possible_stops(context, &hops, options)].concat();
+    let clusters = sites.iter().map(|site| ClusterRoute {
+        name: site.install.name.clone(),
+        wave: order.waves[site.wave].name.clone(),
+        installed_by: site.install.method.name(),
+        from: site.installed.clone(),
+        stops: site.stops.clone(),
+        context_variable: site.access.variable().map(str::to_owned),
+    });
+    let plan = Plan {
         schema_version: 1,
         current,
         target: target.version.clone(),
         complete: output.gaps.is_empty(),
+        summary: Summary::default(),
+        clusters: clusters.collect(),
+        wave_order: order.source,
+        waves: order.waves,
         hops,
         steps,
         notes,
         unchecked: output.gaps.clone(),
-    })
+    };
+    Ok(Plan { summary: summary::of(&plan, not_checked), ..plan })
 }
 
-fn notes(context: &Context<'_>, sites: &[Site<'_>], hops: &[Hop], options: &Options) -> Vec<String> {
+/// What the user did not give, and so was not checked.
+fn assumptions(context: &Context<'_>, output: &Output, sites: &[Site<'_>], has_hops: bool) -> Vec<String> {
+    let inventory = context.inventory;
     let mut notes: Vec<String> = Vec::new();
-    let unknown: Vec<&str> = context
-        .inventory
-        .installs
-        .iter()
-        .filter(|install| install.version.is_none())
-        .map(|install| install.name.as_str())
-        .collect();
+    let unknown = inventory.installs.iter().filter(|install| install.version.is_none());
+    let unknown: Vec<&str> = unknown.map(|install| install.name.as_str()).collect();
     if !unknown.is_empty() {
         notes.push(format!("The Flux of {} is unknown, so this plan leaves it out.", listed(&unknown, 5)));
     }
-    if hops.is_empty() {
-        return notes;
+    if let Some(namespace) = inventory.clusters.iter().find_map(|cluster| cluster.namespace.as_ref()) {
+        notes.push(format!("Only the objects of the namespace {namespace} were read, but the steps act on all."));
     }
-    if sites.iter().any(|site| site.install.live.is_none()) {
-        notes.push("No cluster was read, so every old version is taken to be stored. With --cluster, steps that are not needed are left out.".to_owned());
+    let unread: usize = sites.iter().filter(|site| site.install.live.is_none()).count();
+    if unread > 0 && has_hops {
+        let which: String = match unread == sites.len() {
+            true => "No cluster was read".to_owned(),
+            false => format!("Of {}, {unread} had only Git to go by", counted(sites.len(), "cluster")),
+        };
+        notes.push(format!("{which}, so drift is unknown and every old version counts as stored. Add --context."));
     }
-    if sites.iter().any(|site| site.install.served.is_empty() && site.install.controllers.is_empty()) {
+    if inventory.repository.files().is_empty() && !inventory.clusters.is_empty() {
+        notes.push("No repository was read, so its manifests may need more than this plan says.".to_owned());
+    }
+    if has_hops && sites.iter().any(|site| site.install.served.is_empty() && site.install.controllers.is_empty()) {
         notes.push("The installed controllers are unknown, so the route allows for all of them.".to_owned());
     }
+    notes.extend(output.notes.iter().filter(|note| !note.contains("end of life")).map(|note| sentence(note)));
+    notes
+}
+
+/// The rewrites that would force a further stop, where no files say whether they are needed.
+fn possible_stops(context: &Context<'_>, hops: &[Hop], options: &Options) -> Vec<String> {
+    let mut notes: Vec<String> = Vec::new();
     if options.files.is_none() {
         let rows = context
             .catalog
@@ -185,14 +214,14 @@ mod tests {
             let to = catalog.at(&hop.to);
             assert_eq!(hop.from, installed.version);
             for step in &hop.steps {
-                if step.commands.iter().any(|command| command.contains("fix --current")) {
+                if step.kind == StepKind::Git {
                     let mut shared = Vec::from_iter(&served(installed) & &served(to));
                     shared.sort_by(|a, b| compare_api_versions(&a.1, &b.1));
                     let newest: BTreeMap<String, String> = shared.into_iter().collect();
                     used = used.into_iter().map(|(kind, _)| (kind.clone(), newest[&kind].clone())).collect();
-                } else if step.commands.iter().any(|command| command.ends_with("--apply")) {
+                } else if step.kind == StepKind::Storage {
                     stored = storage(installed);
-                } else if step.verify == "flux check" {
+                } else if step.kind == StepKind::Upgrade {
                     let dropped = &(&stored | &used) - &served(to);
                     assert!(dropped.is_empty(), "{} to {}: {dropped:?} at {}", plan.current, plan.target, hop.to);
                     stored.extend(storage(to));

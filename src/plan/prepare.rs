@@ -3,108 +3,74 @@
 use std::collections::BTreeSet;
 
 use super::hop::Planner;
-use super::site::Site;
-use super::{Item, Step};
-use crate::catalog::{LooseVersion, Release, short};
-use crate::finding::{Finding, Outcome, listed};
+use super::item::{merged, place_of};
+use super::site::{Site, names, on_each};
+use super::{Concern, Item, Step, StepKind};
+use crate::catalog::{Release, short};
+use crate::finding::{Finding, Outcome, listed, sentence};
+use crate::shell::{Backup, Remote};
 
 impl<'c> Planner<'c> {
-    pub fn backup(&self, group: &[&mut Site<'c>], from: &Release) -> Step {
-        let file = |site: &Site<'_>| {
-            let name: String = site
-                .install
-                .name
-                .chars()
-                .filter(|_| site.install.live.is_some())
-                .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
-                .collect();
-            format!("\"$HOME\"/flux-{}{}{name}.yaml", from.version, if name.is_empty() { "" } else { "-" })
-        };
-        let commands = self.for_each(group, |site, _, other| {
-            let kinds = format!("\"$(kubectl{other} api-resources -o name | grep -F .fluxcd.io | paste -sd, -)\"");
-            vec![format!("(umask 077; kubectl{other} get {kinds} -A -o yaml --show-managed-fields > {})", file(site))]
-        });
-        let checks = self.for_each(group, |site, _, _| vec![format!("test -s {}", file(site))]);
-        let details = format!(
-            "Use flux CLI {} until the upgrade step. The file holds Helm values, so keep it out of Git.",
-            from.version
-        );
+    pub fn backup(&self, group: &[&Site<'c>], backup: &Backup) -> Step {
         Step {
-            title: "Back up the Flux objects".to_owned(),
-            details,
-            commands,
-            verify: checks.join(" && "),
-            ..Step::default()
+            details: "The gate compares with this backup later. It holds Helm values, so keep it out of Git. Keep each cluster's flux CLI, in CI too, until that cluster is upgraded.".to_owned(),
+            commands: vec![on_each(group, |_| Remote::Save(backup.clone()))],
+            ..Step::new(StepKind::Backup, "Back up the Flux objects", on_each(group, |_| Remote::IsSaved(backup.clone())))
         }
     }
 
-    pub fn drift(&self, group: &[&mut Site<'c>], findings: &[&Finding]) -> Option<Step> {
+    pub fn drift(&self, group: &[&Site<'c>], findings: &[&Finding]) -> Option<Step> {
         let undone = findings.iter().filter_map(|finding| Some((finding, finding.drift.as_ref()?)));
         let undone = undone.filter(|(_, drift)| {
             matches!(drift.outcome, Outcome::Reverted | Outcome::Removed | Outcome::Restored | Outcome::Blocked)
         });
-        let items = undone.map(|(finding, drift)| {
+        let items: Vec<Item> = merged(undone.map(|(finding, drift)| {
             let restarts =
                 if drift.restarts_pods && !finding.message.contains("pods") { " Its pods restart." } else { "" };
-            Item {
-                text: format!("{}.{restarts}", finding.message.trim_end_matches('.')),
-                places: vec![finding.place()],
-            }
-        });
-        let items: Vec<Item> = items.collect();
-        let audits = self.for_each(group, |_, own, _| {
-            vec![format!("fluxaudit audit{}{own}", self.options.files.as_deref().unwrap_or_default())]
-        });
+            let concern = match drift.outcome {
+                Outcome::Blocked => Concern::Blocks,
+                _ if drift.restarts_pods => Concern::Disrupts,
+                _ => Concern::Task,
+            };
+            Item::new(concern, sentence(&finding.message) + restarts).at(place_of(finding))
+        }));
+        let is_drifted =
+            |site: &&Site<'c>| findings.iter().any(|it| it.cluster_names().any(|name| name == site.install.name));
+        let drifted: Vec<&Site<'c>> = group.iter().copied().filter(is_drifted).collect();
+        let audit = Remote::Audit { inputs: self.options.files.clone().unwrap_or_default(), target: None, cli: None };
+        let verify = on_each(if drifted.is_empty() { group } else { &drifted }, |_| audit.clone());
         (!items.is_empty()).then(|| Step {
-            title: "Decide about the edits that the next reconcile will undo".to_owned(),
             details: "Every step below makes Flux reconcile. Put what you want to keep in Git first.".to_owned(),
             items,
-            verify: audits.join("; "),
             expect: "only drift that you accept losing".to_owned(),
             rollback: "An edit that Flux has undone must be made again by hand.".to_owned(),
-            ..Step::default()
+            ..Step::new(StepKind::Drift, "Decide about the edits that the next reconcile will undo", verify)
         })
     }
 
-    pub fn kubernetes(&self, group: &mut [&mut Site<'c>], to: &Release) -> Option<Step> {
-        let floor = to.kubernetes_floor()?;
-        let is_known_to_fit = |site: &&mut Site<'c>| {
-            site.kubernetes.as_ref().is_some_and(|version| to.accepts_kubernetes(version))
-                || (site.kubernetes.is_none() && site.release.kubernetes == to.kubernetes)
+    pub fn kubernetes(&self, group: &[&Site<'c>], to: &Release) -> Option<Step> {
+        let floor: String = short(&to.kubernetes_floor()?);
+        let may_be_too_old = |site: &&Site<'c>| match &site.kubernetes {
+            Some(version) => !to.accepts_kubernetes(version),
+            None => site.release.kubernetes != to.kubernetes,
         };
-        if group.iter().all(is_known_to_fit) {
-            return None;
-        }
-        let known: BTreeSet<String> = group
-            .iter()
-            .filter(|site| !is_known_to_fit(site))
-            .filter_map(|site| site.kubernetes.as_ref())
-            .map(ToString::to_string)
-            .collect();
-        let verify = self.for_each(group, |_, _, other| vec![format!("kubectl{other} version")]).join(" && ");
-        for site in group
-            .iter_mut()
-            .filter(|site| site.kubernetes.as_ref().is_some_and(|version| !to.accepts_kubernetes(version)))
-        {
-            site.kubernetes = Some(LooseVersion { version: floor.clone(), has_patch: floor.patch > 0 });
-        }
-        let floor = short(&floor);
-        let title = if known.is_empty() {
-            format!("Make sure that Kubernetes is {floor} or later")
-        } else {
-            format!("Upgrade Kubernetes from {} to {floor}", listed(&Vec::from_iter(known), 3))
+        let behind: Vec<&Site<'c>> = group.iter().copied().filter(may_be_too_old).collect();
+        let known = behind.iter().filter_map(|site| site.kubernetes.as_ref());
+        let known: Vec<String> = Vec::from_iter(known.map(ToString::to_string).collect::<BTreeSet<String>>());
+        let title = match known.len() {
+            0 => format!("Make sure that Kubernetes is {floor} or later"),
+            _ => format!("Upgrade Kubernetes from {} to {floor}", listed(&known, 3)),
         };
-        let details = format!(
-            "Flux {} needs it, and installing does not check. Kubernetes moves one minor at a time.",
-            to.version
-        );
-        Some(Step {
-            title,
-            details,
-            verify,
+        (!behind.is_empty()).then(|| Step {
+            clusters: if behind.len() < group.len() { names(&behind) } else { Vec::new() },
+            details: format!(
+                "Flux {} needs it, and installing does not check. Kubernetes moves one minor at a time.",
+                to.version
+            ),
             expect: format!("a server version of {floor} or later"),
             rollback: "Kubernetes cannot be downgraded.".to_owned(),
-            ..Step::default()
+            irreversible: (!known.is_empty()).then(|| "Kubernetes cannot be downgraded".to_owned()),
+            ..Step::new(StepKind::Kubernetes, title, on_each(&behind, |_| Remote::KubernetesVersion))
         })
     }
 }

@@ -1,223 +1,164 @@
-//! The upgrade itself, in the way that each cluster was installed.
+//! The upgrade of one wave, and the gate after it.
 
-use super::site::Site;
-use super::{Item, Step};
-use crate::catalog::{CONTROLLERS, Release, short};
-use crate::finding::{listed, shell_word};
-use crate::inventory::{Install, Method};
-use crate::rules::Context;
+use super::hop::Planner;
+use super::installer::Upgrade;
+use super::item::merged;
+use super::site::{Site, names, on_each};
+use super::{Concern, Item, Step, StepKind};
+use crate::catalog::{LooseVersion, Release};
+use crate::finding::listed;
+use crate::inventory::Method;
+use crate::shell::{Backup, Command, Remote};
 
-const DEFAULT_COMPONENTS: usize = 4;
+/// The clusters of one wave within a hop.
+pub struct Batch<'b, 'c> {
+    pub sites: &'b [&'b Site<'c>],
+    /// Those of the hop's earlier and later waves.
+    pub earlier: &'b [&'b Site<'c>],
+    pub later: &'b [&'b Site<'c>],
+    pub to: &'c Release,
+    pub backup: &'b Backup,
+}
 
-/// One step for each distinct way among the clusters. `access` gives a cluster's flags for kubectl and flux.
-pub fn steps(
-    context: &Context<'_>,
-    group: &[&mut Site<'_>],
-    (from, to): (&Release, &Release),
-    mut shared_items: Vec<Item>,
-    newly_stored: &[String],
-    access: impl Fn(&Site<'_>) -> String,
-) -> Vec<Step> {
-    let rollback = match newly_stored {
-        [] => format!("Install Flux {} again; nothing is stored that it cannot read.", from.version),
-        stored => format!(
-            "None. The new CRDs store {}, and then refuse the older ones, so reverting Git is no rollback. Fix forward.",
-            listed(stored, 3)
-        ),
-    };
-    let mut steps: Vec<(Vec<&str>, Step)> = Vec::new();
-    for site in group {
-        let install = site.install;
-        let flags = format!(
-            "{}{}",
-            access(site),
-            install
-                .namespace
-                .as_ref()
-                .filter(|name| *name != "flux-system")
-                .map(|name| format!(" --namespace {}", shell_word(name)))
-                .unwrap_or_default()
-        );
-        let (details, commands) = instructions(context, install, to, &access(site));
-        let details = format!("Switch to flux CLI {}, also in CI. {details}", to.version);
-        let step = Step {
-            details,
-            items: pinned_images(install, to),
-            commands,
-            verify: format!("flux check{flags}"),
-            expect: expected(to),
-            rollback: rollback.clone(),
-            ..Step::default()
+fn shares_pin(site: &Site<'_>, others: &[&Site<'_>]) -> bool {
+    others.iter().any(|other| site.installer.shares_pin(&other.installer))
+}
+
+impl<'c> Planner<'c> {
+    /// The steps, and what each cluster runs after them. `items` go with the first upgrade.
+    pub(super) fn upgrade(&self, batch: &Batch<'_, 'c>, items: Vec<Item>) -> (Vec<Step>, Vec<LooseVersion>) {
+        let mut lands: Vec<LooseVersion> = Vec::new();
+        let mut steps: Vec<(&Site<'c>, Step)> = Vec::new();
+        for site in batch.sites {
+            let is_shared: bool = shares_pin(site, batch.earlier) || shares_pin(site, batch.later);
+            let mut upgrade: Upgrade = site.installer.upgrade(self.context, site, batch.to, is_shared);
+            lands.push(upgrade.lands.clone());
+            steps.extend(upgrade.preparation.take().map(|step| (*site, step)));
+            steps.push((site, self.step_of(site, batch, upgrade)));
+        }
+        steps.sort_by_key(|(_, step)| step.kind == StepKind::Upgrade);
+        let mut steps: Vec<Step> = shared(steps, batch.sites.len());
+        if let Some(first) = steps.iter_mut().find(|step| step.kind == StepKind::Upgrade) {
+            first.items.extend(items);
+        }
+        let steps = self.hold(batch).into_iter().chain(steps).chain([gate(batch, &lands)]);
+        (steps.collect(), lands)
+    }
+
+    fn step_of(&self, site: &Site<'c>, batch: &Batch<'_, 'c>, mut upgrade: Upgrade) -> Step {
+        let is_whole: bool = site.installer.is_whole_manifest(self.context.inventory);
+        if is_whole && shares_pin(site, batch.earlier) {
+            upgrade.details =
+                "An earlier wave has changed the manifests. Resume the Kustomization that applies them.".to_owned();
+            upgrade.command = Some(Command::on(&site.access, Remote::SuspendOwner(false)));
+            upgrade.items.clear();
+            upgrade.rollback =
+                upgrade.rollback.map(|_| "Revert the commit, which takes the earlier waves back too.".to_owned());
+        } else {
+            upgrade.items.extend(pinned_images(site, self.context.catalog.at(&upgrade.lands.version)));
+            if !is_whole && shares_pin(site, batch.later) {
+                let text = "Later waves read the same pin, and would move with this one. Give this wave its own version, in a patch or a variable, and change the shared one with the last wave.";
+                upgrade.items.insert(0, Item::new(Concern::Task, text));
+            }
+        }
+        let irreversible: Option<String> = match &site.newly_stored(batch.to)[..] {
+            [] => upgrade.rollback.clone().err(),
+            stored => Some(format!("the new CRDs store {}, and then refuse the older ones", listed(stored, 3))),
         };
-        match steps.iter_mut().find(|(_, known)| {
-            (&known.details, &known.commands, &known.verify) == (&step.details, &step.commands, &step.verify)
-        }) {
-            Some((names, _)) => names.push(&install.name),
-            None => steps.push((vec![&install.name], step)),
-        }
-    }
-    let is_one = steps.len() == 1;
-    let titled = steps.into_iter().map(|(names, mut step)| {
-        step.title = format!(
-            "Upgrade {} to Flux {}",
-            if is_one { "the controllers and CRDs".to_owned() } else { listed(&names, 3) },
-            to.version
-        );
-        step.items.append(&mut shared_items);
-        step
-    });
-    titled.collect()
-}
-
-fn expected(release: &Release) -> String {
-    let version = release
-        .controllers
-        .get("kustomize-controller")
-        .map(|version| format!(", with kustomize-controller v{version}"));
-    format!("every check passing{}", version.unwrap_or_default())
-}
-
-/// Whether the image comes with the installation's own manifests rather than from an overlay.
-fn is_own_image(install: &Install, controller: &crate::inventory::Controller) -> bool {
-    controller.location.as_ref().is_none_or(|at| {
-        install.location.as_ref().is_some_and(|own| own.id == at.id && install.method != Method::HelmChart)
-    })
-}
-
-/// The flags of `flux install` that keep the components, registry and namespace.
-fn install_flags(install: &Install, to: &Release) -> String {
-    let install = install.in_git.as_deref().filter(|in_git| !in_git.controllers.is_empty()).unwrap_or(install);
-    let runs = |name: &&str| install.controllers.iter().any(|controller| controller.name == *name);
-    let (default, extra) = CONTROLLERS.split_at(DEFAULT_COMPONENTS);
-    let (default, extra): (Vec<&str>, Vec<&str>) =
-        (default.iter().copied().filter(runs).collect(), extra.iter().copied().filter(runs).collect());
-    let mut flags = format!(" --version=v{}", to.version);
-    if !default.is_empty() && default.len() < DEFAULT_COMPONENTS {
-        flags += &format!(" --components={}", default.join(","));
-    }
-    if !extra.is_empty() {
-        flags += &format!(" --components-extra={}", extra.join(","));
-    }
-    let registry =
-        install.registry().filter(|_| install.controllers.iter().all(|controller| is_own_image(install, controller)));
-    flags += &registry.map(|registry| format!(" --registry={}", shell_word(registry))).unwrap_or_default();
-    flags
-        + &install
-            .namespace
-            .as_ref()
-            .filter(|name| *name != "flux-system")
-            .map(|name| format!(" --namespace={}", shell_word(name)))
-            .unwrap_or_default()
-}
-
-fn instructions(context: &Context<'_>, install: &Install, to: &Release, access: &str) -> (String, Vec<String>) {
-    let version = &to.version;
-    let at = install.location.as_ref().map(|location| format!(" at `{location}`")).unwrap_or_default();
-    let flags = install_flags(install, to);
-    let mirror =
-        install.registry().map(|registry| format!(" Mirror the new images to `{registry}` first.")).unwrap_or_default();
-    let export = install.location.as_ref().map(|location| context.inventory.repository.file(location.id));
-    let export = export.filter(|file| {
-        file.mentions("kind: CustomResourceDefinition") && file.mentions("kind: Deployment")
-            || file.file_name() == "gotk-components.yaml"
-    });
-    let installers = context.catalog.installers();
-    let (details, commands) = match (install.method, export) {
-        (Method::Bootstrap | Method::FluxInstall | Method::ReleaseManifest, Some(file)) => (
-            "Regenerate the manifests with any other flags that you first used, check `git diff`, and commit and push."
-                .to_owned(),
-            vec![format!("flux install --export{flags} > {}", shell_word(&file.name))],
-        ),
-        (Method::Bootstrap, None) => {
-            (format!("Repeat your `flux bootstrap` command with `{}`.", flags.trim()), Vec::new())
-        }
-        (Method::FluxInstall, None) if install.location.is_some() => {
-            (format!("Replace the manifests or the command{at} with those of `flux install{flags}`."), Vec::new())
-        }
-        (Method::FluxInstall, None) => {
-            ("Add any other flags that you first used.".to_owned(), vec![format!("flux install{flags}{access}")])
-        }
-        (Method::ReleaseManifest, None) if install.location.is_some() => {
-            (format!("Change the release{at} to v{version}, and commit and push."), Vec::new())
-        }
-        (Method::ReleaseManifest, None) => (
-            String::new(),
-            vec![format!(
-                "kubectl{access} apply --server-side -f https://github.com/fluxcd/flux2/releases/download/v{version}/install.yaml"
-            )],
-        ),
-        (Method::OciManifests, _) => (
-            format!("Set the tag of the flux-manifests OCIRepository{at} to v{version}, and commit and push."),
-            Vec::new(),
-        ),
-        (Method::Operator, _) => {
-            let operator = installers.operator_for(version).map_or_else(
-                || format!("a release that knows Flux {}", short(version)),
-                |operator| format!("v{operator} or later"),
-            );
-            (
-                format!(
-                    "Upgrade the Flux Operator to {operator}, then set the FluxInstance's `distribution.version`{at} to {version}."
-                ),
-                Vec::new(),
+        let rollback: String = match &irreversible {
+            Some(why) => format!("None, because {why}. Fix forward."),
+            None => upgrade.rollback.unwrap_or_default(),
+        };
+        let verify = Command::on(&site.access, Remote::Gate { flux: upgrade.lands.to_string(), before: None });
+        Step {
+            details: upgrade.details,
+            items: upgrade.items,
+            commands: upgrade.command.into_iter().collect(),
+            rollback,
+            irreversible,
+            ..Step::new(
+                StepKind::Upgrade,
+                format!("Upgrade the controllers and CRDs to Flux {}", upgrade.lands),
+                verify,
             )
         }
-        (Method::HelmChart, _) => {
-            let chart = installers.chart_for(version).map_or_else(
-                || format!("a version whose appVersion is {version}"),
-                |(chart, flux)| format!("{chart}, which installs Flux {flux} and its CRDs"),
-            );
-            (format!("Upgrade the chart flux2{at} to {chart}."), Vec::new())
-        }
-        (Method::Terraform, _) => {
-            let provider = if version.major == 2 { format!("to 1.{}", version.minor) } else { "to match".to_owned() };
-            (
-                format!(
-                    "Raise the fluxcd/flux provider {provider}, and set `version = \"v{version}\"` unless you use `embedded_manifests`."
-                ),
-                vec!["terraform init -upgrade && terraform apply".to_owned()],
-            )
-        }
-        (Method::CloudExtension, _) => (
-            format!(
-                "Your cloud manages Flux: upgrade its extension to one that ships Flux {}, and switch its automatic upgrades off until then.",
-                short(version)
-            ),
-            Vec::new(),
-        ),
-        (Method::Unknown, _) => (
-            format!(
-                "Upgrade in the way that you installed Flux; with the CLI, that is `flux bootstrap` or `flux install` with `{}`.",
-                flags.trim()
-            ),
-            Vec::new(),
-        ),
-    };
-    (if install.method == Method::CloudExtension { details } else { details + &mirror }, commands)
+    }
+
+    /// For the later clusters whose manifests this wave is the first to change.
+    fn hold(&self, batch: &Batch<'_, 'c>) -> Option<Step> {
+        let is_held = |site: &&Site<'c>| {
+            site.installer.is_whole_manifest(self.context.inventory)
+                && shares_pin(site, batch.sites)
+                && !shares_pin(site, batch.earlier)
+        };
+        let held: Vec<&Site<'c>> = batch.later.iter().copied().filter(is_held).collect();
+        (!held.is_empty()).then(|| Step {
+            clusters: names(&held),
+            details: "They read the same Flux manifests as this wave, and would upgrade with it. The command suspends the Kustomization that applies those, so all else in that Kustomization waits too. It holds unless Git sets `suspend: false` there.".to_owned(),
+            commands: vec![on_each(&held, |_| Remote::SuspendOwner(true))],
+            rollback: "Resume them, with the command of their own wave, after reverting the commit.".to_owned(),
+            ..Step::new(StepKind::Hold, "Hold the later waves back", on_each(&held, |_| Remote::OwnerIsSuspended))
+        })
+    }
+}
+
+/// Steps with one text as one step.
+fn shared(steps: Vec<(&Site<'_>, Step)>, wave_size: usize) -> Vec<Step> {
+    let mut groups: Vec<(Step, Vec<Command>)> = Vec::new();
+    for (site, mut step) in steps {
+        step.clusters = vec![site.install.name.clone()];
+        let is_same = |known: &Step| {
+            (&known.title, &known.details, &known.rollback) == (&step.title, &step.details, &step.rollback)
+        };
+        let Some((known, checks)) = groups.iter_mut().find(|(known, _)| is_same(known)) else {
+            let checks: Vec<Command> = vec![step.verify.clone()];
+            groups.push((step, checks));
+            continue;
+        };
+        known.clusters.append(&mut step.clusters);
+        known.items.append(&mut step.items);
+        known.commands.append(&mut step.commands);
+        checks.push(step.verify);
+    }
+    let steps = groups.into_iter().map(|(step, checks)| Step {
+        clusters: if step.clusters.len() < wave_size { step.clusters } else { Vec::new() },
+        items: merged(step.items),
+        commands: Command::merged(step.commands),
+        verify: Command::all(checks),
+        ..step
+    });
+    steps.collect()
+}
+
+fn gate(batch: &Batch<'_, '_>, lands: &[LooseVersion]) -> Step {
+    let checks = batch.sites.iter().zip(lands).map(|(site, lands)| {
+        Command::on(&site.access, Remote::Gate { flux: lands.to_string(), before: Some(batch.backup.clone()) })
+    });
+    let title: &str = if batch.later.is_empty() { "Pass the gate" } else { "Pass the gate before the next wave" };
+    Step {
+        details: "The command has the new controllers reconcile every object. The check then waits until all that the backup shows as Ready is Ready again.".to_owned(),
+        commands: vec![on_each(batch.sites, |_| Remote::RequestReconcileOfAll)],
+        ..Step::new(StepKind::Gate, title, Command::all(checks))
+    }
 }
 
 /// Tags that an overlay pins stay behind unless they are changed in the same commit.
-fn pinned_images(install: &Install, to: &Release) -> Vec<Item> {
-    let install = install.in_git.as_deref().unwrap_or(install);
-    let pinned = install.controllers.iter().filter(|controller| !is_own_image(install, controller));
-    let mut items: Vec<Item> = pinned
-        .map(|controller| {
-            let tag = to
-                .controllers
-                .get(controller.name)
-                .map_or_else(|| "the release's tag".to_owned(), |version| format!("v{version}"));
-            let digest = if controller.image.digest.is_some() { ", with its digest" } else { "" };
-            Item {
-                text: format!("In the same commit, move {} to {tag}{digest}.", controller.name),
-                places: controller.location.iter().map(ToString::to_string).collect(),
-            }
-        })
-        .collect();
-    if install.controllers.iter().any(|controller| controller.deployment.contains("-shard")) {
-        items.push(Item {
-            text: "Upgrade every shard in this hop: they share the CRDs.".to_owned(),
-            places: Vec::new(),
-        });
+fn pinned_images(site: &Site<'_>, to: &Release) -> Vec<Item> {
+    let install = site.install.in_git.as_deref().unwrap_or(site.install);
+    let mirror = site.install.registry().or(install.registry());
+    let mirror = mirror.filter(|_| site.install.method != Method::CloudExtension);
+    let mut items: Vec<Item> =
+        Vec::from_iter(mirror.map(|it| Item::new(Concern::Task, format!("Mirror the new images to `{it}` first."))));
+    for controller in &install.controllers {
+        let Some(at) = controller.location.as_ref().filter(|at| !site.installer.replaces(at.id)) else { continue };
+        let tag = to.controllers.get(controller.name);
+        let tag: String = tag.map_or_else(|| "the release's tag".to_owned(), |version| format!("v{version}"));
+        let digest: &str = if controller.image.digest.is_some() { ", with its digest" } else { "" };
+        let text = format!("In the same commit, move {} to {tag}{digest}.", controller.name);
+        items.push(Item::new(Concern::Task, text).at([at]));
+    }
+    if site.install.controllers.iter().any(|controller| controller.deployment.contains("-shard")) {
+        items.push(Item::new(Concern::Task, "Upgrade every shard in this hop: they share the CRDs."));
     }
     items
 }

@@ -1,6 +1,7 @@
 //! GitHub Actions workflow commands, which become annotations.
 
 use super::escape::{printable, printable_lines};
+use super::verdict::verdict;
 use super::{Report, details, overview};
 use crate::baseline::repository_path;
 use crate::finding::Severity;
@@ -27,6 +28,6 @@ pub fn render(report: &Report<'_>) -> String {
             &format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), finding.rule, data(&details(finding)));
     }
     let remarks = report.notes.iter().map(|note| format!("note: {}\n", printable(note)));
-    let closing: String = remarks.chain([overview::verdict(report) + "\n"]).collect();
+    let closing: String = remarks.chain([verdict(report) + "\n"]).collect();
     text + &super::escape::without_log_commands(&closing)
 }

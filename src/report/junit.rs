@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::escape::without_log_commands;
+use super::verdict::verdict;
 use super::{Presentation, Report, details, overview, printable, whereabouts};
 use crate::finding::Finding;
 
@@ -46,7 +47,7 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
     if suites.is_empty() {
         // Some readers fail a report that has no case.
         let mut case = TestCase::new("audit", TestCaseStatus::success());
-        case.set_classname("fluxaudit").set_system_out(overview::verdict(report));
+        case.set_classname("fluxaudit").set_system_out(verdict(report));
         suites.insert("fluxaudit", vec![case]);
     }
     let mut document = quick_junit::Report::new("fluxaudit");

@@ -6,6 +6,7 @@ use tabled::settings::Style;
 use super::escape::{shortened, without_log_commands};
 use super::markup::{code, fenced, literal, text};
 use super::text::{groups, remedy_notes};
+use super::verdict::{next_step, verdict};
 use super::{Presentation, Report, overview, whereabouts};
 use crate::finding::{Finding, counted, listed};
 
@@ -61,7 +62,7 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
     let cells = rows.iter().map(|row| row.iter().map(|cell| literal(&shortened(cell, 100))).collect::<Vec<String>>());
     let table = Builder::from_iter(cells).build().with(Style::markdown()).to_string();
     let lines: Vec<String> = table.lines().map(|line| format!("{line}\n")).collect();
-    let mut page = format!("## fluxaudit\n\n**{}**\n\n", overview::verdict(report));
+    let mut page = format!("## fluxaudit\n\n**{}**\n\n", verdict(report));
     page += &(fitting(lines.into_iter(), LARGEST / 6, "row") + "\n");
     if !report.gaps.is_empty() {
         let gaps = report.gaps.iter().map(|gap| format!("- {}\n", brief(&overview::gap_line(gap))));
@@ -69,8 +70,8 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
     }
     let notes = report.notes.iter().map(|note| format!("\nNote: {}\n", brief(note)));
     let mut closing = fitting(notes, LARGEST / 10, "note");
-    if let Some((command, effect)) = overview::next_step(report, presentation) {
-        closing += &format!("\nNext: {} {effect}.\n", code(&shortened(&command, LONGEST_TEXT)));
+    if let Some(next) = next_step(report, presentation) {
+        closing += &format!("\n{}\n", brief(&next.to_string()));
     }
     closing += &format!("\nCatalog: {}.\n", report.catalog_name());
     if !report.findings.is_empty() {

@@ -3,6 +3,7 @@
 pub mod escape;
 mod github;
 mod gitlab;
+pub mod html;
 mod json;
 mod junit;
 mod markdown;
@@ -11,6 +12,7 @@ mod overview;
 mod sarif;
 mod table;
 mod text;
+mod verdict;
 mod wording;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,6 +20,7 @@ use std::collections::{BTreeMap, HashMap};
 use semver::Version;
 
 pub use escape::printable;
+pub use overview::columns;
 
 use crate::baseline::repository_path;
 use crate::catalog::{Catalog, Coverage};
@@ -37,6 +40,7 @@ pub enum Format {
     Junit,
     Github,
     Gitlab,
+    Html,
 }
 
 /// How a report is shown, whatever it holds.
@@ -159,6 +163,7 @@ impl<'a> Report<'a> {
             Format::Junit => junit::render(self, presentation),
             Format::Github => github::render(self),
             Format::Gitlab => gitlab::render(self),
+            Format::Html => html::audit::render(self, presentation),
         }
     }
 

@@ -3,8 +3,9 @@
 use tabled::builder::Builder;
 use tabled::settings::{Padding, Style};
 
+use super::verdict::{next_step, verdict};
 use super::{Presentation, Report, printable};
-use crate::finding::{Applicability, Finding, Severity, counted, listed};
+use crate::finding::listed;
 use crate::inventory::Gap;
 
 /// Rows of text in aligned columns, the first row being the heading.
@@ -59,68 +60,6 @@ pub fn opening(report: &Report<'_>, presentation: &Presentation) -> String {
     text + "\n"
 }
 
-/// One sentence: can the user go ahead?
-pub fn verdict(report: &Report<'_>) -> String {
-    let target = &report.target.release.version;
-    let question = if report.target.named || report.inventory.oldest().is_none() {
-        format!("ready for Flux {target}")
-    } else {
-        String::new()
-    };
-    let has_error = |findings: &[Finding]| findings.iter().any(|finding| finding.severity == Severity::Error);
-    let answer = match (report.count(Severity::Error) > 0, report.gaps.is_empty(), question.is_empty()) {
-        (true, _, false) => format!("Not {question}"),
-        (true, _, true) => "Broken on the installed Flux".to_owned(),
-        (false, false, _) => "Not fully checked".to_owned(),
-        _ if has_error(&report.baselined) => "No new errors".to_owned(),
-        _ if has_error(&report.ignored) => "No errors but ignored ones".to_owned(),
-        (false, true, false) => format!("Ready for Flux {target}"),
-        (false, true, true) => "Works on the installed Flux".to_owned(),
-    };
-    let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "info")];
-    let mut counts: Vec<String> =
-        counts.iter().map(|(severity, noun)| counted(report.count(*severity), noun)).collect();
-    counts.extend((!report.gaps.is_empty()).then(|| format!("{} unchecked", report.gaps.len())));
-    format!(
-        "{answer}: {} ({}, {}).",
-        counts.join(", "),
-        counted(report.files(), "file"),
-        counted(report.objects(), "Flux object")
-    )
-}
-
-/// The command to run next, and what it does.
-pub fn next_step(report: &Report<'_>, presentation: &Presentation) -> Option<(String, String)> {
-    let Presentation { arguments, cluster_arguments, .. } = presentation;
-    let is_safe = |finding: &&Finding| {
-        finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe && !fix.edits.is_empty())
-    };
-    let safe = report.findings.iter().filter(is_safe).count();
-    if report.inventory.oldest().is_none() {
-        let step = (
-            format!("fluxaudit audit{arguments} --current VERSION"),
-            "judges against the Flux that you run".to_owned(),
-        );
-        return (!report.findings.is_empty()).then_some(step);
-    }
-    if safe > 0 {
-        let from_cluster =
-            report.inventory.oldest().filter(|_| !cluster_arguments.is_empty() && !arguments.contains("--current"));
-        let current = from_cluster.map(|version| format!(" --current {version}")).unwrap_or_default();
-        return Some((
-            format!("fluxaudit fix{arguments}{current}"),
-            format!("makes {}; add --diff to see them first", counted(safe, "safe change")),
-        ));
-    }
-    let is_behind = report.inventory.oldest().is_some_and(|current| *current < report.target.release.version);
-    is_behind.then(|| {
-        (
-            format!("fluxaudit plan{arguments}{cluster_arguments}"),
-            format!("writes the steps to Flux {}", report.target.release.version),
-        )
-    })
-}
-
 pub fn gap_line(gap: &Gap) -> String {
     let cluster = gap.cluster.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
     format!("not checked{cluster}: {}: {}", gap.what, gap.why)
@@ -130,7 +69,7 @@ pub fn closing(report: &Report<'_>, presentation: &Presentation) -> String {
     let mut lines: Vec<String> = report.gaps.iter().map(gap_line).collect();
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
     lines.extend((!lines.is_empty()).then(String::new));
-    lines.push(verdict(report));
-    lines.extend(next_step(report, presentation).map(|(command, effect)| format!("Next: `{command}` {effect}.")));
+    let next: Option<String> = next_step(report, presentation).map(|next| format!(" {next}"));
+    lines.push(verdict(report) + &next.unwrap_or_default());
     lines.iter().map(|line| printable(line) + "\n").collect()
 }

@@ -1,6 +1,6 @@
 //! Why an edit may not be made, however sound it is.
 
-use crate::finding::{Change, Edit, shell_word};
+use crate::finding::{Change, Edit};
 use crate::inventory::{Repository, SourceFile};
 use crate::yaml::Encoding;
 
@@ -14,7 +14,7 @@ pub fn obstacle(edit: &Edit, repository: &Repository) -> Option<String> {
     } else if breaks_mac(file, &edit.change) {
         Some(format!(
             "{name} is encrypted, and an edit would break its MAC: make it with `sops edit {}`",
-            shell_word(name)
+            crate::shell::path(name)
         ))
     } else {
         None

@@ -11,8 +11,8 @@ use super::cluster_args::ClusterArgs;
 use super::{Exit, print};
 use crate::catalog::Catalog;
 use crate::cluster::migrate::{KindOutcome, Target, Trim};
-use crate::finding::shell_word;
 use crate::report::printable;
+use crate::shell::{Command, Remote, flag};
 
 #[derive(clap::Args, Debug)]
 #[group(id = "migration")]
@@ -49,12 +49,11 @@ pub fn run(args: &Args, cluster: &ClusterArgs, allow_unsafe: bool, catalog: &Cat
         return say(&[String::new(), format!("Nothing to migrate{scope}.")]).map(|()| unless_incomplete);
     }
     if !args.apply {
-        // Naming the context keeps the command right even if the current one changes.
-        let named =
-            if cluster.context.is_empty() { format!(" --context {}", shell_word(&context)) } else { String::new() };
-        let backup = args.backup.iter().map(|path| format!(" --backup {}", shell_word(&path.to_string_lossy())));
-        let flags: String = backup.chain(allow_unsafe.then(|| " --unsafe".to_owned())).collect();
-        let command = format!("  fluxaudit fix{}{named}{flags} --apply", cluster.words());
+        let mut narrowing: String = cluster.access.namespace.iter().map(|name| flag("-n", name)).collect();
+        narrowing.extend(args.backup.iter().map(|path| flag("--backup", &path.to_string_lossy())));
+        narrowing.extend(allow_unsafe.then_some(" --unsafe"));
+        let action = Remote::MigrateStorage { apply: true, narrowing };
+        let command = format!("  {}", Command::on(&kubeconfig.access(&context), action));
         return say(&[String::new(), "Nothing was changed. To carry this out:".to_owned(), command])
             .map(|()| unless_incomplete);
     }

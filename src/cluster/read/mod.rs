@@ -1,6 +1,6 @@
 //! Assembles a [`Cluster`]: Flux's own objects first, then what they lead to.
 
-mod controllers;
+pub(super) mod controllers;
 pub(super) mod flux;
 mod kinds;
 mod objects;

@@ -16,6 +16,7 @@ pub use variables::{Sensitive, VariableSource, Variables, is_variable_name};
 pub use withheld::{Concealer, WITHHELD, is_opaque, visit};
 
 use super::gap::Gap;
+use crate::shell::Access;
 use crate::yaml::Node;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,6 +54,9 @@ pub struct Cluster {
     /// What withheld the variables' values from the objects. A snapshot has none.
     #[serde(skip)]
     pub concealer: Option<Concealer>,
+    /// How commands reach it. A snapshot's name is only a label, so there the user is asked for the context.
+    #[serde(skip)]
+    pub read_through: Option<Access>,
 }
 
 /// A kind that the API server serves.
@@ -125,6 +129,11 @@ pub fn written_versions(object: &Node) -> impl Iterator<Item = (&Node, &str)> {
 }
 
 impl Cluster {
+    /// How a printed command reaches it.
+    pub fn access(&self) -> Access {
+        self.read_through.clone().unwrap_or_else(|| Access::asked(&self.name))
+    }
+
     pub fn kind(&self, group: &str, kind: &str) -> Option<&ApiKind> {
         self.kinds.iter().find(|known| known.group == group && known.kind == kind)
     }

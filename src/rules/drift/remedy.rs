@@ -6,64 +6,22 @@ use super::object::Subject;
 use super::owner::Applier;
 use super::values::is_literal;
 use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer};
-use crate::finding::{Applicability, Edit, Remedy, shell_word};
+use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::usage::Role;
 use crate::inventory::{ObjectKey, Place};
+use crate::shell::{Command, LASTING_MANAGER, ObjectAction, ObjectName, Remote};
 use crate::yaml::pointer_to;
 use crate::yaml::{Node, Operation};
 
-/// No controller takes this manager over, so what is written under it outlives a reconcile.
-const LASTING_MANAGER: &str = "flux-client-side-apply";
-
-/// Runs kubectl against one cluster, or against the current context.
-#[derive(Clone, Copy)]
-pub struct Kubectl<'k> {
-    pub context: Option<&'k str>,
-    /// Such as `deployments.apps`.
-    pub resource: &'k str,
-    pub key: &'k ObjectKey,
-}
-
-impl Kubectl<'_> {
-    fn start(self) -> String {
-        let namespace: Option<&str> = Some(self.key.namespace.as_str()).filter(|name| !name.is_empty());
-        let flags = [("--context", self.context), ("-n", namespace)].into_iter();
-        let flags = flags.filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value?))));
-        format!("kubectl{}", flags.collect::<String>())
-    }
-
-    fn run(self, verb: &str, arguments: &str) -> String {
-        format!("{} {verb} {} {arguments}", self.start(), shell_word(&format!("{}/{}", self.resource, self.key.name)))
-    }
-
-    /// Gives `replicas` a second owner, without which it drops to 1 when it leaves Git.
-    pub fn hand_over_replicas(self, api_version: &str) -> String {
-        let identity: Value =
-            json!({"apiVersion": api_version, "kind": self.key.kind, "metadata": {"name": self.key.name}});
-        let opening: String = identity.to_string().replace('%', "%%");
-        let template: String = format!(r#"{},"spec":{{"replicas":%s}}}}"#, &opening[..opening.len() - 1]);
-        format!(
-            "replicas=$({}) && printf {} \"$replicas\" | {} apply --server-side --field-manager={LASTING_MANAGER} -f -",
-            self.run("get", "-o 'jsonpath={.spec.replicas}'"),
-            shell_word(&template),
-            self.start(),
-        )
-    }
-}
-
-fn with_kubectl(applier: &Applier<'_>, key: &ObjectKey, command: impl FnOnce(Kubectl<'_>) -> String) -> String {
+fn kubectl(applier: &Applier<'_>, key: &ObjectKey, action: ObjectAction) -> Command {
     let resource: String =
         applier.cluster.kind(&key.group, &key.kind).map_or_else(|| key.kind.to_lowercase().into(), |it| it.resource());
-    command(Kubectl { context: Some(&applier.cluster.name), resource: &resource, key })
-}
-
-fn json_patch(subject: &Subject<'_>, operations: Vec<Value>, flags: &str) -> String {
-    let arguments: String = format!("{flags}--type=json -p {}", shell_word(&Value::Array(operations).to_string()));
-    with_kubectl(subject.applier, subject.key, |kubectl| kubectl.run("patch", &arguments))
+    let name = ObjectName { resource, namespace: Some(key.namespace.to_string()), name: key.name.to_string() };
+    Command::on(&applier.cluster.access(), Remote::Object(name, action))
 }
 
 /// Sets or deletes a field, provided that each index on the way still names the same item.
-fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Option<&Value>) -> Option<String> {
+fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Option<&Value>) -> Option<Command> {
     let ends = pointer.match_indices('/').skip(1).map(|(end, _)| end).chain([pointer.len()]);
     let mut operations: Vec<Value> = Vec::new();
     for (segment, item_pointer) in field.0.iter().zip(ends.map(|end| &pointer[..end])) {
@@ -81,11 +39,12 @@ fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Op
         Some(value) => json!({"op": "replace", "path": pointer, "value": value}),
         None => json!({"op": "remove", "path": pointer}),
     });
-    operations.iter().all(|operation| is_literal(subject, operation)).then(|| json_patch(subject, operations, ""))
+    let is_shown: bool = operations.iter().all(|operation| is_literal(subject, operation));
+    is_shown.then(|| kubectl(subject.applier, subject.key, ObjectAction::JsonPatch(operations)))
 }
 
-fn with_command(remedy: Remedy, command: Option<String>) -> Remedy {
-    Remedy { commands: command.into_iter().collect(), ..remedy }
+fn with_command(remedy: Remedy, command: Option<Command>) -> Remedy {
+    command.into_iter().fold(remedy, Remedy::command)
 }
 
 /// For an edit that Flux will undo.
@@ -94,12 +53,10 @@ pub fn reconcile(subject: &Subject<'_>) -> Remedy {
     if subject.hold.is_some() {
         return Remedy::manual(format!("to keep the change, make it in Git before {owner} reconciles again"));
     }
-    let arguments =
-        format!("--overwrite --field-manager={LASTING_MANAGER} reconcile.fluxcd.io/requestedAt=\"$(date +%s)\"");
     Remedy::manual(format!(
         "to keep the change, make it in Git, and suspend {owner} meanwhile; to undo it now, reconcile"
     ))
-    .command(with_kubectl(subject.applier, owner, |kubectl| kubectl.run("annotate", &arguments)))
+    .command(kubectl(subject.applier, owner, ObjectAction::RequestReconcile))
 }
 
 /// For a restart whose annotation Flux will undo.
@@ -128,7 +85,7 @@ pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -
         json!({"op": "replace", "path": path, "value": name}),
     ];
     Remedy::manual(format!("{advice}. To avoid this rollout, rename the manager before Flux reconciles"))
-        .command(json_patch(subject, rename, &format!("--field-manager={LASTING_MANAGER} ")))
+        .command(kubectl(subject.applier, subject.key, ObjectAction::LastingJsonPatch(rename)))
 }
 
 /// For an addition that Flux will never remove.
@@ -146,7 +103,7 @@ pub fn unblock(subject: &Subject<'_>, repair: Option<&Repair>) -> Remedy {
         return Remedy::manual("make the same change in Git, or delete the object so that Flux creates it again");
     };
     let is_from_chart: bool = subject.applier.reconciler.helm.is_some() && value.is_some();
-    let command: Option<String> = edit_field(subject, field, pointer, value.as_ref()).filter(|_| !is_from_chart);
+    let command: Option<Command> = edit_field(subject, field, pointer, value.as_ref()).filter(|_| !is_from_chart);
     with_command(
         Remedy::manual(format!("make the same change in Git, or undo it in {field} by hand, as Flux cannot")),
         command,
@@ -176,9 +133,9 @@ pub fn end_fight(subject: &Subject<'_>, verdict: &Verdict, is_deployer: bool) ->
         }
         Some(_) => Remedy::manual("stop the chart from rendering the field"),
         None if verdict.pointer == "/spec/replicas" => {
-            let api_version: &str = subject.live["apiVersion"].as_str().unwrap_or_default();
-            let command: String = with_kubectl(applier, subject.key, |kubectl| kubectl.hand_over_replicas(api_version));
-            Remedy::manual(REPLICAS_ADVICE).command(command)
+            let api_version: String = subject.live["apiVersion"].as_str().unwrap_or_default().to_owned();
+            let action = ObjectAction::HandOverReplicas { api_version, kind: subject.key.kind.to_string() };
+            Remedy::manual(REPLICAS_ADVICE).command(kubectl(applier, subject.key, action))
         }
         None if is_placeholder => Remedy::manual("delete the field from Git"),
         None if applier.reconciler.has(Feature::IgnoreRules) => {

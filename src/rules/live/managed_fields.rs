@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Removal, Subject};
 use crate::catalog::{Rule, short};
-use crate::finding::{Finding, Remedy, Severity, shell_word};
+use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{ApiKind, Live, ObjectKey, ObjectRef, is_flux_family, written_versions};
+use crate::shell::ObjectAction;
 use crate::yaml::Node;
 
 const RULE: Rule = Rule::ManagedFieldsVersion;
@@ -103,8 +104,7 @@ fn remedy(subject: &Subject<'_>, kind: &ApiKind, manager: &str, object: &Node) -
         patch.push(json!({"op": "replace", "path": path("apiVersion"), "value": kind.api_version(current)}));
     }
     let at_current = ObjectRef { api_version: kind.api_version(current).into(), ..ObjectRef::of(object) };
-    let command =
-        format!("{} --type=json -p {}", subject.kubectl("patch", &at_current), shell_word(&json!(patch).to_string()));
+    let command = subject.kubectl(&at_current, ObjectAction::JsonPatch(patch));
     // The server would keep only one of two entries that became alike.
     let identities: BTreeSet<[Option<&str>; 3]> = written_versions(object)
         .map(|(entry, _)| ["manager", "operation", "subresource"].map(|key| entry.str_at(key)))

@@ -10,8 +10,9 @@ use semver::Version;
 
 use super::{Context, Output};
 use crate::catalog::Lifecycle;
-use crate::finding::{Finding, Remedy, Severity, shell_word};
+use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{Cluster, Install, ObjectRef, split_api_version};
+use crate::shell::{Command, ObjectAction, ObjectName, Remote};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for (cluster, install) in context.inventory.live() {
@@ -49,16 +50,19 @@ impl<'s> Subject<'s> {
     }
 
     fn migration(&self, description: String) -> Remedy {
-        let preview = format!("fluxaudit fix --cluster --context {}", shell_word(&self.cluster.name));
-        Remedy::manual(description).command(&preview).command(format!("{preview} --apply"))
+        let migrate = |apply: bool| Command::on(&self.cluster.access(), Remote::migrate_storage(apply));
+        Remedy::manual(description).command(migrate(false)).command(migrate(true))
     }
 
-    /// The kubectl command that runs `verb` on an object, through its version.
-    fn kubectl(&self, verb: &str, object: &ObjectRef) -> String {
+    /// Acts on an object through its version.
+    fn kubectl(&self, object: &ObjectRef, action: ObjectAction) -> Command {
         let (group, version) = split_api_version(&object.api_version);
         let plural = self.cluster.kind(group, &object.kind).map_or(&object.kind, |kind| &kind.plural);
-        let namespace =
-            if object.namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(&object.namespace)) };
-        format!("kubectl {verb} {}{namespace}", shell_word(&format!("{plural}.{version}.{group}/{}", object.name)))
+        let name = ObjectName {
+            resource: format!("{plural}.{version}.{group}"),
+            namespace: Some(object.namespace.to_string()),
+            name: object.name.to_string(),
+        };
+        Command::on(&self.cluster.access(), Remote::Object(name, action))
     }
 }

@@ -4,6 +4,7 @@ use super::Subject;
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::split_api_version;
+use crate::shell::ObjectAction;
 
 pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
@@ -19,7 +20,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
                     Severity::Warning,
                     format!("{stored}: the controller no longer sees it, and the next write destroys it"),
                     Remedy::manual(format!("read it now, and carry it over in Git if it is still wanted. {advice}"))
-                        .command(format!("{} -o yaml", subject.kubectl("get", &fields.object))),
+                        .command(subject.kubectl(&fields.object, ObjectAction::Show)),
                 ),
                 None => (
                     Severity::Info,

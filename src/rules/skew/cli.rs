@@ -8,6 +8,7 @@ use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::SourceFile;
 use crate::rules::{Context, Output, Reader};
+use crate::shell::{Command, Local};
 use crate::yaml::Span;
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
@@ -29,7 +30,10 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 if version.major != 1 {
                     let name = format!("flux CLI {version}, pinned here,");
                     output.push_for(context.readers(file.id), |reader| {
-                        Some(judge(context, reader, &version, &name)?.at(file.locate(Span::new(range.clone()))))
+                        let mut finding = judge(context, reader, &version, &name)?;
+                        // Installing another CLI on this machine does not change the pin.
+                        finding.fix.iter_mut().for_each(|remedy| remedy.commands.clear());
+                        Some(finding.at(file.locate(Span::new(range.clone()))))
                     });
                 }
             }
@@ -76,8 +80,6 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
     let describe = |kinds: &[(&str, &str)]| {
         listed(&kinds.iter().map(|(kind, version)| format!("{kind} {version}")).collect::<Vec<String>>(), usize::MAX)
     };
-    let install =
-        |release: &Version| format!("curl -s https://fluxcd.io/install.sh | sudo FLUX_VERSION={release} bash");
     if let Some(installed) = reader.installed {
         let kinds = unreadable(context, reader, cli, installed);
         if let Some((kind, asked)) = kinds.first() {
@@ -88,7 +90,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
                 installed.version
             );
             let remedy = Remedy::manual(format!("use flux CLI {} until the cluster is upgraded", installed.version))
-                .command(install(&installed.version));
+                .command(Command::Local(Local::InstallCli(installed.version.clone())));
             return Some(Finding::new(Rule::CliSkew, Severity::Error, message).remedy(remedy));
         }
     }

@@ -1,10 +1,11 @@
 //! `replicas-autoscaled`: `replicas` in Git for a workload that an autoscaler scales.
 
-use super::super::remedy::{Kubectl, REPLICAS_ADVICE};
+use super::super::remedy::REPLICAS_ADVICE;
 use super::{Survey, deletion, is_kind};
 use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
 use crate::inventory::{BuildId, ObjectKey, Place, SourceFile, kustomization};
+use crate::shell::{Access, Command, ObjectAction, ObjectName, Remote};
 use crate::yaml::Node;
 
 pub fn check<'a>(survey: &Survey<'a>, scaler: &Place<'a>) -> Vec<Finding> {
@@ -127,11 +128,15 @@ fn finding<'a>(
     if !is_private || !std::ptr::eq(field.root(), workload.root()) {
         finding.fix = Some(Remedy::manual(REPLICAS_ADVICE));
     }
-    let key =
-        ObjectKey { namespace: namespace(survey, workload).unwrap_or_default().into(), ..ObjectKey::of(workload.node) };
-    let resource: String = format!("{}.{}", key.kind.to_lowercase(), key.group);
-    let kubectl = Kubectl { context: None, resource: &resource, key: &key };
-    let command: String = kubectl.hand_over_replicas(workload.node.str_at("apiVersion")?);
+    let key = ObjectKey::of(workload.node);
+    let name = ObjectName {
+        resource: format!("{}.{}", key.kind.to_lowercase(), key.group),
+        namespace: namespace(survey, workload).map(str::to_owned),
+        name: key.name.into(),
+    };
+    let api_version: String = workload.node.str_at("apiVersion")?.to_owned();
+    let action = ObjectAction::HandOverReplicas { api_version, kind: key.kind.into() };
+    let command = Command::on(&Access::asked(""), Remote::Object(name, action));
     finding.fix = finding.fix.map(|remedy| remedy.command(command));
     Some(finding)
 }
