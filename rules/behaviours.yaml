@@ -148,24 +148,57 @@ behaviours:
     effect: breaks
     affects:
       - kind: OCIRepository
-        when: [{field: spec.provider, oneOf: [aws]}, {field: spec.url, unlike: &aws '^(oci://)?\d+\.dkr[.-]ecr'}]
+        when:
+          - &aws {field: spec.provider, oneOf: [aws]}
+          - {field: spec.url, unlike: &aws-hosts '^(oci://)?(\d+\.dkr[.-]ecr|public\.ecr\.aws(/|$))'}
+          - &no-secret {field: spec.secretRef, absent: true}
+        onlyIf: [no-pull-secret]
         delete: spec.provider
       - kind: OCIRepository
-        when: [{field: spec.provider, oneOf: [azure]}, {field: spec.url, unlike: &azure '^(oci://)?[^/]+\.azurecr\.[a-z]+(/|$)'}]
+        when:
+          - &azure {field: spec.provider, oneOf: [azure]}
+          - {field: spec.url, unlike: &azure-hosts '^(oci://)?[^/]+\.azurecr\.[a-z]+(/|$)'}
+          - *no-secret
+        onlyIf: [no-pull-secret]
         delete: spec.provider
       - kind: OCIRepository
-        when: [{field: spec.provider, oneOf: [gcp]}, {field: spec.url, unlike: &gcp '^(oci://)?[^/]*(gcr\.io|docker\.pkg\.dev)(/|$)'}]
+        when:
+          - &gcp {field: spec.provider, oneOf: [gcp]}
+          - {field: spec.url, unlike: &gcp-hosts '^(oci://)?([^/]*(gcr\.io|docker\.pkg\.dev)|docker\.s3nsregistry\.fr)(/|$)'}
+          - *no-secret
+        onlyIf: [no-pull-secret]
         delete: spec.provider
-      - {kind: ImageRepository, when: [{field: spec.provider, oneOf: [aws]}, {field: spec.image, unlike: *aws}], delete: spec.provider}
-      - {kind: ImageRepository, when: [{field: spec.provider, oneOf: [azure]}, {field: spec.image, unlike: *azure}], delete: spec.provider}
-      - {kind: ImageRepository, when: [{field: spec.provider, oneOf: [gcp]}, {field: spec.image, unlike: *gcp}], delete: spec.provider}
+      - {kind: ImageRepository, when: [*aws, &not-aws {field: spec.image, unlike: *aws-hosts}, *no-secret], delete: spec.provider}
+      - {kind: ImageRepository, when: [*azure, &not-azure {field: spec.image, unlike: *azure-hosts}, *no-secret], delete: spec.provider}
+      - {kind: ImageRepository, when: [*gcp, &not-gcp {field: spec.image, unlike: *gcp-hosts}, *no-secret], delete: spec.provider}
     change: A cloud `provider` that does not fit the registry's host is an error instead of being ignored.
     advice: Delete `provider` for a public registry or one that is read with a pull secret.
+  - id: provider-public-ecr
+    release: 2.6.0
+    until: 2.6.2
+    effect: breaks
+    affects:
+      - {kind: OCIRepository, when: [*aws, {field: spec.url, like: &public-ecr '^(oci://)?public\.ecr\.aws(/|$)'}, *no-secret], onlyIf: [no-pull-secret]}
+      - {kind: ImageRepository, when: [*aws, {field: spec.image, like: *public-ecr}, *no-secret]}
+    change: The `provider` aws refuses public.ecr.aws until Flux 2.6.2.
+    advice: Use Flux 2.6.2 or later, or read the registry without `provider`.
+  - id: provider-s3ns
+    release: 2.6.0
+    until: 2.9.0
+    effect: breaks
+    affects:
+      - {kind: OCIRepository, when: [*gcp, {field: spec.url, like: &s3ns '^(oci://)?docker\.s3nsregistry\.fr(/|$)'}, *no-secret], onlyIf: [no-pull-secret]}
+      - {kind: ImageRepository, when: [*gcp, {field: spec.image, like: *s3ns}, *no-secret]}
+    change: The `provider` gcp refuses docker.s3nsregistry.fr until Flux 2.9.
+    advice: Use Flux 2.9 or later, or a pull secret instead of `provider`.
   - id: object-level-identity
     release: 2.6.0
     until: 2.10.0
     effect: breaks
-    affects: [{kind: OCIRepository, when: &identity [{field: spec.serviceAccountName}, {field: spec.provider, oneOf: [aws, azure, gcp]}]}]
+    affects:
+      - kind: OCIRepository
+        when: [&account {field: spec.serviceAccountName}, &cloud {field: spec.provider, oneOf: [aws, azure, gcp]}, *no-secret]
+        onlyIf: [no-pull-secret, no-operator-identity]
     unlessGate: {controller: source-controller, gate: ObjectLevelWorkloadIdentity, value: true}
     change: &identity-change A cloud `provider` together with `serviceAccountName` asks for the object's own workload identity, which needs a gate.
     advice: &identity-advice Set the gate `ObjectLevelWorkloadIdentity=true` with the upgrade, or delete one of the two fields.
@@ -173,10 +206,19 @@ behaviours:
     release: 2.6.0
     until: 2.10.0
     effect: breaks
-    affects: [{kind: ImageRepository, when: *identity}]
+    affects: [{kind: ImageRepository, when: [*account, *cloud], onlyIf: [no-operator-identity]}]
     unlessGate: {controller: image-reflector-controller, gate: ObjectLevelWorkloadIdentity, value: true}
     change: *identity-change
     advice: *identity-advice
+  - id: provider-before-secret
+    release: 2.7.0
+    effect: breaks
+    affects:
+      - {kind: ImageRepository, when: [*aws, *not-aws, &secret {field: spec.secretRef}], delete: spec.provider}
+      - {kind: ImageRepository, when: [*azure, *not-azure, *secret], delete: spec.provider}
+      - {kind: ImageRepository, when: [*gcp, *not-gcp, *secret], delete: spec.provider}
+    change: An ImageRepository's `provider` comes before its `secretRef`, so one that does not fit the registry's host is an error.
+    advice: Delete `provider`, so that the pull secret is still used.
   - id: commit-template-data
     release: 2.7.0
     rule: commit-template
@@ -236,12 +278,11 @@ behaviours:
     release: 2.10.0
     effect: changes
     affects:
-      - {kind: OCIRepository, when: *identity}
-      - {kind: ImageRepository, when: *identity}
-      - {kind: GitRepository, when: &own-account [{field: spec.serviceAccountName}]}
-      - {kind: Bucket, when: *own-account}
-      - {kind: Provider, when: *own-account}
-    unlessMentioned: serviceaccounts/token
+      - {kind: OCIRepository, when: [*account, *cloud, *no-secret], onlyIf: [no-pull-secret, no-operator-identity, no-token-permission]}
+      - {kind: ImageRepository, when: [*account, *cloud], onlyIf: &no-token [no-operator-identity, no-token-permission]}
+      - {kind: GitRepository, when: [*account], onlyIf: *no-token}
+      - {kind: Bucket, when: [*account], onlyIf: *no-token}
+      - {kind: Provider, when: [*account], onlyIf: *no-token}
     change: The controllers lose `create` on serviceaccounts/token, which an object's own workload identity needs.
     advice: Before the upgrade, bind a ClusterRole with that permission to the controller's ServiceAccount.
   - id: provider-secret-keys
@@ -269,8 +310,19 @@ behaviours:
     affects:
       - {kind: Kustomization, when: [{field: spec.kubeConfig.configMapRef}]}
       - {kind: HelmRelease, when: [{field: spec.kubeConfig.configMapRef}]}
-    change: In the ConfigMap of `kubeConfig.configMapRef`, `audiences` gives way to `credential.auth.fluxcd.io/audiences`.
-    advice: Replace it where it is set.
+    change: The key `audiences` of a kubeconfig's ConfigMap still works, and has a successor in the ServiceAccount's annotation `credential.auth.fluxcd.io/audiences`.
+    advice: Nothing has to change. To move, annotate the ServiceAccount with that, `/provider` and `/type`, and delete the key in the same commit.
+  - id: kubeconfig-audiences-twice
+    release: 2.10.0
+    effect: breaks
+    affects:
+      - {kind: Kustomization, when: [{field: spec.kubeConfig.configMapRef}], onlyIf: [audiences-beside-annotations]}
+      - {kind: HelmRelease, when: [{field: spec.kubeConfig.configMapRef}], onlyIf: [audiences-beside-annotations]}
+    change: A kubeconfig's ConfigMap may not have the key `audiences` if its ServiceAccount has `credential.auth.fluxcd.io` annotations.
+    advice: Delete the annotations until Flux 2.10 runs; then move the key to the ServiceAccount's annotation `credential.auth.fluxcd.io/audiences`.
 
 # Registry hosts by cloud, for the flags that a `provider` replaces.
-cloudRegistries: {aws: *aws, azure: *azure, gcp: *gcp}
+cloudRegistries:
+  aws: '^(oci://)?\d+\.dkr[.-]ecr'
+  azure: *azure-hosts
+  gcp: '^(oci://)?[^/]*(gcr\.io|docker\.pkg\.dev)(/|$)'

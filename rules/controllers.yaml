@@ -46,6 +46,7 @@ gates:
     CacheSecretsAndConfigMaps: {since: 0.39.0}
     CancelHealthCheckOnNewRevision: {since: 2.7.0}
     DirectSourceFetch: {since: 2.8.0}
+    DisableCommitStatusEvent: {since: 2.9.6}
     DisableConfigWatchers: {since: 2.7.4}
     DisableFailFastBehavior: {since: 2.1.0}
     DisableStatusPollerCache: {since: 0.41.0}

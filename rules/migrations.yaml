@@ -226,6 +226,46 @@ constraints:
     since: 2.8.0
     when: [{field: spec.chart.spec.verify}, {field: spec.chart.spec.sourceRef.kind, oneOf: [GitRepository, Bucket]}]
     message: the HelmChart made from `chart.spec` may `verify` only with a HelmRepository as the source
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [&oci-chart {field: spec.chart.kind, oneOf: [OCIRepository]}, {field: spec.chart.spec.url, absent: true}]
+    message: a `chart` of the kind OCIRepository needs `url`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.url}, &plain-chart {field: spec.chart.kind, unlike: ^OCIRepository$, orAbsent: true}]
+    message: '`chart.spec.url` needs `chart.kind: OCIRepository`'
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec}, *plain-chart, {field: spec.chart.spec.url, absent: true}, {field: spec.chart.spec.chart, absent: true}]
+    message: '`chart.spec.chart` is required unless `chart.kind` is OCIRepository'
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec}, *plain-chart, {field: spec.chart.spec.url, absent: true}, {field: spec.chart.spec.sourceRef, absent: true}]
+    message: '`chart.spec.sourceRef` is required unless `chart.kind` is OCIRepository'
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.chart}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `chart`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.sourceRef}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `sourceRef`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.valuesFiles}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `valuesFiles`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.ignoreMissingValuesFiles}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `ignoreMissingValuesFiles`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.version, unlike: '^\*$'}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `version`
+  - kinds: [HelmRelease]
+    since: 2.10.0
+    when: [{field: spec.chart.spec.reconcileStrategy, oneOf: [Revision]}, *oci-chart]
+    message: a `chart` of the kind OCIRepository takes no `reconcileStrategy`
   - kinds: [Receiver]
     since: 2.9.0
     when: [{field: spec.type, unlike: ^generic-oidc$}, {field: spec.secretRef, absent: true}]

@@ -8,9 +8,21 @@
 - {release: 2.10.0, kind: Provider, version: v1, field: interval, remove: true}
 - {release: 2.10.0, kind: Provider, version: v1, field: proxy, remove: true}
 - {release: 2.10.0, kind: Provider, field: type, allow: [zoom, incident.io, mastodon]}
-- {release: 2.10.0, kind: HelmRelease, field: chart.kind, set: {type: string}}
-- {release: 2.10.0, kind: HelmRelease, field: chart.spec.url, set: {type: string}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.kind, set: {type: string, enum: [HelmChart, OCIRepository]}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.url, set: {type: string, pattern: '^oci://.*$'}}
 - {release: 2.10.0, kind: HelmRelease, field: chart.spec.ref, set: &anything {x-kubernetes-preserve-unknown-fields: true}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.certSecretRef, set: *anything}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.ignore, set: {type: string}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.insecure, set: {type: boolean}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.layerSelector, set: *anything}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.provider, set: {type: string, enum: [generic, aws, azure, gcp]}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.proxySecretRef, set: *anything}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.secretRef, set: *anything}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.serviceAccountName, set: {type: string}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.suspend, set: {type: boolean}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.timeout, set: {type: string}}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.verify.matchOIDCIdentity, set: *anything}
+- {release: 2.10.0, kind: HelmRelease, field: chart.spec.verify.trustedRootSecretRef, set: *anything}
 - {release: 2.10.0, kind: HelmRelease, field: chart.spec.chart, optional: true}
 - {release: 2.10.0, kind: HelmRelease, field: chart.spec.sourceRef, optional: true}
 - {release: 2.10.0, kind: ImageUpdateAutomation, field: policyChangeDelay, set: *anything}

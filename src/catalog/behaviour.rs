@@ -45,8 +45,6 @@ pub struct Behaviour {
     /// It matters only to those who come from before this release.
     pub only_from_before: Option<Version>,
     pub unless_gate: Option<GateSetting>,
-    /// Text whose presence in the user's own manifests shows that they have prepared.
-    pub unless_mentioned: Option<String>,
 }
 
 impl Behaviour {
@@ -83,12 +81,29 @@ pub struct Affected {
     /// The Secret of `spec.secretRef` lacks one of these keys.
     #[serde(default)]
     pub secret_lacks: Vec<String>,
+    /// What other objects must show besides.
+    #[serde(default)]
+    pub only_if: Vec<Circumstance>,
     /// It hits nearly every object of the kind, so one finding stands for all.
     #[serde(default)]
     pub once: bool,
     pub set: Option<Assignment>,
     /// A field that `fix --unsafe` deletes.
     pub delete: Option<String>,
+}
+
+/// A fact that lies outside the affected object.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Circumstance {
+    /// Its ServiceAccount has none.
+    NoPullSecret,
+    /// No FluxInstance has the operator set up object-level identity.
+    NoOperatorIdentity,
+    /// Its controller is not granted `create` on serviceaccounts/token.
+    NoTokenPermission,
+    /// The ConfigMap of its `kubeConfig` has `audiences`, and the ServiceAccount the annotations that replace it.
+    AudiencesBesideAnnotations,
 }
 
 impl Affected {

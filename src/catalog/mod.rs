@@ -23,7 +23,7 @@ use anyhow::{Context, Result, bail};
 use semver::Version;
 use serde::de::DeserializeOwned;
 
-pub use behaviour::{Affected, Behaviour, Behaviours, Effect};
+pub use behaviour::{Affected, Behaviour, Behaviours, Circumstance, Effect};
 pub use by_kind::{ByKind, GroupKind, KindName};
 pub use condition::Condition;
 pub use controller::{CONTROLLERS, Flag, Switches};

@@ -7,7 +7,7 @@ use super::site::{Site, names, on_each};
 use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{LooseVersion, Release};
 use crate::finding::listed;
-use crate::inventory::Method;
+use crate::inventory::{Inventory, Method};
 use crate::shell::{Backup, Command, Remote};
 
 /// The clusters of one wave within a hop.
@@ -55,7 +55,11 @@ impl<'c> Planner<'c> {
             upgrade.rollback =
                 upgrade.rollback.map(|_| "Revert the commit, which takes the earlier waves back too.".to_owned());
         } else {
-            upgrade.items.extend(pinned_images(site, self.context.catalog.at(&upgrade.lands.version)));
+            upgrade.items.extend(pinned_images(
+                self.context.inventory,
+                site,
+                self.context.catalog.at(&upgrade.lands.version),
+            ));
             if !is_whole && shares_pin(site, batch.later) {
                 let text = "Later waves read the same pin, and would move with this one. Give this wave its own version, in a patch or a variable, and change the shared one with the last wave.";
                 upgrade.items.insert(0, Item::new(Concern::Task, text));
@@ -143,14 +147,16 @@ fn gate(batch: &Batch<'_, '_>, lands: &[LooseVersion]) -> Step {
 }
 
 /// Tags that an overlay pins stay behind unless they are changed in the same commit.
-fn pinned_images(site: &Site<'_>, to: &Release) -> Vec<Item> {
+fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: &Release) -> Vec<Item> {
     let install = site.install.in_git.as_deref().unwrap_or(site.install);
     let mirror = site.install.registry().or(install.registry());
     let mirror = mirror.filter(|_| site.install.method != Method::CloudExtension);
     let mut items: Vec<Item> =
         Vec::from_iter(mirror.map(|it| Item::new(Concern::Task, format!("Mirror the new images to `{it}` first."))));
     for controller in &install.controllers {
-        let Some(at) = controller.location.as_ref().filter(|at| !site.installer.replaces(at.id)) else { continue };
+        let Some(at) = controller.location.as_ref().filter(|at| !site.installer.replaces(inventory, at.id)) else {
+            continue;
+        };
         let tag = to.controllers.get(controller.name);
         let tag: String = tag.map_or_else(|| "the release's tag".to_owned(), |version| format!("v{version}"));
         let digest: &str = if controller.image.digest.is_some() { ", with its digest" } else { "" };

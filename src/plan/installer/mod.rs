@@ -32,8 +32,10 @@ pub enum Installer<'c> {
     Applied(Settings),
     /// A release's URL, which a kustomization or a script names.
     Url(&'c Location),
-    /// `flux install` or `flux bootstrap` in a script, or manifests that are no whole copy.
+    /// `flux install` or `flux bootstrap` in a script.
     Script(&'c Location),
+    /// Flux's manifests in several files, or in a template.
+    Scattered(&'c Location),
     OciTag(Option<&'c Location>),
     Operator(Operator<'c>),
     Chart(Chart<'c>),
@@ -123,6 +125,7 @@ impl<'c> Installer<'c> {
             (Some(at), ..) if pin.is_some() && in_git.is_some_and(|git| git.method == Method::ReleaseManifest) => {
                 Self::Url(at)
             }
+            (Some(at), ..) if own.is_some() => Self::Scattered(at),
             (Some(at), ..) => Self::Script(at),
             (None, Some(settings), Method::Bootstrap) => Self::Unread(settings),
             (None, Some(settings), Method::FluxInstall) => Self::Cli(settings),
@@ -136,7 +139,7 @@ impl<'c> Installer<'c> {
         let at: &Location = match self {
             Self::Copy(copy) => return Some((copy.file.id, 0)),
             Self::Terraform(terraform) => return terraform.pin(),
-            Self::Url(at) | Self::Script(at) => at,
+            Self::Url(at) | Self::Script(at) | Self::Scattered(at) => at,
             Self::OciTag(at) => (*at)?,
             Self::Operator(operator) => operator.pin?,
             Self::Chart(chart) => chart.pin?,
@@ -151,13 +154,17 @@ impl<'c> Installer<'c> {
 
     /// Whether no overlay can give one reader another release, so that the others must stop applying it.
     pub fn is_whole_manifest(&self, inventory: &Inventory<'_>) -> bool {
-        matches!(self, Self::Copy(_))
+        matches!(self, Self::Copy(_) | Self::Scattered(_))
             || matches!(self, Self::Url(at) if inventory.repository.file(at.id).is_kustomization())
     }
 
     /// Whether the file comes with the release, and so its images do.
-    pub fn replaces(&self, file: FileId) -> bool {
-        matches!(self, Self::Copy(copy) if copy.file.id == file)
+    pub fn replaces(&self, inventory: &Inventory<'_>, file: FileId) -> bool {
+        match self {
+            Self::Copy(copy) => copy.file.id == file,
+            Self::Scattered(_) => inventory.graph.configured_by(file).is_empty(),
+            _ => false,
+        }
     }
 
     /// `is_shared` if its pin also decides for a cluster of another wave.
@@ -205,10 +212,13 @@ impl<'c> Installer<'c> {
             }
             Self::Script(at) => {
                 let details = format!("Use flux CLI {version}, and keep every other option as it is.");
-                let text = format!(
-                    "Change the command to `--version=v{version}` and run it, or regenerate the manifests, CRDs and RBAC included, from that release."
-                );
-                Upgrade::new(to, details, again("Do the same")).with([edit(text, Some(at))])
+                let text = format!("Change the command to `--version=v{version}`, and run it as you did before.");
+                Upgrade::new(to, details, again("Run it")).with([edit(text, Some(at))])
+            }
+            Self::Scattered(at) => {
+                let details = "Flux's manifests are not one plain file, so no command is given. New image tags alone would leave the old CRDs and RBAC.";
+                let text = format!("Generate all of the manifests again from Flux v{version}, with the same options.");
+                Upgrade::new(to, details, REVERT).with([edit(text, Some(at))])
             }
             Self::OciTag(at) => {
                 let text = format!("Set the tag of the flux-manifests OCIRepository to exactly v{version}.");

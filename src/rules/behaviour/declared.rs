@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
+use super::circumstances::Surroundings;
 use super::hits::hits_of;
 use super::sources::Sources;
 use super::subject::Subject;
@@ -32,6 +33,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
         names.dedup();
         Sources::named(context.inventory.repository, &names)
     });
+    let surroundings = LazyCell::new(|| Surroundings::new(context));
     for (behaviour, affected) in rows() {
         let may_matter = |subject: &&Subject<'c>| {
             subject.kind == affected.kind
@@ -42,7 +44,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
             .filter(may_matter)
             .flat_map_iter(|subject| hits_of(context, subject, affected))
             .collect();
-        if hits.is_empty() || is_prepared(context, behaviour) {
+        if hits.is_empty() {
             continue;
         }
         // One patch may reach many objects.
@@ -63,6 +65,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
             let Some(doubt) = doubt else { continue };
             output.push_for(subject.readers, |reader| {
                 let mut severity = severity(context, reader, behaviour, subject)?;
+                if !affected.only_if.iter().all(|it| surroundings.show(*it, subject, reader)) {
+                    return None;
+                }
                 severity = if doubt.is_empty() { severity } else { severity.min(Severity::Warning) };
                 let message = format!("From Flux {}: {}{extent}{doubt}", short(&behaviour.release), behaviour.change);
                 let mut finding =
@@ -75,21 +80,6 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
             });
         }
     }
-}
-
-fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
-    let own_files = || {
-        context
-            .inventory
-            .repository
-            .files()
-            .iter()
-            .filter(|file| !file.is_prose() && !file.mentions("kind: CustomResourceDefinition"))
-    };
-    behaviour
-        .unless_mentioned
-        .as_ref()
-        .is_some_and(|text| own_files().any(|file| file.mentions(text) && file.mentions("flux")))
 }
 
 /// None if the Secret shows that the object is not affected; otherwise what to add to the message.

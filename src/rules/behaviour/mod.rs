@@ -1,5 +1,6 @@
 //! What a release changes although the schema does not, reported where it hits this user's objects.
 
+mod circumstances;
 mod commit_template;
 mod declared;
 mod flags;

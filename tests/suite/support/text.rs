@@ -1,6 +1,6 @@
 //! Command lines, formats and encodings.
 
-pub const FORMATS: [&str; 8] = ["text", "table", "json", "markdown", "sarif", "junit", "github", "gitlab"];
+pub const FORMATS: [&str; 9] = ["text", "table", "json", "markdown", "sarif", "junit", "github", "gitlab", "html"];
 
 pub fn words(line: &str) -> Vec<&str> {
     line.split_whitespace().collect()
