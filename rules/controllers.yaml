@@ -9,6 +9,13 @@ flags:
   - {name: override-manager, controllers: [kustomize-controller], since: 2.2.0}
   - {name: override-manager, controllers: [helm-controller], since: 2.8.0}
 
+# The Flux Operator lets these fields name its own kinds (its internal/builder/profiles.go).
+operator:
+  kinds: [FluxInstance, ResourceSet, ResourceSetInputProvider]
+  fields:
+    Alert: spec.eventSources[].kind
+    Receiver: spec.resources[].kind
+
 # `ignored`: still accepted, but without effect.
 gates:
   helm-controller:

@@ -30,8 +30,11 @@ pub fn repository_path(location: &Location, repository: &Repository) -> String {
 /// The same wherever the finding is. Like findings in one object share it.
 pub fn subject(finding: &Finding, repository: &Repository) -> String {
     let rule = finding.rule.family();
-    let object = finding.object.as_ref().map(ToString::to_string).unwrap_or_default();
-    let position = finding.location.as_ref().map(|at| position(repository.file(at.id), at.span)).unwrap_or_default();
+    let object = finding.object.as_ref().filter(|_| finding.operation.is_none());
+    let object = object.map(ToString::to_string).unwrap_or_default();
+    let position =
+        finding.location.as_ref().map(|at| position(repository.file(at.id), finding.operation.unwrap_or(at.span)));
+    let position: String = position.unwrap_or_default();
     let drift = finding.drift.as_deref();
     let (field, manager) = drift.map_or(("", ""), |drift| (&drift.field, drift.manager.as_deref().unwrap_or_default()));
     digest(&[rule, &object, &position, finding.change.as_deref().unwrap_or_default(), field, manager])

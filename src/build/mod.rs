@@ -1,1 +1,126 @@
 //! Builds what each cluster applies, as kustomize-controller would.
+
+mod builder;
+mod desired;
+mod known;
+mod kustomize;
+mod origin;
+mod output;
+mod post_build;
+#[cfg(all(test, unix))]
+mod recorded;
+mod roots;
+mod source;
+pub mod substitute;
+mod tree;
+mod variables;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+pub use post_build::as_applied;
+pub use source::{NamedSource, parse_source};
+pub use variables::Given;
+
+use crate::inventory::usage::Role;
+use crate::inventory::{Applied, Concealer, Inventory, ObjectKey, Tree};
+use builder::Builder;
+use kustomize::{Kustomize, Runner};
+
+/// Files as `fix` would write them.
+pub type Edits = Vec<(PathBuf, Arc<[u8]>)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub is_wanted: bool,
+    /// What could not be built is a gap.
+    pub is_required: bool,
+    pub allow_remote_bases: bool,
+    /// For one run of kustomize.
+    pub timeout: Duration,
+    pub cache: Option<PathBuf>,
+    pub sources: Vec<NamedSource>,
+    pub given: Given,
+}
+
+/// It remembers what it has built, so a second call costs only what differs.
+#[derive(Default)]
+pub struct Stage {
+    pub settings: Settings,
+    runner: OnceLock<Result<Runner, String>>,
+}
+
+impl Stage {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, runner: OnceLock::new() }
+    }
+
+    /// The error says why nothing can be built.
+    fn runner(&self) -> Result<&Runner, &str> {
+        let Settings { timeout, cache, allow_remote_bases, .. } = &self.settings;
+        let start = || match self.settings.is_wanted {
+            true => Kustomize::find(*timeout).map(|found| Runner::new(found, cache.clone(), *allow_remote_bases)),
+            false => Err("--no-build was given".to_owned()),
+        };
+        self.runner.get_or_init(start).as_ref().map_err(String::as_str)
+    }
+
+    /// What the clusters apply from the scanned files, with `edits` in the place of some.
+    pub fn applied<'a>(&self, inventory: &Inventory<'a>, edits: &Edits) -> Applied<'a> {
+        let mut applied = match roots::has_any(inventory).then(|| self.runner()) {
+            None => Applied::default(),
+            Some(Err(why)) => Applied::nothing(why),
+            Some(Ok(runner)) => self.build(runner, inventory, edits),
+        };
+        applied.is_required = self.settings.is_required;
+        applied
+    }
+
+    fn build<'a>(&self, runner: &Runner, inventory: &Inventory<'a>, edits: &Edits) -> Applied<'a> {
+        let concealer: Concealer = self.settings.given.concealer(inventory.clusters);
+        let mut builder = Builder::new(runner, &self.settings, inventory, edits, &concealer);
+        let clusters = roots::of_clusters(&mut builder);
+        let mut trees: Vec<Tree<'a>> = tree::follow(&mut builder, &clusters);
+        let is_conclusive: bool = is_conclusive(inventory, &trees);
+        if !is_conclusive {
+            let others = roots::unclaimed(&builder, &trees);
+            trees.extend(tree::follow(&mut builder, &others));
+        }
+        builder.finish();
+        let mut applied = Applied::new(trees);
+        applied.program = Some(runner.kustomize.name.clone());
+        (applied.is_conclusive, applied.concealer) = (is_conclusive, concealer);
+        applied
+    }
+
+    /// A `--source` that names nothing is a typing error, and would leave the real source unread.
+    pub fn check_sources(&self, inventory: &Inventory<'_>) -> Result<()> {
+        let live = inventory.clusters.iter().flat_map(|cluster| &cluster.flux_objects);
+        let built = inventory.applied.appliers().flat_map(|applier| applier.objects()).map(|object| object.node());
+        let written = inventory.usage.manifests.iter().map(|manifest| manifest.place.node);
+        let objects = live.chain(built).chain(written);
+        for named in &self.settings.sources {
+            let mut keys = objects.clone().flat_map(|object| [ObjectKey::of(object), source::source_of(object)]);
+            if !keys.any(|key| key.group == source::SOURCE_GROUP && named.is(&key)) {
+                bail!("--source: no cluster or file that was read has a source {}/{}", named.namespace, named.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the trees are all that any cluster takes from the scanned files.
+fn is_conclusive(inventory: &Inventory<'_>, trees: &[Tree<'_>]) -> bool {
+    let is_followed = |(position, install): (usize, &crate::inventory::Install)| {
+        trees.iter().any(|tree| tree.install == Some(position) && tree.is_complete)
+            || (install.entry.is_some() && !roots::is_in_scope(inventory, install))
+    };
+    // A chart or a ResourceSet may make Kustomizations that no build shows.
+    let is_made_later = |manifest: &crate::inventory::usage::Manifest<'_>| {
+        manifest.api.kind == "Kustomization" && (manifest.role == Role::Nested || manifest.place.source().templated)
+    };
+    inventory.installs.iter().enumerate().all(is_followed) && !inventory.usage.manifests.iter().any(is_made_later)
+}

@@ -20,6 +20,16 @@ pub struct Switches {
     pub flags: Vec<Flag>,
     /// By controller, then by name.
     pub gates: BTreeMap<String, BTreeMap<String, Gate>>,
+    pub operator: OperatorExtension,
+}
+
+/// What the Flux Operator adds to the CRDs that it installs.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OperatorExtension {
+    pub kinds: Vec<String>,
+    /// By kind, the field that then admits them.
+    pub fields: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]

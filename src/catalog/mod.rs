@@ -112,6 +112,12 @@ impl Catalog {
         &self.releases
     }
 
+    /// The last patch of the oldest minor that upstream still supports.
+    pub fn oldest_supported(&self) -> &Release {
+        const SUPPORTED_MINORS: usize = 3;
+        self.last_patches().rev().take(SUPPORTED_MINORS).last().unwrap_or(self.newest())
+    }
+
     pub fn newest(&self) -> &Release {
         &self.releases[self.releases.len() - 1]
     }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use semver::Version;
 
+use super::build_args::BuildArgs;
 use super::cluster_args::ClusterArgs;
 use super::config_args::ConfigArgs;
-use super::desired::DesiredArgs;
 use super::{catalog, flux_cli};
+use crate::build::Stage;
 use crate::catalog::{Catalog, LooseVersion};
 use crate::config::Config;
 use crate::finding::{Finding, shell_word};
@@ -42,7 +43,7 @@ pub struct InputArgs {
     #[command(flatten)]
     pub cluster: ClusterArgs,
     #[command(flatten)]
-    pub desired: DesiredArgs,
+    pub build: BuildArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +52,8 @@ pub enum Purpose {
     Audit,
     /// Always reads files, and all that might reach them.
     Fix,
+    /// Always reads files.
+    Build,
     /// Reads nothing unless told to.
     Describe,
 }
@@ -64,7 +67,7 @@ pub struct Inputs {
     pub stated: Stated,
     /// The target that the user named, in a flag or in the config.
     pub target: Option<Version>,
-    desired: DesiredArgs,
+    pub stage: Stage,
 }
 
 impl InputArgs {
@@ -77,7 +80,7 @@ impl InputArgs {
         // A cluster knows its release better than a file does.
         stated.flux = stated.flux.or(config.current.clone().filter(|_| !self.cluster.is_given()));
         let reads_working_directory =
-            purpose == Purpose::Fix || (purpose == Purpose::Audit && !self.cluster.is_given());
+            matches!(purpose, Purpose::Fix | Purpose::Build) || (purpose == Purpose::Audit && !self.cluster.is_given());
         let paths: &[PathBuf] =
             if self.paths.is_empty() && reads_working_directory { &[PathBuf::from(".")] } else { &self.paths };
         let options = ScanOptions {
@@ -88,13 +91,13 @@ impl InputArgs {
         };
         let repository = if paths.is_empty() { Repository::default() } else { repo::scan(paths, &options)? };
         Ok(Inputs {
+            stage: Stage::new(self.build.settings(&config)?),
             catalog,
             config,
             repository,
             clusters: self.cluster.read()?,
             stated,
             target,
-            desired: self.desired.clone(),
         })
     }
 
@@ -106,8 +109,12 @@ impl InputArgs {
             LooseVersion::parse(text)
                 .with_context(|| format!("--kubernetes-version: `{text}` is not a version such as 1.33"))
         });
-        let on_path =
-            || (purpose != Purpose::Fix).then(flux_cli::version).flatten().map(|version| (version, "on PATH"));
+        let on_path = || {
+            matches!(purpose, Purpose::Audit | Purpose::Describe)
+                .then(flux_cli::version)
+                .flatten()
+                .map(|version| (version, "on PATH"))
+        };
         Ok(Stated {
             flux: flux(&self.current, "--current")?,
             kubernetes: kubernetes.transpose()?,
@@ -122,7 +129,7 @@ impl InputArgs {
 
     /// The flags that say how to build, likewise.
     pub fn build_words(&self) -> String {
-        String::new()
+        self.build.words()
     }
 
     /// The paths, versions and config that the user stated, likewise.
@@ -142,26 +149,22 @@ impl Inputs {
         stated: Stated,
         target: Option<Version>,
     ) -> Self {
-        Self {
-            catalog,
-            config: Config::default(),
-            repository,
-            clusters,
-            stated,
-            target,
-            desired: DesiredArgs::default(),
-        }
+        Self { catalog, config: Config::default(), repository, clusters, stated, target, stage: Stage::default() }
     }
 
     /// The files and clusters, with what each cluster applies.
     pub fn inventory(&self) -> Result<Inventory<'_>> {
-        Ok(Inventory::new(&self.catalog, &self.repository, &self.clusters, self.stated.clone()))
+        let mut inventory = Inventory::new(&self.catalog, &self.repository, &self.clusters, self.stated.clone());
+        let applied = self.stage.applied(&inventory, &Vec::new());
+        inventory.take_in(applied, &self.catalog);
+        self.stage.check_sources(&inventory)?;
+        Ok(inventory)
     }
 
     /// As [`Self::inventory`], with what each live Kustomization last applied.
     pub fn inventory_with_drift(&self) -> Result<Inventory<'_>> {
         let mut inventory = self.inventory()?;
-        inventory.desired = self.desired.render(&inventory)?;
+        inventory.desired = self.stage.desired(&inventory);
         Ok(inventory)
     }
 

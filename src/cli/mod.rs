@@ -2,12 +2,13 @@
 
 mod audit;
 mod baseline_args;
+mod build;
+mod build_args;
 mod catalog;
 mod catalog_update;
 mod cluster_args;
 mod config_args;
 mod demo;
-mod desired;
 mod examples;
 mod explain;
 mod fix;
@@ -20,7 +21,6 @@ mod plugin;
 mod private_file;
 mod report_args;
 mod snapshot;
-mod sources;
 mod streams;
 
 use std::ffi::OsString;
@@ -65,6 +65,8 @@ enum Command {
     Plan(Box<plan::Args>),
     /// Write markdown release notes for a range of Flux releases
     Notes(Box<notes::Args>),
+    /// Print as YAML what the clusters would apply
+    Build(Box<build::Args>),
     /// Describe a rule
     Explain {
         /// A rule id, such as api-removed
@@ -116,6 +118,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
         Command::Fix(args) => fix::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Notes(args) => notes::run(&args),
+        Command::Build(args) => build::run(*args),
         Command::Explain { rule } => explain::explain(&rule),
         Command::Rules(args) => explain::list(&args),
         Command::Demo(args) => demo::run(&args),

@@ -2,40 +2,30 @@
 
 use serde_json::Value;
 
-use crate::inventory::{is_selected, selector_matches, split_api_version};
+use crate::inventory::Target;
 use crate::yaml::{Node, split_pointer};
 
 #[derive(Debug)]
 pub struct IgnoreRule {
     /// JSON pointers.
     pub paths: Vec<String>,
-    /// For group, version, kind, name and namespace.
-    patterns: [String; 5],
-    label_selector: String,
-    annotation_selector: String,
+    target: Node,
 }
 
 impl IgnoreRule {
     pub fn all_of(rules: &Node) -> Vec<IgnoreRule> {
-        let rule = |rule: &Node| {
-            let target = |key: &str| rule.at("target").str_at(key).unwrap_or_default().to_owned();
-            IgnoreRule {
-                paths: rule.at("paths").items().iter().filter_map(Node::as_str).map(str::to_owned).collect(),
-                patterns: ["group", "version", "kind", "name", "namespace"].map(target),
-                label_selector: target("labelSelector"),
-                annotation_selector: target("annotationSelector"),
-            }
+        let rule = |rule: &Node| IgnoreRule {
+            paths: rule.at("paths").items().iter().filter_map(Node::as_str).map(str::to_owned).collect(),
+            target: rule.at("target").clone(),
         };
         rules.items().iter().map(rule).collect()
     }
 
     pub fn selects(&self, object: &Value) -> bool {
         let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        let (group, version) = split_api_version(text("/apiVersion"));
-        let identity: [&str; 5] = [group, version, text("/kind"), text("/metadata/name"), text("/metadata/namespace")];
-        self.patterns.iter().zip(identity).all(|(pattern, text)| selector_matches(pattern)(text))
-            && is_selected(&self.label_selector, |key| object["metadata"]["labels"][key].as_str())
-            && is_selected(&self.annotation_selector, |key| object["metadata"]["annotations"][key].as_str())
+        let identity: [&str; 3] = ["/apiVersion", "/kind", "/metadata/name"].map(text);
+        let namespace: Option<&str> = Some(text("/metadata/namespace"));
+        Target(&self.target).selects_by(identity, namespace, |map, key| object["metadata"][map][key].as_str())
     }
 }
 

@@ -13,19 +13,16 @@ mod place;
 mod pods;
 mod predict;
 mod reconciler;
-#[cfg(all(test, unix))]
-mod recorded;
 mod shape;
 mod spot;
-pub mod substitute;
 mod validate;
 mod verdict;
 
-pub use desired::{PostBuild, finish_helm_object};
+pub use desired::{add_metadata, finish_helm_object};
 pub use features::{Feature, release_of};
 pub use fields::{Writer, written_fields};
 
-pub use normalise::is_certificate;
+pub use normalise::{is_certificate, normalise};
 pub use path::{FieldPath, Segment};
 pub use pods::{is_restart_annotation, is_restart_marker, is_workload, rolls_pods};
 pub use predict::{Ending, Manifest, Prediction, predict};

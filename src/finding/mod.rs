@@ -158,6 +158,12 @@ pub struct Finding {
     /// The clusters for which a finding in a shared file holds, when there are several.
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
     pub clusters: Arc<[String]>,
+    /// None unless it is about something that was built.
+    #[serde(skip_serializing_if = "names_nobody")]
+    pub applied_by: Option<Vec<AppliedBy>>,
+    /// For a value that a JSON patch writes, that operation's `path`, by which baselines know the finding.
+    #[serde(skip)]
+    pub operation: Option<Span>,
     /// The later Flux release in which this starts to break. A plan deals with it before crossing that release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breaks_in: Option<Version>,
@@ -173,6 +179,17 @@ pub struct Finding {
     pub unit: Option<Unit>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct AppliedBy {
+    pub cluster: Arc<str>,
+    /// `namespace/name`.
+    pub kustomization: Arc<str>,
+}
+
+fn names_nobody(applied_by: &Option<Vec<AppliedBy>>) -> bool {
+    applied_by.as_ref().is_none_or(Vec::is_empty)
+}
+
 impl Finding {
     pub fn new(rule: Rule, severity: Severity, message: impl Into<String>) -> Self {
         Self {
@@ -183,6 +200,8 @@ impl Finding {
             location: None,
             cluster: None,
             clusters: Arc::default(),
+            applied_by: None,
+            operation: None,
             breaks_in: None,
             change: None,
             drift: None,

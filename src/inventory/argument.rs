@@ -114,14 +114,12 @@ fn outside_patches(file: &SourceFile) -> Vec<Argument<'_>> {
 }
 
 fn patched_controllers(patch: &Patch<'_>, repository: &Repository, graph: &Graph) -> Vec<&'static str> {
-    let Some(target) =
-        patch.target.filter(|target| target.str_at("kind").is_none_or(|kind| selector_matches(kind)("Deployment")))
-    else {
+    let Some(target) = patch.target.filter(|target| target.admits("kind", "Deployment")) else {
         return Vec::new();
     };
-    let labels = target.str_at("labelSelector").unwrap_or_default();
+    let labels = target.part("labelSelector").unwrap_or_default();
     let by_label: Vec<&'static str> = CONTROLLERS.into_iter().filter(|name| labels.contains(name)).collect();
-    if let Some(name) = target.str_at("name") {
+    if let Some(name) = target.part("name") {
         let is_name = selector_matches(name);
         let named = CONTROLLERS
             .into_iter()

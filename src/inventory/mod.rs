@@ -28,7 +28,7 @@ pub use identity::{ObjectRef, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use place::Place;
 pub use repository::{Checkout, Repository, normalise_remote, split_user};
-pub use selector::{is_selected, selector_matches};
+pub use selector::{Target, selector_matches};
 
 use crate::catalog::{Catalog, LooseVersion};
 use crate::yaml::Node;
@@ -57,7 +57,7 @@ pub struct Inventory<'a> {
     /// Empty until the command has rendered it.
     pub desired: Desired,
     /// Empty until the build stage has run.
-    pub applied: Applied,
+    pub applied: Applied<'a>,
 }
 
 impl<'a> Inventory<'a> {
@@ -86,6 +86,11 @@ impl<'a> Inventory<'a> {
             desired: Desired::default(),
             applied: Applied::default(),
         }
+    }
+
+    /// What the clusters apply shows their installations better than the files do.
+    pub fn take_in(&mut self, applied: Applied<'a>, _catalog: &Catalog) {
+        self.applied = applied;
     }
 
     /// The root of a build's kustomization file.

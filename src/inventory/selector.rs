@@ -4,12 +4,53 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::split_api_version;
+use crate::yaml::Node;
+
 /// One requirement of a label selector, up to its comma.
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
     let word = r"[^\s!=<>(),]";
     Regex::new(&format!(r"\s*(!?)\s*({word}+)\s*(?:(==?|!=|<|>)\s*({word}*)|(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)"))
         .expect("a valid pattern")
 });
+
+/// The `target` of a patch, or of a rule that makes Flux ignore fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a>(pub &'a Node);
+
+impl<'a> Target<'a> {
+    /// None where it admits anything.
+    pub fn part(self, key: &str) -> Option<&'a str> {
+        self.0.get(key)?.as_str().filter(|part| !part.is_empty())
+    }
+
+    pub fn admits(self, key: &str, value: &str) -> bool {
+        selector_matches(self.part(key).unwrap_or_default())(value)
+    }
+
+    /// As a manifest has it, which may get its namespace later.
+    pub fn selects(self, object: &Node) -> bool {
+        let text = |path: &str| object.str_at(path).unwrap_or_default();
+        let namespace: Option<&str> = object.str_at("metadata.namespace");
+        self.selects_by([text("apiVersion"), text("kind"), text("metadata.name")], namespace, |map, key| {
+            object.at("metadata").at(map).get(key)?.as_str()
+        })
+    }
+
+    /// `metadata` gives the value of a key among the `labels` or the `annotations`.
+    pub fn selects_by<'o>(
+        self,
+        [api_version, kind, name]: [&str; 3],
+        namespace: Option<&str>,
+        metadata: impl Fn(&str, &str) -> Option<&'o str>,
+    ) -> bool {
+        let (group, version) = split_api_version(api_version);
+        let parts = [("kind", kind), ("name", name), ("group", group), ("version", version)];
+        let maps = [("labelSelector", "labels"), ("annotationSelector", "annotations")];
+        parts.into_iter().chain(namespace.map(|it| ("namespace", it))).all(|(key, value)| self.admits(key, value))
+            && maps.iter().all(|(part, map)| is_selected(self.part(part).unwrap_or_default(), |key| metadata(map, key)))
+    }
+}
 
 /// A part of a kustomize selector: a regular expression anchored at both ends. Empty matches all.
 pub fn selector_matches(pattern: &str) -> impl Fn(&str) -> bool {
@@ -19,7 +60,7 @@ pub fn selector_matches(pattern: &str) -> impl Fn(&str) -> bool {
 }
 
 /// Whether a label selector holds, given the value of each label.
-pub fn is_selected<'l>(selector: &str, label: impl Fn(&str) -> Option<&'l str>) -> bool {
+fn is_selected<'l>(selector: &str, label: impl Fn(&str) -> Option<&'l str>) -> bool {
     selector.is_empty()
         || REQUIREMENT.captures_iter(selector).all(|parts| {
             let part =

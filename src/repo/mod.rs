@@ -1,11 +1,12 @@
-//! Walking, rendering and writing files.
+//! Walking, reading and writing files.
 
 mod checkout;
+pub mod files;
 pub mod program;
-pub mod render;
 mod revision;
 mod walk;
 pub mod write;
 
+pub use checkout::around as checkout_around;
 pub use revision::scan_revision;
-pub use walk::{ScanOptions, relative_path, scan};
+pub use walk::{ScanOptions, absent_paths, enclosing_project, regular_files, relative_path, scan};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::render::{files_of_commit, has_commit};
+use super::files::{files_of_commit, has_commit};
 use super::{ScanOptions, scan};
 use crate::inventory::Repository;
 

@@ -19,6 +19,9 @@ struct Document<'r> {
     current: Option<&'r Version>,
     target: &'r Version,
     complete: bool,
+    /// The kustomize that was run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    built_with: Option<&'r str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     clusters: Vec<ClusterFacts<'r>>,
     findings: &'r [Finding],
@@ -90,6 +93,7 @@ pub fn render(report: &Report<'_>) -> String {
         current: report.inventory.oldest(),
         target: &report.target.release.version,
         complete: report.gaps.is_empty(),
+        built_with: report.inventory.applied.program.as_deref(),
         clusters: clusters.collect(),
         findings: &report.findings,
         unchecked: &report.gaps,

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use semver::Version;
 
+use super::variant::{self, Variant};
 use crate::catalog::{Catalog, Release};
 use crate::finding::Severity;
+use crate::inventory::usage::{ManifestId, Role};
 use crate::inventory::{FileId, Install, Inventory};
 
 /// The Flux to be ready for.
@@ -44,6 +46,9 @@ pub struct Context<'a> {
     /// Each distinct set of readers, oldest release first. The first set is every cluster.
     reader_sets: Vec<Vec<Reader<'a>>>,
     set_of_file: Vec<usize>,
+    /// Of each file's readers, those for whom no build shows what becomes of it. None if there are none.
+    unbuilt_set_of_file: Vec<Option<usize>>,
+    variants: Vec<(Variant<'a>, usize)>,
     /// One for each cluster that was read.
     live: Vec<Reader<'a>>,
 }
@@ -64,16 +69,58 @@ impl<'a> Context<'a> {
         let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
         // A file that no cluster is known to read may be read by any.
         let mut known: FxHashMap<Vec<usize>, usize> = FxHashMap::from_iter([(Vec::new(), 0)]);
-        let set_of_file = by_file.into_iter().map(|readers| {
+        let mut set_of = |mut readers: Vec<usize>| {
+            if !readers.is_empty() {
+                readers.extend(&reading_anything);
+                readers.sort_unstable();
+                readers.dedup();
+            }
             *known.entry(readers).or_insert_with_key(|readers| {
-                reader_sets
-                    .push(group(readers.iter().chain(&reading_anything).map(|index| &installs[*index]), tells_apart));
+                reader_sets.push(group(readers.iter().map(|index| &installs[*index]), tells_apart));
                 reader_sets.len() - 1
             })
+        };
+        let mut set_of_file: Vec<usize> = Vec::with_capacity(by_file.len());
+        let mut unbuilt_set_of_file: Vec<Option<usize>> = Vec::with_capacity(by_file.len());
+        for (mut readers, builders) in by_file.into_iter().zip(builders_by_file(inventory)) {
+            set_of_file.push(set_of(readers.clone()));
+            readers.retain(|reader| !builders.contains(&Some(*reader)));
+            let is_built: bool = builders.contains(&None) || (readers.is_empty() && !builders.is_empty());
+            unbuilt_set_of_file.push((!is_built).then(|| set_of(readers)));
+        }
+        let variants = variant::all(inventory, catalog).into_iter().map(|variant| {
+            let readers: Option<Vec<usize>> = variant.appliers.iter().map(|applier| applier.tree.install).collect();
+            (variant, set_of(readers.unwrap_or_default()))
         });
-        let set_of_file: Vec<usize> = set_of_file.collect();
+        let variants: Vec<(Variant<'a>, usize)> = variants.collect();
         let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
-        Self { catalog, inventory, target, reader_sets, set_of_file, live }
+        Self { catalog, inventory, target, reader_sets, set_of_file, unbuilt_set_of_file, variants, live }
+    }
+
+    /// Each form in which a Flux object is applied, with the clusters that apply it so.
+    pub fn variants(&self) -> impl Iterator<Item = (&Variant<'a>, &[Reader<'a>])> {
+        self.variants.iter().map(|(variant, set)| (variant, &self.reader_sets[*set][..]))
+    }
+
+    /// The readers of a file for whom its text has to stand in for a build.
+    pub fn unbuilt_readers_of(&self, file: FileId) -> &[Reader<'a>] {
+        self.unbuilt_set_of_file[file.0 as usize].map_or(&[], |set| &self.reader_sets[set])
+    }
+
+    /// Likewise for a manifest.
+    pub fn unbuilt_readers(&self, id: ManifestId) -> &[Reader<'a>] {
+        let usage = &self.inventory.usage;
+        let file_of = |id: ManifestId| usage.manifests[id].place.file.id;
+        // A patch shows in a build only on an object that it is known to reach.
+        let is_seen = || {
+            usage.bases(id).next().is_some()
+                && usage.bases(id).all(|base| self.unbuilt_readers_of(file_of(base)).is_empty())
+        };
+        match usage.manifests[id].role {
+            Role::Nested => self.readers(file_of(id)),
+            Role::Patch if !is_seen() => self.readers(file_of(id)),
+            _ => self.unbuilt_readers_of(file_of(id)),
+        }
     }
 
     /// Never empty.
@@ -96,9 +143,20 @@ impl<'a> Context<'a> {
         match installed {
             Some(installed) if installed.version >= *release => Some(Severity::Error),
             _ if self.target.release.version < *release => None,
-            Some(_) if !self.target.named => Some(Severity::Warning),
-            _ => Some(Severity::Error),
+            _ if self.target.named => Some(Severity::Error),
+            None if self.catalog.oldest_supported().version >= *release => Some(Severity::Error),
+            _ => Some(Severity::Warning),
         }
+    }
+
+    /// The oldest release that the reader may be on. With none known and no target, one that upstream supports.
+    pub fn installed_or_assumed(&self, reader: &Reader<'a>) -> Option<&'a Release> {
+        reader.installed.or_else(|| self.assumed(reader))
+    }
+
+    /// None unless the installed release is only assumed.
+    pub fn assumed(&self, reader: &Reader<'a>) -> Option<&'a Release> {
+        (reader.installed.is_none() && !self.target.named).then(|| self.catalog.oldest_supported())
     }
 
     /// The target, except for clusters that have passed it while others are still behind it.
@@ -114,6 +172,20 @@ impl<'a> Context<'a> {
     pub fn judge(&self, reader: &Reader<'a>) -> &'a Release {
         reader.installed.unwrap_or(self.target.release)
     }
+}
+
+/// For each file, the clusters that have a build of it. None is a tree that belongs to no known cluster.
+fn builders_by_file(inventory: &Inventory<'_>) -> Vec<Vec<Option<usize>>> {
+    let mut builders: Vec<Vec<Option<usize>>> = vec![Vec::new(); inventory.repository.files().len()];
+    for applier in
+        inventory.applied.appliers().filter(|it| !it.kustomization.is_remote && it.kustomization.has_output())
+    {
+        for file in &applier.kustomization.built.reads {
+            let known: &mut Vec<Option<usize>> = &mut builders[file.0 as usize];
+            known.extend((known.last() != Some(&applier.tree.install)).then_some(applier.tree.install));
+        }
+    }
+    builders
 }
 
 fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {

@@ -37,9 +37,14 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
         ));
     }
     if context.all_readers().iter().any(|reader| reader.installed.is_none()) {
-        output.notes.push(format!(
-            "the installed Flux is unknown, so findings are judged against {}; name it with --current",
-            context.target.release.version
-        ));
+        let (oldest, target) = (&catalog.oldest_supported().version, &context.target.release.version);
+        let basis: String = match context.target.named {
+            true => format!("findings are judged against {target}"),
+            false => format!(
+                "one that upstream supports is assumed: {}.{} to {}.{}",
+                oldest.major, oldest.minor, target.major, target.minor
+            ),
+        };
+        output.notes.push(format!("the installed Flux is unknown, so {basis}; name it with --current"));
     }
 }

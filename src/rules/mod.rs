@@ -1,6 +1,8 @@
 //! Pure functions from inventory and catalog to findings.
 
+mod applied_by;
 mod behaviour;
+mod build;
 mod context;
 mod coverage;
 mod drift;
@@ -10,7 +12,9 @@ mod live;
 mod migration;
 mod output;
 mod skew;
+mod subject;
 mod unreadable;
+mod variant;
 
 use rayon::prelude::*;
 
@@ -23,6 +27,7 @@ type Check = fn(&Context<'_>, &mut Output);
 /// The registry. One check may report under several rule ids.
 const CHECKS: &[Check] = &[
     migration::check,
+    build::check,
     unreadable::check,
     coverage::check,
     skew::check,
@@ -39,6 +44,15 @@ pub fn run(context: &Context<'_>) -> Output {
     all.gather(CHECKS.par_iter(), |check, output| check(context, output));
     all.gaps.extend(context.inventory.repository.gaps.iter().cloned());
     all.gaps.extend(context.inventory.clusters.iter().flat_map(|cluster| cluster.gaps.iter().cloned()));
+    applied_by::settle(context, &mut all);
     all.finish(context.inventory.repository);
     all
+}
+
+/// Only what is wrong with the builds of `appliers`, wherever the line at fault lies.
+pub fn check_builds(context: &Context<'_>, appliers: &[crate::inventory::Applier<'_>]) -> Output {
+    let mut output = Output::default();
+    build::report(context.inventory, appliers, &mut output);
+    applied_by::settle(context, &mut output);
+    output
 }

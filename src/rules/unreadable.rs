@@ -8,7 +8,7 @@ use super::{Context, Output};
 
 use crate::finding::{counted, listed};
 use crate::inventory::{FileKind, Gap, Place, SourceFile, capitalised_key, kustomization};
-use crate::yaml::{Document, Encoding, Span};
+use crate::yaml::{Document, Encoding, Span, Unknown, template};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     static VARIABLE_VERSION: LazyLock<Regex> =
@@ -44,7 +44,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             let why = "it has a capitalised key, which kustomize accepts; start it in lower case to have it checked";
             output.gaps.push(Gap::new(file.locate(entry.key_span).to_string(), why));
         }
-        if VARIABLE_VERSION.is_match(&file.text) {
+        if VARIABLE_VERSION.is_match(&file.text) && !has_known_versions(context, file) {
             variable_versions.push(&file.name);
         }
         if is_cluster_dump(file) {
@@ -66,10 +66,19 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     }
 }
 
+/// Whether builds gave every version in the file its value.
+fn has_known_versions(context: &Context<'_>, file: &SourceFile) -> bool {
+    let is_open = |text: &str| Unknown::Variable.is_in(text) || Unknown::Unresolved.is_in(text);
+    let mut built = Place::objects(file).flat_map(|object| context.inventory.applied.made_from(&object));
+    context.unbuilt_readers_of(file.id).is_empty()
+        && !built.any(|it| it.node().str_at("apiVersion").is_some_and(is_open))
+}
+
 /// `{{` inside a string does not make a broken manifest a template.
 fn is_template(file: &SourceFile, document: &Document) -> bool {
     let starts_with_action = |line: &str| {
         ["{{-", "{{ if", "{{if", "{{ range", "{{ end", "{{end", "{%"].iter().any(|open| line.starts_with(open))
+            || template::is_directive(line.trim_start())
     };
     let is_plain_name = [".yaml", ".yml", ".json"].iter().any(|end| file.name.to_lowercase().ends_with(end));
     document.templated

@@ -1,7 +1,5 @@
 //! Scalars as Kubernetes' YAML 1.1 library types them. It reads kustomization files and substituted text.
 
-use serde_json::Value as Json;
-
 use super::{Node, Style, Value};
 
 /// The value of a word that is a boolean in YAML 1.1 and a string since.
@@ -13,14 +11,14 @@ pub fn old_boolean(word: &str) -> Option<bool> {
     }
 }
 
-/// `node` as JSON, with an unquoted `yes`, `on`, `no` or `off` as a boolean.
-pub fn with_yaml_1_1_booleans(node: &Node) -> Json {
-    match (&node.value, node.as_str().filter(|_| node.style == Style::Plain).and_then(old_boolean)) {
-        (_, Some(value)) => Json::Bool(value),
-        (Value::Sequence(items), _) => items.iter().map(with_yaml_1_1_booleans).collect(),
-        (Value::Mapping(entries), _) => {
-            entries.iter().map(|entry| (entry.key.as_str(), with_yaml_1_1_booleans(&entry.value))).collect()
+/// Makes each unquoted `yes`, `on`, `no` or `off` a boolean.
+pub fn read_old_booleans(node: &mut Node) {
+    match &mut node.value {
+        Value::Sequence(items) => items.iter_mut().for_each(read_old_booleans),
+        Value::Mapping(entries) => entries.iter_mut().for_each(|entry| read_old_booleans(&mut entry.value)),
+        Value::String(word) if node.style == Style::Plain => {
+            old_boolean(word).into_iter().for_each(|value| node.value = Value::Bool(value))
         }
-        _ => serde_json::to_value(node).unwrap_or_default(),
+        _ => {}
     }
 }

@@ -18,9 +18,9 @@ mod splice;
 pub mod template;
 mod unknown;
 
-pub use booleans::{old_boolean, with_yaml_1_1_booleans};
+pub use booleans::{old_boolean, read_old_booleans};
 pub use builder::comments;
-pub use data::from_data_file;
+pub use data::{from_data_file, to_manifest};
 pub use document::{Document, parse, parse_manifests};
 pub use edit::Operation;
 pub use encoding::Encoding;

@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-/// Go templates, Jinja, and the Flux Operator's ResourceSet templates.
-const DELIMITERS: [(&str, &str); 4] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}"), ("<< ", ">>")];
+/// Go templates, Jinja, Terraform's directives, and the Flux Operator's ResourceSet templates.
+const DELIMITERS: [(&str, &str); 5] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}"), ("<< ", ">>"), ("%{", "}")];
 
 /// The byte ranges of the template actions in `text`.
 pub fn actions(text: &str) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
     let mut unclosed: [bool; DELIMITERS.len()] = [false; DELIMITERS.len()];
-    for start in memchr::memchr2_iter(b'{', b'<', text.as_bytes()) {
+    for start in memchr::memchr3_iter(b'{', b'<', b'%', text.as_bytes()) {
         let rest = &text[start..];
         let Some(kind) = DELIMITERS.iter().position(|(open, _)| rest.starts_with(open)) else { continue };
+        // Log formats have `%{name}` too.
+        if rest.starts_with("%{") && !is_directive(rest) {
+            continue;
+        }
         if unclosed[kind] || found.last().is_some_and(|last| start < last.end) {
             continue;
         }
@@ -21,6 +25,11 @@ pub fn actions(text: &str) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+pub fn is_directive(text: &str) -> bool {
+    let body: &str = text.strip_prefix("%{").unwrap_or_default().trim_start_matches(['~', ' ']);
+    ["if ", "for ", "else", "endif", "endfor"].iter().any(|word| body.starts_with(word))
 }
 
 fn action_length(action: &str, close: &str) -> Option<usize> {
@@ -35,7 +44,7 @@ fn is_control(action: &str) -> bool {
     const KEYWORDS: [&str; 7] = ["if", "else", "end", "range", "with", "define", "block"];
     let body = action[2..].trim_start_matches(['-', ' ', '\t', '\r', '\n']);
     let word = body.split(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
-    action.starts_with("{%") || action.starts_with("{#") || body.starts_with("/*") || KEYWORDS.contains(&word)
+    ["{%", "{#", "%{"].iter().any(|open| action.starts_with(open)) || body.starts_with("/*") || KEYWORDS.contains(&word)
 }
 
 /// Actions on lines of their own become blanks; those that print part of a value become letters.

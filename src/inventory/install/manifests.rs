@@ -9,7 +9,7 @@ use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
 use crate::inventory::usage::{Effect, Patch};
 use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
-use crate::yaml::{Node, Span};
+use crate::yaml::{Node, Path, Span};
 
 /// What one file says of an installation, with its pin as `patches` leave it.
 pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalog: &Catalog) -> Option<Install> {
@@ -39,8 +39,9 @@ impl<'p> Patched<'p> {
     fn at(&self, field: &str) -> Option<Place<'p>> {
         let node = self.object.node;
         let name = node.str_at("metadata.name").unwrap_or_default();
-        let last =
-            self.patches.iter().rev().filter(|patch| patch.selects(node)).find_map(|patch| patch.effect(name, field));
+        let path: Path = Path::default().keys(field);
+        let mut patches = self.patches.iter().rev().filter(|patch| patch.selects(node));
+        let last = patches.find_map(|patch| patch.effect_on(name, &path));
         last.map_or_else(|| self.object.at(field), Effect::value)
     }
 }

@@ -95,6 +95,8 @@ pub struct Install {
     pub reads: Vec<FileId>,
     /// A script or Terraform sets it up from a path that is not known.
     pub may_read_anything: bool,
+    /// The user named another release than the one that was detected.
+    is_assumed: bool,
     /// The names below `spec` in each CRD's storage version, where its schema was seen.
     fields: ByName<Vec<CompactString>>,
     /// What a header, a label or a pin says the version is, and where.
@@ -124,6 +126,11 @@ impl Install {
         self.claim.as_ref().map(|(version, _)| version)
     }
 
+    /// Neither the user nor the cluster says that it runs another release than Git does.
+    pub fn is_as_in_git(&self) -> bool {
+        !self.is_assumed && (self.live.is_none() || self.in_git.as_ref().is_some_and(|git| git.version == self.version))
+    }
+
     /// Whether it is known to read the file.
     pub fn has_file(&self, file: FileId) -> bool {
         self.reads.binary_search(&file).is_ok()
@@ -147,7 +154,7 @@ impl Install {
         if self.version.as_ref() != Some(version) {
             let detected = self.version.as_ref().map(|detected| format!(", although the rest says {detected}"));
             self.evidence.insert(0, format!("--current says {version}{}", detected.unwrap_or_default()));
-            self.version = Some(version.clone());
+            (self.version, self.is_assumed) = (Some(version.clone()), true);
             self.release = Some(catalog.at(version).clone());
         }
     }

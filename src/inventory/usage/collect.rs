@@ -3,7 +3,7 @@
 use super::{Api, Manifest, Patch, Purpose, Reach, Reference, Role, Selection, Selector, Usage};
 use crate::catalog::{Catalog, FLUX_V1_GROUPS, is_common_kind};
 use crate::inventory::graph::Graph;
-use crate::inventory::{Place, Repository, SourceFile, split_api_version};
+use crate::inventory::{Place, Repository, SourceFile, Target, split_api_version};
 use crate::yaml::{Node, Step};
 
 const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
@@ -106,7 +106,12 @@ impl<'a> Collector<'a, '_> {
         for body in bodies.iter().filter(|body| body.node.get("spec").is_some()) {
             self.usage.manifests.extend(target.and_then(|target| self.named_by_target(body, target)));
         }
-        self.usage.patches.push(Patch { place: place.clone(), target, bodies, reach: Reach::default() });
+        self.usage.patches.push(Patch {
+            place: place.clone(),
+            target: target.map(Target),
+            bodies,
+            reach: Reach::default(),
+        });
     }
 
     /// Kustomize takes the identity of a targeted patch from what it selects, so the body need not state one.

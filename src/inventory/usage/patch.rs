@@ -1,9 +1,8 @@
 //! Kustomize's patches and selectors: what they select, and what they write.
 
 use super::{Api, ManifestId};
-use crate::inventory::selector::{is_selected, selector_matches};
-use crate::inventory::{Place, split_api_version};
-use crate::yaml::{Node, Step};
+use crate::inventory::{Place, Target};
+use crate::yaml::{Node, Path, Step};
 
 /// The objects that a patch or selector names, whatever their version.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +18,7 @@ pub struct Reach {
 pub struct Patch<'a> {
     /// The item of a patch list.
     pub place: Place<'a>,
-    pub target: Option<&'a Node>,
+    pub target: Option<Target<'a>>,
     /// Its documents, inline or in the file that it names: mappings, or lists of JSON operations.
     pub bodies: Vec<Place<'a>>,
     pub reach: Reach,
@@ -27,16 +26,23 @@ pub struct Patch<'a> {
 
 /// What a patch does to one field.
 pub enum Effect<'a> {
+    /// To this value.
     Sets(Place<'a>),
-    Clears,
+    /// With this null, directive or operation.
+    Clears(Place<'a>),
 }
 
 impl<'a> Effect<'a> {
     pub fn value(self) -> Option<Place<'a>> {
         match self {
             Effect::Sets(value) => Some(value),
-            Effect::Clears => None,
+            Effect::Clears(_) => None,
         }
+    }
+
+    pub fn place(self) -> Place<'a> {
+        let (Effect::Sets(place) | Effect::Clears(place)) = self;
+        place
     }
 }
 
@@ -46,51 +52,48 @@ impl<'a> Patch<'a> {
         self.bodies.iter().flat_map(Place::items)
     }
 
-    /// What it last does to a dotted field of the object with this name.
-    pub fn effect(&self, name: &str, field: &str) -> Option<Effect<'a>> {
+    /// What it last does to a field of the object with this name.
+    pub fn effect_on(&self, name: &str, field: &[Step]) -> Option<Effect<'a>> {
         let takes_any = self.target.is_some() || self.bodies.len() == 1;
-        let of =
-            |value: Option<Place<'a>>| value.filter(|value| !value.node.is_null()).map_or(Effect::Clears, Effect::Sets);
+        let of = |value: Option<Place<'a>>, cause: Place<'a>| {
+            value.filter(|value| !value.node.is_null()).map_or(Effect::Clears(cause), Effect::Sets)
+        };
         self.bodies.iter().rev().find_map(|body| match body.node.items() {
             [] if takes_any || body.node.str_at("metadata.name") == Some(name) => {
-                let mut parents = field.match_indices('.').filter_map(|(at, _)| body.node.lookup(&field[..at]));
-                let is_touched = body.node.lookup(field).is_some() || parents.any(Node::wipes_base);
-                is_touched.then(|| of(body.at(field)))
+                let mut parents = (0..field.len()).filter_map(|length| body.descend(&field[..length]));
+                let cause = body.descend(field).or_else(|| parents.find(|parent| parent.node.wipes_base()))?;
+                Some(of(body.descend(field), cause))
             }
-            operations => operations.iter().enumerate().rev().find_map(|(index, operation)| {
-                let value = format!("value{}", below_pointer(field, operation.str_at("path")?)?);
-                let writes = matches!(operation.str_at("op"), Some("add" | "replace" | "remove"));
-                Some(of(body.descend(&[Step::Index(index)]).filter(|_| writes)?.at(&value)))
+            _ => body.items().into_iter().rev().find_map(|operation| {
+                let pointer: Place<'a> = operation.at("path")?;
+                let below: &[Step] = below(field, &Path::from_pointer(pointer.node.as_str()?))?;
+                let writes = matches!(operation.node.str_at("op"), Some("add" | "replace" | "remove"));
+                writes.then(|| of(operation.at("value").and_then(|value| value.descend(below)), pointer))
             }),
         })
     }
 
-    /// Whether it names the object as its manifest has it. A namespace that the manifest lacks may be any.
+    /// Whether it takes the object with this name out of the build.
+    pub fn deletes(&self, name: &str) -> bool {
+        let is_own = |body: &&Place<'a>| self.target.is_some() || body.node.str_at("metadata.name") == Some(name);
+        self.bodies.iter().filter(is_own).any(|body| body.node.str_at("$patch") == Some("delete"))
+    }
+
+    /// Whether it names the object as its manifest has it.
     pub fn selects(&self, object: &Node) -> bool {
-        let own = |field: &str| object.str_at(field).unwrap_or_default();
-        let Some(target) = self.target else {
-            let is_same = |body: &Place<'_>| {
-                ["kind", "metadata.name"].iter().all(|field| body.node.str_at(field) == Some(own(field)))
-            };
-            return self.bodies.iter().any(is_same);
+        let is_same = |body: &Place<'_>| {
+            ["kind", "metadata.name"].iter().all(|field| body.node.str_at(field) == object.str_at(field))
         };
-        let part = |key: &str| target.str_at(key).unwrap_or_default();
-        let is_marked =
-            |selector: &str, marks: &str| is_selected(part(selector), |key| object.at(marks).get(key)?.as_str());
-        let (group, version) = split_api_version(own("apiVersion"));
-        let parts = [("kind", own("kind")), ("name", own("metadata.name")), ("group", group), ("version", version)];
-        let namespace = object.str_at("metadata.namespace").map(|namespace| ("namespace", namespace));
-        parts.into_iter().chain(namespace).all(|(key, value)| selector_matches(part(key))(value))
-            && is_marked("labelSelector", "metadata.labels")
-            && is_marked("annotationSelector", "metadata.annotations")
+        self.target.map_or_else(|| self.bodies.iter().any(is_same), |target| target.selects(object))
     }
 }
 
-/// What is left of a dotted field below a JSON pointer: nothing, or a dot and more. None if it lies elsewhere.
-fn below_pointer<'f>(field: &'f str, pointer: &str) -> Option<&'f str> {
-    let pointer = pointer.strip_prefix('/')?;
-    let (start, rest) = field.split_at_checked(pointer.len())?;
-    (start.split('.').eq(pointer.split('/')) && (rest.is_empty() || rest.starts_with('.'))).then_some(rest)
+/// What is left of a field below the place that an operation writes. None if it lies elsewhere.
+fn below<'f>(field: &'f [Step], written: &[Step]) -> Option<&'f [Step]> {
+    let (start, rest) = field.split_at_checked(written.len())?;
+    let is_same =
+        |(own, step): (&Step, &Step)| own == step || (*step == Step::Index(Path::END) && own.as_key().is_none());
+    start.iter().zip(written).all(is_same).then_some(rest)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -68,8 +68,8 @@ fn assign_roles(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
 fn reach_of_patch(usage: &Usage<'_>, repository: &Repository, graph: &Graph, patch: &Patch<'_>) -> Reach {
     let wanted: Vec<(Api<'_>, Option<&str>)> = match patch.target {
         Some(target) => {
-            let text = |key: &str| target.str_at(key).unwrap_or_default();
-            vec![(Api { group: text("group"), version: "", kind: text("kind") }, target.str_at("name"))]
+            let text = |key: &str| target.part(key).unwrap_or_default();
+            vec![(Api { group: text("group"), version: "", kind: text("kind") }, target.part("name"))]
         }
         None => {
             let bodies = patch.bodies.iter().filter_map(|body| usage.manifest_at(body)).map(|id| &usage.manifests[id]);

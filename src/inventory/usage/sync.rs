@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::{ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
-use crate::inventory::selector_matches;
 use crate::inventory::{FileId, KUSTOMIZATION_FILES, Place, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
@@ -122,9 +121,9 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
         let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
         stated.extend(path.map(|path| (manifest.place.clone(), path)));
     }
-    for patch in usage.patches.iter().filter(|patch| {
-        patch.target.is_some_and(|target| selector_matches(target.str_at("kind").unwrap_or_default())("Kustomization"))
-    }) {
+    for patch in
+        usage.patches.iter().filter(|patch| patch.target.is_some_and(|target| target.admits("kind", "Kustomization")))
+    {
         for operation in patch.operations().filter(|operation| operation.node.str_at("path") == Some("/spec/path")) {
             stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
         }

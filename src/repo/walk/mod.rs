@@ -16,6 +16,7 @@ use super::checkout;
 use crate::inventory::{Checkout, FileKind, Gap, Repository, STDIN, SourceFile};
 use crate::yaml::Encoding;
 use content::{cause, is_own_output, kind_of, read_file, read_limited};
+pub use tracked::{absent_paths, enclosing_project};
 use tree::Tree;
 
 pub struct ScanOptions<'o> {
@@ -85,6 +86,18 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
     assemble(receiver.into_iter(), checkouts)
 }
 
+/// The regular files that a commit of the work tree would hold.
+pub fn regular_files(checkout: &Checkout) -> Vec<PathBuf> {
+    let (sender, receiver) = mpsc::channel::<PathBuf>();
+    let visit = |path: PathBuf, kind: io::Result<FileType>| {
+        if kind.is_ok_and(|kind| kind.is_file()) {
+            _ = sender.send(path);
+        }
+    };
+    Tree { skipped: &[], visit: &visit }.walk(&checkout.root, &checkout.root);
+    receiver.try_iter().collect()
+}
+
 fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Result<Repository> {
     let (mut files, mut links, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     for found in found {
@@ -135,6 +148,8 @@ impl Scanner<'_> {
             Ok(target) if target.starts_with(root) || target.is_dir() => {
                 _ = self.found.send(Found::Link(path.to_owned(), target))
             }
+            // A link that leads nowhere has no content to miss, and Flux reads no link.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             _ => self.read(path, naming),
         }
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use gix_index::entry::{Flags, Mode};
 use gix_index::hash::Kind;
 
 /// The index of one work tree, read on first need.
@@ -21,7 +22,7 @@ impl Tracked {
 
     /// The tracked files at or below `path`.
     pub fn below(&self, path: &Path) -> io::Result<&[PathBuf]> {
-        let files = self.files.get_or_init(|| read_index(&self.root)).as_ref();
+        let files = self.files.get_or_init(|| read_index(&self.root, |_| true)).as_ref();
         let files =
             files.map_err(|cause| io::Error::other(format!("Git's index may track it, and is broken: {cause}")))?;
         let rest = &files[files.partition_point(|file| file.as_path() < path)..];
@@ -29,7 +30,33 @@ impl Tracked {
     }
 }
 
-fn read_index(root: &Path) -> Result<Vec<PathBuf>, String> {
+/// What Git has in a work tree and has not checked out.
+#[derive(Debug, Default)]
+pub struct Absent {
+    /// Left out by a sparse checkout.
+    pub sparse: Vec<PathBuf>,
+    pub submodules: Vec<PathBuf>,
+}
+
+pub fn absent_paths(root: &Path) -> Absent {
+    let mut sparse = read_index(root, |entry| entry.flags.contains(Flags::SKIP_WORKTREE)).unwrap_or_default();
+    sparse.retain(|path| !path.exists());
+    let mut submodules = submodules(root);
+    submodules.retain(|path| !path.join(".git").exists());
+    Absent { sparse, submodules }
+}
+
+/// The repository that has this work tree as a submodule.
+pub fn enclosing_project(root: &Path) -> Option<&Path> {
+    let outer: &Path = root.ancestors().skip(1).find(|directory| directory.join(".git").exists())?;
+    submodules(outer).iter().any(|path| path == root).then_some(outer)
+}
+
+fn submodules(root: &Path) -> Vec<PathBuf> {
+    read_index(root, |entry| entry.mode == Mode::COMMIT).unwrap_or_default()
+}
+
+fn read_index(root: &Path, is_wanted: fn(&gix_index::Entry) -> bool) -> Result<Vec<PathBuf>, String> {
     let dot_git = root.join(".git");
     // In a submodule or a linked work tree, `.git` is a file that names the directory.
     let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
@@ -40,7 +67,11 @@ fn read_index(root: &Path) -> Result<Vec<PathBuf>, String> {
     }
     let open = |hash: Kind| gix_index::File::at(&path, hash, false, Default::default());
     let index = open(Kind::Sha1).or_else(|error| open(Kind::Sha256).map_err(|_| error.to_string()))?;
-    let names = index.entries().iter().map(|entry| PathBuf::from(entry.path(&index).to_string()));
+    let names = index
+        .entries()
+        .iter()
+        .filter(|entry| is_wanted(entry))
+        .map(|entry| PathBuf::from(entry.path(&index).to_string()));
     let inside = names.filter(|name| name.components().all(|part| matches!(part, std::path::Component::Normal(_))));
     let mut files: Vec<PathBuf> = inside.map(|name| root.join(name)).collect();
     files.sort_unstable();

@@ -89,7 +89,12 @@ fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentatio
                 .join("\n"),
         ));
     }
-    let clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
+    let mut clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
+    if clusters.is_empty() && report.inventory.installs.len() > 1 {
+        clusters.extend(group.iter().flat_map(|it| it.applied_by.iter().flatten()).map(|by| &*by.cluster));
+        clusters.sort_unstable();
+        clusters.dedup();
+    }
     notes.extend((!clusters.is_empty()).then(|| ("for", printable(&listed(&clusters, 4)))));
     notes.extend(first.fix.iter().flat_map(remedy_notes));
     let notes = notes.into_iter().map(|(name, text)| Level::NOTE.with_name(name).message(text));

@@ -1,15 +1,14 @@
 //! Commit templates that use the data which Flux 2.7 took away.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use semver::Version;
 
-use super::subject::Subject;
 use crate::catalog::Rule;
 use crate::finding::{Applicability, Edit, Finding, Remedy};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Output};
-use crate::yaml::{Node, Span, template};
+use crate::yaml::{Span, template};
 
 const REMOVED_IN: Version = Version::new(2, 7, 0);
 const REPLACED_FROM: Version = Version::new(2, 3, 0);
@@ -20,15 +19,12 @@ const EXAMPLE: &str =
     "messageTemplate: |\n  {{ range .Changed.Changes -}}\n  - {{ .OldValue }} -> {{ .NewValue }}\n  {{ end -}}";
 
 pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mut Output) {
-    let automations = subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation");
-    // A strategic-merge patch is a subject of its own, and one JSON patch may reach many objects.
-    let patched = automations.clone().flat_map(|subject| subject.patched(context));
-    let mut seen: HashSet<*const Node> = HashSet::new();
-    for subject in &automations.copied().chain(patched).collect::<Vec<Subject<'c>>>() {
+    for subject in subjects.iter().filter(|subject| subject.kind == "ImageUpdateAutomation") {
         for field in ["spec.git.commit.messageTemplate", "spec.commit.messageTemplate"] {
-            let node = subject.value(field);
-            let text = node.as_str().unwrap_or_default();
-            let Some(word) = first_stale_part(text).filter(|_| seen.insert(node)) else { continue };
+            let Some(word) = subject.node.str_at(field).and_then(first_stale_part) else { continue };
+            // What is written keeps its variables, and a live object has only itself.
+            let written = subject.place(field).map_or(subject.node.at(field), |place| place.node);
+            let text: &str = written.as_str().unwrap_or_default();
             let remedy = remedy(context, subject, field, text);
             output.push_for(subject.readers, |reader| {
                 let mut finding = if REMOVED.contains(&word) {
@@ -68,7 +64,7 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
 
 fn remedy(context: &Context<'_>, subject: &Subject<'_>, field: &str, text: &str) -> Remedy {
     const ADVICE: &str = "range over `.Changed.Changes`, whose items have OldValue, NewValue and Setter; `.Changed` has neither Images nor Files";
-    let rewritten = rewrite(text).filter(|(text, _)| first_stale_part(text).is_none());
+    let rewritten = rewrite(text).filter(|(new, _)| new != text && first_stale_part(new).is_none());
     let yaml = rewritten.as_ref().map_or_else(
         || EXAMPLE.to_owned(),
         |(text, _)| format!("messageTemplate: |\n  {}", text.trim_end().replace('\n', "\n  ")),
@@ -144,7 +140,12 @@ fn rewrite(text: &str) -> Option<(String, Applicability)> {
             ["range", key, value, ":=", _] => (Some(key), Some(value)),
             _ => return None,
         };
-        let body = loop_body(&actions[index + 1..])?.iter().flatten();
+        let body = loop_body(&actions[index + 1..])?;
+        // A variable would carry the item, with the fields that it no longer has, out of sight.
+        if body.iter().flatten().any(|(_, word)| matches!(*word, ":=" | "=" | "template")) {
+            return None;
+        }
+        let body = body.iter().flatten();
         let uses: Vec<&(Range<usize>, &str)> =
             body.filter(|(_, word)| word.starts_with('.') || word.split('.').next() == value).collect();
         let counterpart = match member {
@@ -211,6 +212,7 @@ mod tests {
         for manual in [
             "{{ range .Updated.Images }}{{ .Repository }}{{ end }}",
             "{{ len .Updated.Images }}",
+            "{{ range .Updated.Images }}{{ $image := . }}{{ $image.Repository }}{{ end }}",
             "{{ range $f, $r := .Updated.Files }}{{ $r.Objects }}{{ end }}",
         ] {
             assert_eq!(rewrite(manual), None, "{manual}");

@@ -1,17 +1,15 @@
 //! The behaviour changes whose reach `rules/behaviours.yaml` describes.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::hits::hits_of;
 use super::sources::Sources;
-use super::subject::Subject;
-use crate::catalog::{Affected, Behaviour, Effect, Rule, minor_of, short};
+use crate::catalog::{Affected, Behaviour, Condition, Effect, Rule, minor_of, short};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, counted};
+use crate::rules::subject::Subject;
 
-use crate::inventory::usage::{Patch, Role};
+use crate::inventory::usage::Role;
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::Operation;
 
@@ -25,9 +23,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
     let secrets = LazyCell::new(|| {
         let with_secret = rows()
             .filter(|(_, affected)| affected.reads_secret())
-            .flat_map(|(_, affected)| subjects.iter().flat_map(|subject| hits_of(context, subject, affected)));
+            .flat_map(|(_, affected)| subjects.iter().filter(|subject| is_hit(context, subject, affected)));
         let mut names: Vec<&str> =
-            with_secret.filter_map(|subject| subject.value("spec.secretRef.name").as_str()).collect();
+            with_secret.filter_map(|subject| subject.node.str_at("spec.secretRef.name")).collect();
         names.sort_unstable();
         names.dedup();
         Sources::named(context.inventory.repository, &names)
@@ -40,21 +38,20 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
         let mut hits: Vec<Subject<'c>> = subjects
             .par_iter()
             .filter(may_matter)
-            .flat_map_iter(|subject| hits_of(context, subject, affected))
+            .filter(|subject| is_hit(context, subject, affected))
+            .copied()
             .collect();
         if hits.is_empty() || is_prepared(context, behaviour) {
             continue;
         }
-        // One patch may reach many objects.
-        let mut seen: HashSet<*const Patch<'_>> = HashSet::new();
-        hits.retain(|subject| subject.patch.is_none_or(|patch| seen.insert(patch)));
         let mut extent = String::new();
         if affected.once {
             hits.retain(|subject| {
-                subject.manifest.is_none_or(|(id, place)| {
-                    place.file.in_scope && context.inventory.usage.manifests[id].role != Role::Patch
-                })
+                subject
+                    .manifest
+                    .is_none_or(|(_, manifest)| manifest.place.file.in_scope && manifest.role != Role::Patch)
             });
+            hits.dedup_by(|a, b| a.manifest.zip(b.manifest).is_some_and(|(a, b)| a.0 == b.0));
             extent = format!(" That concerns {}.", counted(hits.len(), &affected.kind));
             hits.truncate(1);
         }
@@ -69,12 +66,32 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                     Finding::new(Rule::BehaviourChange, severity, message).remedy(remedy(behaviour, affected, subject));
                 finding.change = Some(behaviour.id.clone());
                 finding.breaks_in = Some(behaviour.release.clone()).filter(|release| reader.is_before(release));
-                let mut fields = affected.when.iter().map(|condition| condition.field.as_str());
-                let field = fields.clone().find(|field| subject.is_patched(field)).or(fields.next());
-                Some(subject.locate(finding, field.unwrap_or("spec")))
+                Some(subject.locate(finding, deciding_field(subject, affected)))
             });
         }
     }
+}
+
+fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> bool {
+    let usage = &context.inventory.usage;
+    // Where nothing was built, a field that is missing here may be set by another layer of the object.
+    let may_be_supplied = |condition: &Condition| {
+        let unbuilt =
+            subject.manifest.filter(|_| subject.built.is_none() && condition.accepts_absence() && !affected.once);
+        let mut layers = unbuilt.into_iter().flat_map(|(id, _)| usage.layers(id));
+        layers.any(|layer| !condition.holds(usage.manifests[layer].place.node))
+    };
+    subject.kind == affected.kind && affected.when.iter().all(|it| it.holds(subject.node) && !may_be_supplied(it))
+}
+
+/// The one that a patch sets, if any: that patch is then what brings the change about.
+fn deciding_field<'f>(subject: &Subject<'_>, affected: &'f Affected) -> &'f str {
+    let mut fields = affected.when.iter().map(|condition| condition.field.as_str());
+    let is_patched = |field: &&str| {
+        let own = subject.manifest.and_then(|(_, manifest)| manifest.place.at(field));
+        subject.place(field).is_some_and(|place| own.is_none_or(|own| !std::ptr::eq(own.node, place.node)))
+    };
+    fields.clone().find(is_patched).or(fields.next()).unwrap_or("spec")
 }
 
 fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
@@ -94,7 +111,7 @@ fn is_prepared(context: &Context<'_>, behaviour: &Behaviour) -> bool {
 
 /// None if the Secret shows that the object is not affected; otherwise what to add to the message.
 fn secret_doubt<'c>(secrets: &Sources<'c>, subject: &Subject<'c>, affected: &Affected) -> Option<&'static str> {
-    let definitions = secrets.get("Secret", subject.value("spec.secretRef.name").as_str().unwrap_or_default());
+    let definitions = secrets.get("Secret", subject.node.str_at("spec.secretRef.name").unwrap_or_default());
     let has = |key: &String| definitions.iter().any(|secret| secret.keys.contains(&key.as_str()));
     if definitions.is_empty() {
         // Most Secrets lack keys that a release newly asks for, and few have those that it retires.
@@ -147,8 +164,8 @@ fn remedy(behaviour: &Behaviour, affected: &Affected, subject: &Subject<'_>) -> 
     {
         return Remedy::waiting(&behaviour.advice, from);
     }
-    let Some((_, place)) = subject.manifest.filter(|(_, place)| !place.source().templated && subject.patch.is_none())
-    else {
+    let layer = subject.place(deciding_field(subject, affected)).and_then(|place| subject.layer_of(&place));
+    let Some(place) = layer.map(|(_, layer)| &layer.place).filter(|place| !place.source().templated) else {
         return Remedy::manual(&behaviour.advice);
     };
     if let Some(assignment) = &affected.set {

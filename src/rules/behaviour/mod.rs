@@ -3,19 +3,16 @@
 mod commit_template;
 mod declared;
 mod flags;
-mod hits;
 mod sources;
-mod subject;
 mod substitution;
-mod variable_uses;
 
-use super::{Context, Output};
+use super::{Context, Output, subject};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
-    let subjects = subject::all(context);
+    let subjects = subject::effective(context);
     declared::check(context, &subjects, output);
     commit_template::check(context, &subjects, output);
-    flags::check(context, &subjects, output);
+    flags::check(context, &subject::as_written(context), output);
 }
 
 pub use substitution::check as check_substitution;

@@ -6,13 +6,10 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 
-use crate::inventory::{FileId, Place, Repository, SourceFile};
+use crate::inventory::{Place, Repository, SourceFile};
 use crate::yaml::Node;
 
 pub struct Source<'a> {
-    pub file: FileId,
-    /// As the manifest states it.
-    pub namespace: Option<&'a str>,
     pub keys: Vec<&'a str>,
 }
 
@@ -48,15 +45,12 @@ fn defined_in<'a>(repository: &'a Repository, file: &'a SourceFile) -> Vec<((&'a
             Some("SealedSecret") => Some(("Secret", keys_of(&["spec.encryptedData", "spec.template.data"]))),
             _ => None,
         };
-        found.extend(own.zip(node.str_at("metadata.name")).map(|((kind, keys), name)| {
-            ((kind, name), Source { file: file.id, namespace: node.str_at("metadata.namespace"), keys })
-        }));
+        found.extend(own.zip(node.str_at("metadata.name")).map(|((kind, keys), name)| ((kind, name), Source { keys })));
         for (kind, list) in [("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")] {
             let generators = node.at(list).items().iter().filter_map(|generator| {
                 Some((generator.str_at("name")?, generated_keys(repository, file, generator)?))
             });
-            found
-                .extend(generators.map(|(name, keys)| ((kind, name), Source { file: file.id, namespace: None, keys })));
+            found.extend(generators.map(|(name, keys)| ((kind, name), Source { keys })));
         }
     }
     found

@@ -4,6 +4,7 @@ use super::manifest::unit_of;
 use crate::catalog::{Condition, Rule, short};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Output, Reader};
 
 /// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
@@ -32,17 +33,18 @@ pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
 pub fn findings(
     context: &Context<'_>,
     reader: &Reader<'_>,
-    id: ManifestId,
+    subject: &Subject<'_>,
     (version, destination): (&str, &str),
     is_fragment: bool,
     output: &mut Output,
 ) -> Vec<Finding> {
-    let manifest = &context.inventory.usage.manifests[id];
-    let kind = manifest.api.kind;
-    let is_proved = |condition: &Condition| match condition.accepts_absence() {
-        true => !is_fragment && !may_be_supplied(context, id, &condition.field),
+    let kind = subject.kind;
+    let unbuilt = subject.manifest.filter(|_| subject.built.is_none());
+    let is_proved = |condition: &Condition| match unbuilt {
+        None => true,
+        Some((id, _)) if condition.accepts_absence() => !is_fragment && !may_be_supplied(context, id, &condition.field),
         // Both branches of a template's `if` are in the tree.
-        false => {
+        Some((id, manifest)) => {
             !manifest.place.source().templated
                 && (condition.field == "spec" || !is_patched(context, id, &condition.field))
         }
@@ -55,8 +57,7 @@ pub fn findings(
         .iter()
         .filter(|constraint| constraint.kinds.iter().any(|own| own == kind));
     let broken = constraints.filter(|constraint| {
-        constraint.when.iter().all(|condition| condition.holds(manifest.place.node))
-            && constraint.when.iter().all(is_proved)
+        constraint.when.iter().all(|condition| condition.holds(subject.node)) && constraint.when.iter().all(is_proved)
     });
     let findings = broken.filter_map(|constraint| {
         let binds =
@@ -64,10 +65,10 @@ pub fn findings(
         let mut severity = context
             .severity_of_break(reader.installed, &constraint.since)
             .filter(|_| binds(version) || binds(at_target))?;
-        let place = manifest.place.at(&constraint.when.first()?.field)?;
+        let place = subject.place(&constraint.when.first()?.field)?;
         if !binds(version) {
             severity = Severity::Warning;
-            if binds(destination) {
+            if let Some((_, manifest)) = subject.manifest.filter(|_| binds(destination)) {
                 output.tie(Unit::of_key(&place), unit_of(manifest));
             }
         }
@@ -75,7 +76,7 @@ pub fn findings(
         let finding =
             Finding::new(Rule::FieldInvalid, severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
         let breaks_in = Some(constraint.since.clone()).filter(|since| reader.is_before(since));
-        Some(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) })
+        Some(subject.own(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) }, Some(&place)))
     });
     findings.collect()
 }

@@ -7,12 +7,10 @@ use crate::rules::{Context, Output, Reader};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for patch in &context.inventory.usage.patches {
-        let Some(target) =
-            patch.target.filter(|target| target.str_at("kind").is_none_or(|kind| kind == "CustomResourceDefinition"))
-        else {
+        let Some(target) = patch.target.filter(|target| target.admits("kind", "CustomResourceDefinition")) else {
             continue;
         };
-        let Some(is_name) = target.str_at("name").map(selector_matches) else { continue };
+        let Some(is_name) = target.part("name").map(selector_matches) else { continue };
         let kinds: Vec<&Kind> =
             context.catalog.kinds().filter(|kind| is_name(&format!("{}.{}", kind.plural, kind.group))).collect();
         for path in patch.operations().filter_map(|operation| operation.at("path")) {

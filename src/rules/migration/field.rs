@@ -72,7 +72,11 @@ impl Occurrence<'_> {
         if !self.is_declared(today, version) {
             return Some(Finding::new(
                 Rule::FieldRemoved,
-                Severity::Error,
+                if context.assumed(reader).is_some_and(|it| self.is_declared(it, version)) {
+                    Severity::Warning
+                } else {
+                    Severity::Error
+                },
                 format!("{kind} {version} has no `{name}`, so the object is refused"),
             ));
         }

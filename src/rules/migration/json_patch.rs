@@ -71,7 +71,7 @@ pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMi
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
     let usage = &context.inventory.usage;
     for patch in &usage.patches {
-        let kind = patch.target.and_then(|target| target.str_at("kind")).unwrap_or_default();
+        let kind = patch.target.and_then(|target| target.part("kind")).unwrap_or_default();
         for operation in patch.operations() {
             if operation.node.str_at("path") == Some("/apiVersion") {
                 operation

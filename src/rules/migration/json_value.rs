@@ -2,17 +2,22 @@
 
 use super::destination::Destinations;
 use super::manifest::unit_of;
-use super::schema::{nearest, pattern};
+use super::schema::nearest;
 use super::validate::{Problem, violations};
 use crate::catalog::{Release, Rule};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Patch};
 use crate::rules::{Context, Output};
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, Path, Value, is_unknown_text};
 
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
-    for patch in context.inventory.usage.patches.iter().filter(|patch| !patch.reach.objects.is_empty()) {
+    // On an object that was built, the result is checked.
+    let is_unbuilt = |patch: &&Patch<'_>| {
+        let is_own_unbuilt: bool = !context.unbuilt_readers_of(patch.place.file.id).is_empty();
+        patch.reach.objects.iter().any(|id| is_own_unbuilt || !context.unbuilt_readers(*id).is_empty())
+    };
+    for patch in context.inventory.usage.patches.iter().filter(is_unbuilt) {
         for operation in patch.operations() {
             if let Some((path, fragment)) = operation.at("path").zip(as_fragment(operation.node)) {
                 check_operation(context, destinations, patch, (&path, &fragment), output);
@@ -25,9 +30,9 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
 fn as_fragment(operation: &Node) -> Option<Node> {
     let path = operation.str_at("path").filter(|path| path.starts_with("/spec/") && path.len() < 256)?;
     let value = operation.get("value").filter(|_| matches!(operation.str_at("op"), Some("add" | "replace")))?;
-    Some(path[1..].rsplit('/').fold(value.clone(), |inner, part| match part == "-" || part.parse::<usize>().is_ok() {
-        true => Node::new(Value::Sequence(vec![inner])),
-        false => Node::mapping([(part, inner)]),
+    Some(Path::from_pointer(path).iter().rev().fold(value.clone(), |inner, step| match step.as_key() {
+        Some(key) => Node::mapping([(key, inner)]),
+        None => Node::new(Value::Sequence(vec![inner])),
     }))
 }
 
@@ -35,8 +40,8 @@ fn as_fragment(operation: &Node) -> Option<Node> {
 fn refusal(context: &Context<'_>, release: &Release, api: Api<'_>, fragment: &Node) -> Option<(Rule, String)> {
     let (release, schema) = nearest(context, release, api.kind, api.version)?;
     let is_certain = !context.catalog.has_borrowed_schemas(release);
-    violations(&context.catalog.schemas, schema, fragment).into_iter().find_map(|violation| {
-        let (field, subject) = (pattern(&violation.path), format!("{} {}", api.kind, api.version));
+    violations(&context.catalog.schemas, schema, fragment, is_unknown_text).into_iter().find_map(|violation| {
+        let (field, subject) = (violation.path.pattern(), format!("{} {}", api.kind, api.version));
         let is_migrated = context.catalog.migrations.fields_of(api.group, api.kind).any(|row| row.field == field);
         match violation.problem {
             Problem::Unknown if is_certain && !is_migrated => {
@@ -60,7 +65,7 @@ fn check_operation(
 ) {
     let usage = &context.inventory.usage;
     // Without a kind, a target's labels may well pick objects that are not Flux's.
-    if patch.target.is_none_or(|target| target.get("kind").is_none()) {
+    if patch.target.is_none_or(|target| target.part("kind").is_none()) {
         return;
     }
     let start = output.findings.len();

@@ -6,7 +6,9 @@ use crate::catalog::{FLUX_V1_GROUPS, Kind, Rule, compare_api_versions, is_flux_g
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Output};
+use crate::yaml::is_unknown_text;
 
 /// Returns whether the API is one whose fields can be checked.
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: ManifestId, output: &mut Output) -> bool {
@@ -78,6 +80,34 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
         Some(located(verdict::judge(context, reader, *api)?.into_finding().remedy(remedy.clone())))
     });
     true
+}
+
+/// Judges a version that a variable or a patch has put there. Returns whether the object's fields can be checked.
+pub fn check_built(context: &Context<'_>, subject: &Subject<'_>, output: &mut Output) -> bool {
+    let Some(kind) = context.catalog.kind(subject.kind).filter(|_| !is_unknown_text(subject.version)) else {
+        return false;
+    };
+    let (api, is_known) = (
+        Api { group: &kind.group, kind: subject.kind, version: subject.version },
+        kind.lifecycle(subject.version).is_some(),
+    );
+    if subject.manifest.is_some_and(|(_, manifest)| manifest.api == api) {
+        return is_known;
+    }
+    let Some(place) = subject.place("apiVersion") else { return is_known };
+    // The rule on JSON patches reports a version that one of them spells out.
+    if place.node.as_str() == subject.node.str_at("apiVersion") {
+        return is_known;
+    }
+    let remedy = Remedy::manual("change the value of the variable that gives the version");
+    output.push_for(subject.readers, |reader| {
+        let finding = match is_known {
+            true => verdict::judge(context, reader, api)?.into_finding(),
+            false => unknown(context, api, &place)?,
+        };
+        Some(subject.own(finding, Some(&place)).at(place.location()).remedy(remedy.clone()))
+    });
+    is_known
 }
 
 /// The unit of a manifest's version bump.

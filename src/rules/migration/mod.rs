@@ -1,8 +1,10 @@
 //! Old API versions and fields in files, and everything that must move together with them.
 
 mod constraint;
+mod crd;
 mod crd_patch;
 mod destination;
+mod extension;
 mod field;
 mod json_patch;
 mod json_value;
@@ -22,18 +24,29 @@ mod verdict;
 
 use rayon::prelude::*;
 
+pub use constraint::is_patched;
 pub use manifest::unit_of;
 pub use rewrite::operations;
 
+use super::subject::{self, Subject};
 use super::{Context, Output};
 use destination::Destinations;
 
-pub fn check(context: &Context<'_>, output: &mut Output) {
+pub fn check<'c>(context: &'c Context<'c>, output: &mut Output) {
     let destinations = Destinations::new(context);
     output.gather((0..context.inventory.usage.manifests.len()).into_par_iter(), |id, output| {
         if manifest::check(context, &destinations, id, output) {
             field::check(context, &destinations, id, output);
-            schema::check(context, &destinations, id, output);
+            if let Some(subject) = Subject::written(context, id, context.unbuilt_readers(id)) {
+                schema::check(context, &destinations, subject, None, output);
+            }
+        }
+    });
+    let built: Vec<Subject<'c>> = subject::built(context).collect();
+    let crds = crd::Crds::new(&built);
+    output.gather(built.par_iter(), |subject, output| {
+        if manifest::check_built(context, subject, output) {
+            schema::check(context, &destinations, *subject, crds.of(subject), output);
         }
     });
     selector::check(context, &destinations, output);

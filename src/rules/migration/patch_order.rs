@@ -64,7 +64,7 @@ fn overlap(left: &Patch<'_>, right: &Patch<'_>) -> bool {
             let part = |patch: &Patch<'_>, body: &Node| {
                 patch
                     .target
-                    .map_or(body.str_at(in_body), |target| target.str_at(in_target))
+                    .map_or(body.str_at(in_body), |target| target.part(in_target))
                     .unwrap_or_default()
                     .to_owned()
             };

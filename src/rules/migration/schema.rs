@@ -2,16 +2,18 @@
 
 use std::cell::RefCell;
 
+use super::crd::Crd;
 use super::destination::{Destinations, has_ignored_version};
 use super::manifest::unit_of;
 use super::validate::{Problem, Violation, violations};
-use super::{constraint, repair};
-use crate::catalog::{Release, Rule, nearest as nearest_word, short};
+use super::{constraint, extension, repair};
+use crate::catalog::{Release, Rule, Schemas, nearest as nearest_word, short};
 use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::Place;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Output, Reader};
-use crate::yaml::{Path, Step};
+use crate::yaml::{Node, Path, Step, Unknown, is_unknown_text};
 
 /// The schema of a version in `release`, or else in the nearest release that serves it.
 pub fn nearest<'c>(
@@ -32,90 +34,104 @@ pub fn nearest<'c>(
     Some((release, &release.api(kind, version)?.schema))
 }
 
-/// `spec.a[].b`, as the tables in `rules/` name fields.
-pub fn pattern(path: &Path) -> String {
-    let parts = path.iter().map(|step| step.as_key().map_or_else(|| "[]".to_owned(), |key| format!(".{key}")));
-    parts.collect::<String>().trim_start_matches('.').to_owned()
-}
-
-struct Checker<'c> {
+struct Checker<'c, 'k> {
     context: &'c Context<'c>,
-    id: ManifestId,
-    manifest: &'c Manifest<'c>,
+    subject: Subject<'c>,
+    /// The tree's own, which outranks the catalog's for the installed release.
+    crd: Option<&'k Crd>,
     version: &'c str,
     destination: &'c str,
     /// By schema, since releases and readers share most.
     checked: RefCell<Vec<(&'c str, Vec<Violation<'c>>)>>,
 }
 
-pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: ManifestId, output: &mut Output) {
+pub fn check<'c>(
+    context: &'c Context<'c>,
+    destinations: &Destinations<'c>,
+    subject: Subject<'c>,
+    crd: Option<&Crd>,
+    output: &mut Output,
+) {
     let usage = &context.inventory.usage;
-    let manifest = &usage.manifests[id];
-    if context.catalog.flux_kind(manifest.api.group, manifest.api.kind).is_none() {
-        return;
-    }
-    let (mut version, destination) = destinations.effective(usage, id);
-    if has_ignored_version(usage, manifest) && usage.bases(id).next().is_none() {
+    let (version, destination) = match subject.manifest.filter(|(_, manifest)| manifest.api.version == subject.version)
+    {
         // Its base is unknown, and may be newer than its body says.
-        version = destination;
-    }
-    let checker = Checker { context, id, manifest, version, destination, checked: RefCell::default() };
+        Some((id, manifest)) if has_ignored_version(usage, manifest) && usage.bases(id).next().is_none() => {
+            (destinations.effective(usage, id).1, destinations.effective(usage, id).1)
+        }
+        Some((id, _)) => destinations.effective(usage, id),
+        None => (subject.version, subject.version),
+    };
+    let checker = Checker { context, subject, crd, version, destination, checked: RefCell::default() };
     let start = output.findings.len();
-    for reader in context.readers(manifest.place.file.id) {
+    for reader in subject.readers {
         for finding in checker.findings(reader, output) {
-            output.push_once(start, reader, finding.about(manifest.object()));
+            output.push_once(start, reader, finding);
         }
     }
 }
 
-impl<'c> Checker<'c> {
+impl<'c, 'k> Checker<'c, 'k> {
+    fn against<'s>(&self, schemas: &'s Schemas, schema: &str) -> Vec<Violation<'s>> {
+        // In what a cluster is known to apply, `${` and `{{` are only text.
+        let is_unknown = if self.is_exact() { Unknown::outlasts_build } else { is_unknown_text };
+        let mut found = violations(schemas, schema, self.subject.node, is_unknown);
+        found.retain(|violation| !self.is_accounted_for(violation));
+        found
+    }
+
     fn violations(&self, release: &'c Release, version: &str) -> Vec<Violation<'c>> {
-        let Self { context, manifest, .. } = self;
-        let Some((_, schema)) = nearest(context, release, manifest.api.kind, version) else { return Vec::new() };
+        let Some((_, schema)) = nearest(self.context, release, self.subject.kind, version) else { return Vec::new() };
         if let Some((_, found)) = self.checked.borrow().iter().find(|(checked, _)| *checked == schema) {
             return found.clone();
         }
-        let mut found = violations(&context.catalog.schemas, schema, manifest.place.node);
-        found.retain(|violation| !self.is_accounted_for(violation));
+        let found: Vec<Violation<'c>> = self.against(&self.context.catalog.schemas, schema);
         self.checked.borrow_mut().push((schema, found.clone()));
         found
     }
 
+    fn is_exact(&self) -> bool {
+        self.subject.built.is_some_and(|variant| variant.object.by.is_certain())
+    }
+
+    /// The manifest, where it stands in for an object that was not built.
+    fn unbuilt(&self) -> Option<(ManifestId, &'c Manifest<'c>)> {
+        self.subject.manifest.filter(|_| self.subject.built.is_none())
+    }
+
     /// The migration table reports it, its rewrite supplies it, or a patch may.
     fn is_accounted_for(&self, violation: &Violation<'_>) -> bool {
-        let Self { context, manifest, .. } = self;
-        let field = pattern(&violation.path);
-        let mut rows = context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
+        let Some((id, manifest)) = self.subject.manifest else { return false };
+        let field = violation.path.pattern();
+        let mut rows = self.context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
         match violation.problem {
             // What wraps a nested manifest may have keys of its own beside it.
             Problem::Unknown if manifest.role == Role::Nested && violation.path.len() == 1 => true,
             Problem::Unknown => rows.any(|row| row.field == field),
             Problem::Missing => {
                 rows.any(|row| {
-                    manifest.place.at(&row.field).is_some()
+                    self.subject.node.lookup(&row.field).is_some()
                         && row.destinations().any(|written| written.starts_with(&field))
-                }) || constraint::may_be_supplied(context, self.id, &field)
+                }) || (self.unbuilt().is_some() && constraint::may_be_supplied(self.context, id, &field))
             }
             _ => false,
         }
     }
 
     fn findings(&self, reader: &Reader<'c>, output: &mut Output) -> Vec<Finding> {
-        let Self { context, manifest, version, destination, .. } = *self;
-        let (kind, today, target) = (manifest.api.kind, context.judge(reader), context.target.release);
-        let mut known = self.violations(today, version);
+        let Self { context, subject, version, destination, .. } = *self;
+        let (kind, today, target) = (subject.kind, context.judge(reader), context.target.release);
+        let mut known: Vec<Violation<'_>> = self.violations(today, version);
         // A loose file that lacks required fields is most likely a patch whose user was not scanned.
-        let is_fragment =
-            manifest.role == Role::Loose && known.iter().any(|violation| violation.problem == Problem::Missing);
-        let is_certain = |release: &Release, violation: &Violation<'_>| {
-            let schema_release = nearest(context, release, kind, version).map_or(release, |(release, _)| release);
-            matches!(violation.problem, Problem::Invalid(_))
-                || self.hint(violation).is_some()
-                || !(reader.is_newer || context.catalog.has_borrowed_schemas(schema_release))
-        };
+        let is_fragment = self.unbuilt().is_some_and(|(_, manifest)| manifest.role == Role::Loose)
+            && known.iter().any(|violation| violation.problem == Problem::Missing);
+        let own: Option<Vec<Violation<'k>>> = self.crd.map(|crd| self.against(&crd.schemas, &crd.spec));
         let mut findings: Vec<Finding> = Vec::new();
         let mut reported_fragment = false;
-        for violation in &known {
+        for violation in own.as_ref().unwrap_or(&known) {
+            if self.crd.is_none() && extension::admits(context, reader, &subject, &violation.path) {
+                continue;
+            }
             let mut finding = self.finding(violation, Severity::Error, &format!("{kind} {version}"));
             if violation.problem == Problem::Missing && is_fragment {
                 if std::mem::replace(&mut reported_fragment, true) {
@@ -126,18 +142,13 @@ impl<'c> Checker<'c> {
                 finding.severity = if uses_kustomize { Severity::Info } else { Severity::Warning };
                 finding.fix =
                     Some(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
-            } else if violation.problem != Problem::Unknown
-                && manifest.role != Role::Patch
-                && constraint::is_patched(context, self.id, &pattern(&violation.path))
-            {
+            } else if let Some(doubt) = self.doubt(reader, violation) {
                 finding.severity = Severity::Warning;
-                finding.message += ", wherever no patch replaces it";
-            } else if !is_certain(today, violation) {
-                finding.severity = Severity::Warning;
-                finding.message += ", unless it is newer than the schemas in the catalog";
+                finding.message += doubt;
             }
             findings.push(finding);
         }
+        known.extend(own.into_iter().flatten());
         let at_target = if target.serves(kind, version) { version } else { target.storage(kind).unwrap_or(version) };
         let is_ahead = target.version >= today.version;
         for (release, later_version) in [(today, destination), (target, at_target)].into_iter().filter(|_| is_ahead) {
@@ -153,25 +164,87 @@ impl<'c> Checker<'c> {
                     continue;
                 }
                 let mut finding = self.upcoming(reader, &violation, later_version);
-                if later_version == destination && version != destination && std::ptr::eq(release, today) {
-                    let owners = context.inventory.usage.bases(self.id).chain([self.id]);
+                if let Some((id, manifest)) = subject.manifest
+                    && later_version == destination
+                    && version != destination
+                    && std::ptr::eq(release, today)
+                {
+                    let owners = context.inventory.usage.bases(id).chain([id]);
                     let unit = finding.unit.unwrap_or_else(|| unit_of(manifest));
                     owners.for_each(|owner| output.tie(unit, unit_of(&context.inventory.usage.manifests[owner])));
-                } else if !is_certain(release, &violation) {
+                } else if !self.is_in_catalog(reader, release, &violation) {
                     finding.severity = finding.severity.min(Severity::Warning);
                 }
                 findings.push(finding);
                 known.push(violation);
             }
         }
-        findings.extend(constraint::findings(context, reader, self.id, (version, destination), is_fragment, output));
+        // A range is at its newest release.
+        let oldest = context.assumed(reader).filter(|_| reader.installs.iter().any(|install| install.range.is_none()));
+        for oldest in oldest.into_iter().filter(|oldest| oldest.serves(kind, version) && !is_fragment) {
+            let mut refused: Vec<Violation<'c>> = self.violations(oldest, version);
+            refused.retain(|violation| known.iter().all(|other| other.path != violation.path));
+            let name: String = format!("{kind} {version} of Flux {}.{}", oldest.version.major, oldest.version.minor);
+            findings.extend(refused.iter().map(|violation| self.finding(violation, Severity::Warning, &name)));
+        }
+        findings.extend(self.broken_rules(reader, is_fragment, output));
+        findings
+    }
+
+    /// Why a violation of the installed release's schema may not fail after all.
+    fn doubt(&self, reader: &Reader<'c>, violation: &Violation<'_>) -> Option<&'static str> {
+        let Self { context, subject, version, .. } = *self;
+        let may_be_patched = |(id, manifest): (ManifestId, &Manifest<'_>)| {
+            manifest.role != Role::Patch && constraint::is_patched(context, id, &violation.path.pattern())
+        };
+        let is_refused_by =
+            |release: &'c Release| self.violations(release, version).iter().any(|it| it.path == violation.path);
+        let is_placeholder = |text: &str| text.contains('_') && !text.contains(|it: char| it.is_ascii_lowercase());
+        let is_final: bool = subject.built.is_some_and(|variant| variant.object.by.kustomization.is_exact);
+        if violation.problem != Problem::Unknown && !is_final && subject.manifest.is_some_and(may_be_patched) {
+            Some(", wherever no patch replaces it")
+        } else if !self.is_exact()
+            && subject.node.find(&violation.path).and_then(Node::as_str).is_some_and(is_placeholder)
+        {
+            Some(", unless this is a placeholder that something fills in")
+        } else if self.crd.is_some() {
+            None
+        } else if !self.is_in_catalog(reader, context.judge(reader), violation) {
+            Some(", unless it is newer than the schemas in the catalog")
+        } else if violation.problem != Problem::Missing && extension::may_be_patched(context, subject.kind) {
+            Some(", unless a patch of its CRD allows it")
+        } else {
+            context.assumed(reader).filter(|oldest| !is_refused_by(oldest)).map(|_| ", in the newest Flux")
+        }
+    }
+
+    /// Whether the catalog's schemas are recent enough to be sure of it.
+    fn is_in_catalog(&self, reader: &Reader<'c>, release: &'c Release, violation: &Violation<'_>) -> bool {
+        let nearest = nearest(self.context, release, self.subject.kind, self.version);
+        matches!(violation.problem, Problem::Invalid(_))
+            || self.hint(violation).is_some()
+            || !(reader.is_newer || self.context.catalog.has_borrowed_schemas(nearest.map_or(release, |(it, _)| it)))
+    }
+
+    /// The catalog words the rules that it knows better, and knows those to come. The tree's CRD has the last word today.
+    fn broken_rules(&self, reader: &Reader<'c>, is_fragment: bool, output: &mut Output) -> Vec<Finding> {
+        let Self { context, subject, version, destination, .. } = *self;
+        let mut findings = constraint::findings(context, reader, &subject, (version, destination), is_fragment, output);
+        let broken: Vec<(Path, String)> = self.crd.map(|crd| crd.broken_rules(subject.node)).unwrap_or_default();
+        if findings.iter().all(|finding| finding.severity != Severity::Error || finding.breaks_in.is_some()) {
+            findings.extend(broken.into_iter().filter_map(|(path, rule)| {
+                let (place, message) =
+                    (subject.blame(&path)?, format!("{} {version} refuses `{path}`: {rule}", subject.kind));
+                let finding = Finding::new(Rule::FieldInvalid, Severity::Error, message).at(place.key_location());
+                Some(subject.own(finding.remedy(Remedy::manual("correct the fields")), Some(&place)))
+            }));
+        }
         findings
     }
 
     /// For a value that is accepted today and refused later.
     fn upcoming(&self, reader: &Reader<'c>, violation: &Violation<'_>, later_version: &str) -> Finding {
-        let Self { context, manifest, version, .. } = *self;
-        let kind = manifest.api.kind;
+        let Self { context, subject: Subject { kind, .. }, version, .. } = *self;
         let is_later =
             |release: &&Release| reader.installed.is_none_or(|installed| release.version > installed.version);
         let mut releases =
@@ -197,62 +270,67 @@ impl<'c> Checker<'c> {
     }
 
     fn hint(&self, violation: &Violation<'_>) -> Option<&str> {
-        let field = pattern(&violation.path);
+        let field = violation.path.pattern();
         let hint = self
             .context
             .catalog
             .migrations
             .hints
             .iter()
-            .find(|hint| hint.kind == self.manifest.api.kind && hint.field == field);
+            .find(|hint| hint.kind == self.subject.kind && hint.field == field);
         hint.map(|hint| hint.r#use.as_str())
     }
 
     fn finding(&self, violation: &Violation<'_>, severity: Severity, subject: &str) -> Finding {
-        let Self { context, manifest, .. } = self;
-        let field = pattern(&violation.path);
-        let nearest_place = |path: &Path| -> Place<'c> {
-            (0..=path.len())
-                .rev()
-                .find_map(|length| manifest.place.descend(&path[..length]))
-                .unwrap_or_else(|| manifest.place.clone())
-        };
-        let place = nearest_place(&violation.path);
+        let field = violation.path.pattern();
+        let place: Option<Place<'c>> = self.subject.blame(&violation.path);
+        let at_key = || place.as_ref().map(Place::key_location);
         let (rule, message, location, remedy) = match &violation.problem {
             Problem::Unknown => (
                 Rule::FieldUnknown,
                 format!("{subject} has no field `{field}`"),
-                place.key_location(),
+                at_key(),
                 self.suggestion(violation, &field),
             ),
             Problem::Missing => (
                 Rule::FieldInvalid,
                 format!("{subject} requires `{field}`"),
-                place.key_location(),
+                at_key(),
                 Remedy::manual(format!("add `{field}`")),
             ),
             Problem::NotListed(rule) | Problem::Invalid(rule) => {
-                let remedy = repair::remedy(context, self.id, &field, &place, violation.schema);
+                // Text that a variable fills in is not the value that is refused.
+                let value: Option<&Node> = self.subject.node.find(&violation.path);
+                let written = place.as_ref().filter(|place| value.is_some_and(|value| value.same_data(place.node)));
+                let remedy = written.and_then(|place| {
+                    repair::remedy(self.context, self.subject.layer_of(place)?.0, &field, place, violation.schema)
+                });
                 (
                     Rule::FieldInvalid,
                     format!("in {subject}, `{field}` {rule}"),
-                    place.location(),
+                    place.as_ref().map(Place::location),
                     remedy.unwrap_or_else(|| Remedy::manual("correct the value")),
                 )
             }
         };
-        let unit = Unit::at(location.id, location.span.start);
-        Finding::new(rule, severity, message).at(location).remedy(remedy).in_unit(unit)
+        let unit = location.as_ref().map(|location| Unit::at(location.id, location.span.start));
+        let around =
+            place.iter().flat_map(|place| (1..place.path.len() + 1).filter_map(|levels| place.ancestor(levels)));
+        let mut operations = around.filter(|it| self.subject.built.is_some() && it.node.get("op").is_some());
+        let operation =
+            operations.find_map(|it| Some(it.node.get("path")?.span)).filter(|_| violation.problem != Problem::Missing);
+        let finding = Finding { location, unit, operation, ..Finding::new(rule, severity, message).remedy(remedy) };
+        self.subject.own(finding, place.as_ref())
     }
 
     fn suggestion(&self, violation: &Violation<'_>, field: &str) -> Remedy {
-        let Self { context, manifest, .. } = self;
+        let context: &Context<'_> = self.context;
         if let Some(meant) = self.hint(violation) {
             return Remedy::manual(format!("use `{meant}`"));
         }
         let schemas = &context.catalog.schemas;
         let first_with_it = context.catalog.releases().iter().find_map(|release| {
-            let versions = &release.crds.get(manifest.api.kind)?.versions;
+            let versions = &release.crds.get(self.subject.kind)?.versions;
             let declaring = versions.iter().filter(|api| schemas.declares(&api.schema, field));
             Some((release, &declaring.max_by_key(|api| api.name == self.version)?.name))
         });

@@ -1,7 +1,7 @@
 //! Checks a manifest against a schema, as the API server would.
 
 use crate::catalog::{Schema, Schemas};
-use crate::yaml::{Node, Path, Step, Value, is_unknown_text};
+use crate::yaml::{Node, Path, Step, Value};
 
 #[derive(Clone, Debug)]
 pub struct Violation<'s> {
@@ -23,9 +23,15 @@ pub enum Problem {
 
 const TOP_LEVEL: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "sops"];
 
-pub fn violations<'s>(schemas: &'s Schemas, spec_schema: &str, object: &Node) -> Vec<Violation<'s>> {
+/// `is_unknown` tells the text whose value is decided later.
+pub fn violations<'s>(
+    schemas: &'s Schemas,
+    spec_schema: &str,
+    object: &Node,
+    is_unknown: fn(&str) -> bool,
+) -> Vec<Violation<'s>> {
     let schema = schemas.get(spec_schema);
-    let mut validator = Validator { schemas, path: Path::default(), found: Vec::new() };
+    let mut validator = Validator { schemas, is_unknown, path: Path::default(), found: Vec::new() };
     for entry in object.entries() {
         validator.path.0.push(Step::Key(entry.key.clone()));
         if entry.key == "spec" {
@@ -40,6 +46,7 @@ pub fn violations<'s>(schemas: &'s Schemas, spec_schema: &str, object: &Node) ->
 
 struct Validator<'s> {
     schemas: &'s Schemas,
+    is_unknown: fn(&str) -> bool,
     path: Path,
     found: Vec<Violation<'s>>,
 }
@@ -51,13 +58,17 @@ impl<'s> Validator<'s> {
 
     /// Keys that start with `$` steer a strategic merge.
     fn unknown(&mut self, key: &str, parent: &'s Schema) {
-        if !key.starts_with('$') && !is_unknown_text(key) {
+        if !key.starts_with('$') && !(self.is_unknown)(key) {
             self.report(Problem::Unknown, parent);
         }
     }
 
     fn node(&mut self, node: &Node, schema: &'s Schema) {
-        let Some(expected) = schema.r#type.as_deref().filter(|_| !node.is_null() && !node.is_unknown()) else { return };
+        let Some(expected) =
+            schema.r#type.as_deref().filter(|_| !node.is_null() && !node.as_str().is_some_and(self.is_unknown))
+        else {
+            return;
+        };
         let problem = match (&node.value, expected) {
             (Value::Mapping(_), "object") => return self.mapping(node, schema),
             (Value::Sequence(items), "array") => {

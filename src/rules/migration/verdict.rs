@@ -81,13 +81,18 @@ fn judge_lifecycle<'c>(
         }
         let removed = lifecycle.removed.as_ref().unwrap_or(&release.version);
         let message = format!("Flux {} no longer serves {name}", short(removed));
-        let severity = if is_today || context.target.named { Severity::Error } else { Severity::Warning };
+        let is_certain: bool = context.assumed(reader).map_or(is_today, |oldest| lacking(&oldest));
+        let severity = if is_certain || context.target.named { Severity::Error } else { Severity::Warning };
         return verdict(
             Rule::ApiRemoved,
             severity,
             message,
             (!is_today || reader.installed.is_none()).then_some(removed),
         );
+    }
+    if context.assumed(reader).is_some_and(|oldest| lacking(&oldest)) {
+        let message = format!("{name} needs Flux {} or later", short(&lifecycle.introduced));
+        return verdict(Rule::ApiNotServed, Severity::Warning, message, None);
     }
     let since = lifecycle
         .deprecated

@@ -8,9 +8,6 @@ use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Install, Method, range_admits};
 use crate::rules::Context;
 
-/// Upstream supports this many of the newest minors.
-const SUPPORTED_MINORS: usize = 3;
-
 pub fn findings(context: &Context<'_>, install: &Install) -> Vec<Finding> {
     let findings = [kubernetes(context, install), end_of_life(context, install), unattended(context, install)];
     findings.into_iter().flatten().map(|finding| place(context, finding, install.location.as_ref())).collect()
@@ -41,7 +38,7 @@ fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
 }
 
 fn end_of_life(context: &Context<'_>, install: &Install) -> Option<Finding> {
-    let oldest_supported = context.catalog.last_patches().rev().take(SUPPORTED_MINORS).last()?;
+    let oldest_supported = context.catalog.oldest_supported();
     let version = install.version.as_ref()?;
     let (oldest, own) = (minor_of(&oldest_supported.version), minor_of(version));
     let message = format!("Flux {}.{} is past its end of life and gets no more fixes", own.0, own.1);
@@ -60,6 +57,8 @@ fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
             .flat_map(|reader| &reader.installs)
             .any(|reader| std::ptr::eq(*reader, install))
     });
+    let applied = &context.inventory.applied;
+    let read = read.filter(|manifest| !applied.is_conclusive || applied.made_from(&manifest.place).next().is_some());
     let doomed = read.filter_map(|manifest| {
         let removed = context
             .catalog
@@ -78,9 +77,13 @@ fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
         (is_ahead && is_reached).then_some((removed, manifest.api.kind, manifest.api.version))
     });
     let doomed: BTreeSet<_> = doomed.collect();
-    let (first_removal, ..) = doomed.first()?;
-    let apis: Vec<String> = doomed.iter().map(|(_, kind, version)| format!("{kind} {version}")).collect();
     let agent = if install.method == Method::Operator { "the operator" } else { "the installation" };
+    let Some((first_removal, ..)) = doomed.first() else {
+        let message = format!("{agent} follows the range {range}, so Flux moves to a new minor without a commit");
+        let remedy = Remedy::manual("pin a minor, to choose when each upgrade happens");
+        return Some(Finding::new(Rule::UnattendedUpgrade, Severity::Info, message).remedy(remedy));
+    };
+    let apis: Vec<String> = doomed.iter().map(|(_, kind, version)| format!("{kind} {version}")).collect();
     let message =
         format!("{agent} follows the range {range}, and will cross the removal of {} unattended", listed(&apis, 4));
     let remedy =

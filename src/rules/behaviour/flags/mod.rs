@@ -4,10 +4,10 @@ mod remedy;
 
 use semver::Version;
 
-use super::subject::Subject;
 use crate::catalog::{Coverage, Release, Rule, short};
 use crate::finding::{Applicability, Finding, Remedy, Severity, Unit, listed};
 use crate::inventory::{Argument, Place};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Output, Reader};
 use crate::yaml::is_unknown_text;
 

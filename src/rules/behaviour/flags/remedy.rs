@@ -6,8 +6,8 @@ use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::Place;
 use crate::inventory::usage::Role;
 use crate::rules::Output;
-use crate::rules::behaviour::subject::Subject;
-use crate::rules::migration::unit_of;
+use crate::rules::migration::{is_patched, unit_of};
+use crate::rules::subject::Subject;
 use crate::yaml::{Node, Operation, Step, is_unknown_text};
 
 impl<'s> Setting<'s> {
@@ -15,8 +15,7 @@ impl<'s> Setting<'s> {
     pub(super) fn objects(&self, kind: &'static str) -> impl Iterator<Item = &'s Subject<'s>> {
         let installs = || self.readers.iter().flat_map(|reader| &reader.installs);
         self.subjects.iter().filter(move |subject| {
-            let is_whole =
-                subject.manifest.is_none_or(|(id, _)| self.context.inventory.usage.manifests[id].role != Role::Patch);
+            let is_whole = subject.manifest.is_none_or(|(_, manifest)| manifest.role != Role::Patch);
             subject.kind == kind
                 && is_whole
                 && subject
@@ -28,7 +27,7 @@ impl<'s> Setting<'s> {
     }
 
     pub(super) fn is_set(&self, subject: &Subject<'s>, field: &str) -> bool {
-        subject.patched(self.context).chain([*subject]).any(|subject| !subject.value(field).is_null())
+        !subject.node.at(field).is_null() || subject.manifest.is_some_and(|(id, _)| is_patched(self.context, id, field))
     }
 
     /// Edits that set a field in each object, which then need the object's own migration. None if one is not in a file.
@@ -42,7 +41,9 @@ impl<'s> Setting<'s> {
         let unit = self.unit(self.in_git?);
         let manifests: Vec<_> = objects
             .iter()
-            .map(|subject| subject.manifest.filter(|(_, place)| !place.source().templated))
+            .map(|subject| {
+                subject.manifest.map(|(id, it)| (id, &it.place)).filter(|(_, place)| !place.source().templated)
+            })
             .collect::<Option<_>>()?;
         output
             .needs

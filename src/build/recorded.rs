@@ -10,10 +10,12 @@ use base64::engine::general_purpose::STANDARD;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::PostBuild;
+use super::desired::Renderer;
+use super::kustomize::{Kustomize, Runner};
+use super::source::Artifact;
 use super::substitute::{Strictness, Variable, expand};
-use crate::inventory::{Cluster, ObjectKey, Sensitive, VariableSource, Variables};
-use crate::repo::render::{Artifact, Dialect, Kustomize, Renderer, files_on_disk};
+use crate::inventory::{Cluster, Install, ObjectKey, Sensitive, VariableSource, Variables};
+use crate::repo::files::files_on_disk;
 use crate::yaml::{Node, from_data_file};
 
 #[test]
@@ -62,19 +64,13 @@ fn render(case: &Value, root: &Path) -> Result<Vec<Value>> {
     let node = |value: Value| serde_json::from_value::<Node>(value).unwrap();
     let metadata: Value = json!({"name": "apps", "namespace": "flux-system"});
     let kustomization: Node = node(json!({"kind": "Kustomization", "metadata": metadata, "spec": case["spec"]}));
-    let artifact = Artifact::new(files_on_disk(root)?, &node(json!({"spec": {"ignore": case["ignore"]}})), &[])?;
-    let renderer = Renderer { kustomize: Kustomize::find().unwrap(), allow_remote_bases: false };
-    let built: String =
-        renderer.build(&artifact, &kustomization, Dialect { annotates_origin: true, merges_images: true })?;
+    let artifact = Artifact::new(files_on_disk(root)?.into(), &node(json!({"spec": {"ignore": case["ignore"]}})), &[])?;
+    let runner = Runner::new(Kustomize::find(std::time::Duration::from_secs(60)).unwrap(), None, false);
     let cluster = Cluster { variable_sources: variable_sources(&kustomization, case), ..Cluster::default() };
-    let release = Version::new(2, 9, 4);
-    let post_build = PostBuild {
-        cluster: &cluster,
-        kustomization: &kustomization,
-        release: &release,
-        strictness: Strictness::AllForms,
-    };
-    Ok(post_build.objects(&built)?.into_iter().map(|finished| finished.object).collect())
+    let mut install = Install::default();
+    install.version = Some(Version::new(2, 9, 4));
+    let renderer = Renderer::new(&runner, &cluster, &kustomization, &install);
+    Ok(renderer.finish(&renderer.build(&artifact)?)?.into_iter().map(|(object, _)| object).collect())
 }
 
 /// To the API server, a field that is null is absent.

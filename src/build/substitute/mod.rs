@@ -88,6 +88,16 @@ pub enum ExpandError {
     NotSet(String),
 }
 
+impl ExpandError {
+    /// Enough of `text` to find the place by.
+    pub fn offending<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let ExpandError::Syntax(error) = self else { return None };
+        let rest: &str = text.get(error.offset..)?;
+        let end: usize = rest.find(['}', ' ', '\n', '"', '\'', '\\']).unwrap_or(rest.len());
+        rest.get(..end + usize::from(rest[end..].starts_with('}')))
+    }
+}
+
 /// Substitutes in one pass. Whatever depends on an unknown variable becomes [`Unknown::Unresolved`].
 pub fn expand<'v>(
     text: &str,

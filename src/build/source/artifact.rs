@@ -1,10 +1,13 @@
 //! The files that source-controller would put in a source's artifact.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::files::Files;
 use crate::inventory::KUSTOMIZATION_FILES;
+use crate::repo::files::{Content, Files};
 use crate::yaml::Node;
 
 const IGNORE_FILE: &str = ".sourceignore";
@@ -14,7 +17,11 @@ const EXCLUDED_BY_DEFAULT: &str = "*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz
     **/.goreleaser.yml **/.sops.yaml **/.flux.yaml";
 
 pub struct Artifact {
-    files: Files,
+    files: Arc<Files>,
+    /// False if the files are only a part of the source, so that one that is missing proves nothing.
+    pub is_whole: bool,
+    /// What Git has and the checkout lacks: paths outside a sparse checkout, and empty submodules.
+    pub absent: Arc<[String]>,
     /// One pattern each, with the directory that it holds for. The last match wins, even below an excluded directory.
     patterns: Vec<(String, Gitignore)>,
 }
@@ -44,20 +51,20 @@ pub fn prefix_of(directory: &str) -> String {
 
 impl Artifact {
     /// `included` holds the artifact of each entry of the source's `spec.include`.
-    pub fn new(mut files: Files, source: &Node, included: &[Artifact]) -> Result<Self> {
+    pub fn new(mut files: Arc<Files>, source: &Node, included: &[Arc<Artifact>]) -> Result<Self> {
         let sparse = source.at("spec.sparseCheckout").items().iter().filter_map(Node::as_str);
         let sparse: Vec<String> = sparse.map(|directory| prefix_of(&clamp(directory))).collect();
-        files.retain(|path, _| sparse.is_empty() || sparse.iter().any(|prefix| path.starts_with(prefix)));
+        if !sparse.is_empty() {
+            Arc::make_mut(&mut files).retain(|path, _| sparse.iter().any(|prefix| path.starts_with(prefix)));
+        }
         for (include, other) in source.at("spec.include").items().iter().zip(included) {
             let from: String = clamp(include.str_at("fromPath").unwrap_or_default());
             let to: String = clamp(include.str_at("toPath").or(include.str_at("repository.name")).unwrap_or_default());
-            for path in other.below(&from).chain(other.has_file(&from).then_some(from.as_str())) {
-                files.insert(clamp(&format!("{to}/{}", &path[from.len()..])), other.files[path].clone());
-            }
+            Arc::make_mut(&mut files).extend(other.moved(&from, &to));
         }
         let is_bucket: bool = source.str_at("kind") == Some("Bucket");
         let mut own: Vec<(String, String)> = Vec::new();
-        for (path, content) in &files {
+        for (path, content) in files.iter() {
             let prefix = path.strip_suffix(IGNORE_FILE).filter(|it| it.is_empty() || (it.ends_with('/') && !is_bucket));
             if let Some(prefix) = prefix {
                 let text: Vec<u8> = content.read().with_context(|| format!("cannot read {path}"))?;
@@ -79,7 +86,33 @@ impl Artifact {
             Some((prefix.to_owned(), GitignoreBuilder::new(".").add_line(None, line).ok()?.build().ok()?))
         };
         let is_copied: bool = source.str_at("spec.layerSelector.operation") == Some("copy");
-        Ok(Self { patterns: built_in.chain(own).filter(|_| !is_copied).filter_map(compile).collect(), files })
+        let patterns = built_in.chain(own).filter(|_| !is_copied).filter_map(compile).collect();
+        Ok(Self { patterns, files, is_whole: included.iter().all(|other| other.is_whole), absent: Arc::default() })
+    }
+
+    pub fn unfiltered(files: Files, is_whole: bool) -> Self {
+        Self { files: Arc::new(files), is_whole, absent: Arc::default(), patterns: Vec::new() }
+    }
+
+    /// The file at `from`, or those below it, with `to` in its place.
+    pub fn moved<'s>(&'s self, from: &'s str, to: &'s str) -> impl Iterator<Item = (String, Content)> + 's {
+        let paths = self.below(from).chain(self.has_file(from).then_some(from));
+        paths.map(move |path| (clamp(&format!("{to}/{}", &path[from.len()..])), self.files[path].clone()))
+    }
+
+    /// Whether the source may have something at `path` that is not here.
+    pub fn may_lack(&self, path: &str) -> bool {
+        !self.is_whole || self.is_sparse_below(path)
+    }
+
+    pub fn is_sparse_below(&self, path: &str) -> bool {
+        let is_within = |inner: &str, outer: &str| inner == outer || inner.starts_with(&prefix_of(outer));
+        self.absent.iter().any(|absent| is_within(path, absent) || is_within(absent, path))
+    }
+
+    /// Where a file of the source lies, unless it comes from a commit.
+    pub fn on_disk(&self, path: &str) -> Option<&Path> {
+        self.files.get(path)?.path()
     }
 
     fn is_excluded(&self, path: &str) -> bool {

@@ -1,10 +1,12 @@
 //! The kustomization file that kustomize-controller builds: found or generated, with Flux's fields merged in.
 
-use anyhow::{Context, Result, ensure};
+use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::artifact::{Artifact, clamp, prefix_of, resolve};
-use super::stage::{is_remote, read_documents};
+use super::stage::{is_remote, missing, read_documents};
+use super::{Entry, Fault};
+use crate::build::source::{Artifact, clamp, prefix_of, resolve};
+use crate::drift::Feature;
 use crate::yaml::Node;
 
 #[rustfmt::skip]
@@ -21,8 +23,10 @@ const NOT_TEXT: &[&str] = &[
     "allowNameChange", "allowKindChange",
 ];
 
+const ORIGINS: &str = "originAnnotations";
+
 /// Where Flux's releases differ.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dialect {
     /// A file without `resources` gets `buildMetadata: [originAnnotations]`.
     pub annotates_origin: bool,
@@ -30,24 +34,57 @@ pub struct Dialect {
     pub merges_images: bool,
 }
 
+impl Dialect {
+    pub fn of(release: &Version) -> Self {
+        Self {
+            annotates_origin: Feature::OriginAnnotations.is_in(release),
+            merges_images: Feature::MergesImages.is_in(release),
+        }
+    }
+}
+
+/// The fields of a Flux Kustomization that decide what kustomize prints. A fleet has few distinct ones.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Recipe {
+    pub spec: Value,
+    dialect: Dialect,
+}
+
+impl Recipe {
+    pub fn new(spec: &Node, dialect: Dialect) -> Self {
+        #[rustfmt::skip]
+        const FIELDS: &[&str] = &[
+            "path", "targetNamespace", "namePrefix", "nameSuffix", "buildMetadata", "patches", "patchesStrategicMerge",
+            "patchesJson6902", "components", "ignoreMissingComponents", "images",
+        ];
+        let is_set = |field: &&&str| !spec.at(field).is_null() && spec.str_at(field) != Some("");
+        Self { spec: FIELDS.iter().filter(is_set).map(|field| (*field, json!(spec.at(field)))).collect(), dialect }
+    }
+}
+
 pub struct TopFile {
     pub directory: String,
     pub path: String,
     pub content: Value,
+    /// Flux itself asks for origin annotations. Otherwise they are asked for only to find each object's file.
+    pub keeps_origin: bool,
 }
 
-pub fn top_file(artifact: &Artifact, spec: &Node, dialect: Dialect) -> Result<TopFile> {
-    let directory: String = clamp(spec.str_at("path").unwrap_or_default());
-    ensure!(artifact.has_directory(&directory), "its path {directory} is not in the source");
+pub fn top_file(artifact: &Artifact, recipe: &Recipe) -> Result<TopFile, Fault> {
+    let (spec, dialect) = (&recipe.spec, recipe.dialect);
+    let directory: String = clamp(spec["path"].as_str().unwrap_or_default());
     let existing: Option<String> = artifact.kustomization_in(&directory);
+    if !artifact.has_directory(&directory) || (existing.is_none() && artifact.is_sparse_below(&directory)) {
+        return Err(missing(artifact, &directory));
+    }
     let mut file: Map<String, Value> = match &existing {
         Some(path) => read_leniently(artifact, path)?,
         None => generated(artifact, &directory),
     };
     if existing.is_some() && dialect.annotates_origin && list(&mut file, "resources").is_empty() {
-        file.insert("buildMetadata".into(), json!(["originAnnotations"]));
+        file.insert("buildMetadata".into(), json!([ORIGINS]));
     }
-    let spec: Value = serde_json::to_value(spec)?;
+
     let replaced = [("targetNamespace", "namespace"), ("namePrefix", "namePrefix"), ("nameSuffix", "nameSuffix")];
     for (field, key) in replaced.into_iter().chain([("buildMetadata", "buildMetadata")]) {
         file.extend(spec.get(field).filter(|value| **value != json!([])).map(|value| (key.into(), value.clone())));
@@ -58,16 +95,22 @@ pub fn top_file(artifact: &Artifact, spec: &Node, dialect: Dialect) -> Result<To
     let json_patch = |patch: &Value| json!({"patch": patch["patch"].to_string(), "target": patch["target"]});
     list(&mut file, "patchesJson6902").extend(items("patchesJson6902").map(json_patch));
     for component in items("components").filter_map(Value::as_str) {
-        ensure!(!is_remote(component) && !component.starts_with('/'), "component {component} is not a relative path");
+        if is_remote(component) || component.starts_with('/') {
+            let entry = Some(Entry::Text(component.to_owned()));
+            return Err(Fault { entry, ..Fault::broken("a component is not a relative path") });
+        }
         let exists: bool = resolve(&directory, component).is_some_and(|path| artifact.has_directory(&path));
         if exists || spec["ignoreMissingComponents"] != true {
             list(&mut file, "components").push(json!(component));
         }
     }
     items("images").for_each(|image| merge_image(list(&mut file, "images"), image, dialect));
+    let metadata: &mut Vec<Value> = list(&mut file, "buildMetadata");
+    let keeps_origin: bool = metadata.contains(&json!(ORIGINS));
+    metadata.extend((!keeps_origin).then(|| json!(ORIGINS)));
     file.retain(|_, value| *value != json!([]));
     let path: String = existing.unwrap_or_else(|| prefix_of(&directory) + "kustomization.yaml");
-    Ok(TopFile { directory, path, content: Value::Object(file) })
+    Ok(TopFile { directory, path, content: Value::Object(file), keeps_origin })
 }
 
 fn list<'f>(file: &'f mut Map<String, Value>, key: &str) -> &'f mut Vec<Value> {
@@ -79,7 +122,7 @@ fn list<'f>(file: &'f mut Map<String, Value>, key: &str) -> &'f mut Vec<Value> {
 }
 
 /// Flux decodes the file into its Go type, which drops unknown keys and takes a number for a string.
-fn read_leniently(artifact: &Artifact, path: &str) -> Result<Map<String, Value>> {
+fn read_leniently(artifact: &Artifact, path: &str) -> Result<Map<String, Value>, Fault> {
     fn make_text(value: &mut Value) {
         match value {
             Value::Bool(_) | Value::Number(_) => *value = json!(value.to_string()),
@@ -95,7 +138,12 @@ fn read_leniently(artifact: &Artifact, path: &str) -> Result<Map<String, Value>>
     let known = |(key, value): (&String, &Value)| {
         Some((KNOWN_KEYS.iter().find(|known| known.eq_ignore_ascii_case(key))?.to_string(), value.clone()))
     };
-    Ok(root.as_object().with_context(|| format!("{path} is not a mapping"))?.iter().filter_map(known).collect())
+    Ok(root
+        .as_object()
+        .ok_or_else(|| Fault { file: Some(path.into()), ..Fault::broken("a kustomization file is not a mapping") })?
+        .iter()
+        .filter_map(known)
+        .collect())
 }
 
 fn generated(artifact: &Artifact, directory: &str) -> Map<String, Value> {

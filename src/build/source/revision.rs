@@ -1,35 +1,14 @@
-//! Finds the files of a cluster's sources: in a checkout, or where `--source` says.
+//! Finds the files of the revision that a cluster last applied: in a checkout, or where `--source` says.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
+use super::{Artifact, MAX_INCLUDE_DEPTH, NamedSource, SOURCE_GROUP};
 use crate::inventory::{Checkout, Cluster, ObjectKey, normalise_remote};
-use crate::repo::render::{Artifact, commit_of, files_of_commit, files_on_disk, has_commit};
+use crate::repo::files::{commit_of, files_of_commit, files_on_disk, has_commit};
 use crate::yaml::Node;
-
-pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
-const MAX_INCLUDE_DEPTH: usize = 8;
-
-#[derive(Clone, Debug)]
-pub struct NamedSource {
-    pub namespace: String,
-    pub name: String,
-    directory: PathBuf,
-}
-
-impl NamedSource {
-    pub fn is(&self, source: &ObjectKey) -> bool {
-        source.namespace == self.namespace && source.name == self.name
-    }
-}
-
-pub fn parse_source(text: &str) -> Result<NamedSource> {
-    let parts = text.split_once('=').and_then(|(source, directory)| Some((source.split_once('/')?, directory)));
-    let ((namespace, name), directory) = parts.context("expected NAMESPACE/NAME=DIR")?;
-    ensure!(Path::new(directory).is_dir(), "{directory} is not a directory");
-    Ok(NamedSource { namespace: namespace.into(), name: name.into(), directory: directory.into() })
-}
 
 pub struct Finder<'f> {
     pub named: &'f [NamedSource],
@@ -74,15 +53,18 @@ impl<'f> Finder<'f> {
             (None, None) => return Ok(None),
         };
         ensure!(depth < MAX_INCLUDE_DEPTH, "{source} includes itself");
-        let mut included: Vec<Artifact> = Vec::new();
+        let mut included: Vec<Arc<Artifact>> = Vec::new();
         for include in definition.at("spec.include").items() {
             let name: &str = include.str_at("repository.name").unwrap_or_default();
             let other = ObjectKey::new(SOURCE_GROUP, "GitRepository", &source.namespace, name);
             let revision = self.definition(&other).and_then(|other| other.str_at("status.artifact.revision"));
             let artifact: Option<Artifact> = self.artifact(&other, revision.unwrap_or_default(), depth + 1)?;
-            included
-                .push(artifact.with_context(|| format!("{source} includes {other}; name its checkout with --source"))?);
+            included.push(
+                artifact
+                    .map(Arc::new)
+                    .with_context(|| format!("{source} includes {other}; name its checkout with --source"))?,
+            );
         }
-        Artifact::new(files, definition, &included).map(Some)
+        Artifact::new(Arc::new(files), definition, &included).map(Some)
     }
 }

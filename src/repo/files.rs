@@ -18,16 +18,26 @@ pub type Files = BTreeMap<String, Content>;
 #[derive(Clone)]
 pub enum Content {
     Disk(PathBuf),
+    /// A file as `fix` would write it.
+    Edited(PathBuf, Arc<[u8]>),
     Blob(Arc<Mutex<Blobs>>, String),
 }
 
 impl Content {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Content::Disk(path) | Content::Edited(path, _) => Some(path),
+            Content::Blob(..) => None,
+        }
+    }
+
     pub fn read(&self) -> Result<Vec<u8>> {
         match self {
             Content::Disk(path) => {
                 check_size(fs::metadata(path)?.len())?;
                 Ok(fs::read(path)?)
             }
+            Content::Edited(_, bytes) => Ok(bytes.to_vec()),
             Content::Blob(blobs, id) => blobs.lock().unwrap_or_else(PoisonError::into_inner).read(id),
         }
     }
@@ -113,15 +123,20 @@ pub fn files_of_commit(root: &Path, commit: &str, with_submodules: bool) -> Resu
     Ok(files)
 }
 
+/// The key of `path` in the [`Files`] of `root`.
+pub fn name_below(root: &Path, path: &Path) -> Option<String> {
+    Some(path.strip_prefix(root).ok()?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+}
+
 /// An artifact has no symbolic links.
 pub fn files_on_disk(root: &Path) -> Result<Files> {
     let mut files = Files::new();
     let mut walker = ignore::WalkBuilder::new(root);
     for entry in walker.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build() {
         let entry = entry?;
-        let parts = entry.path().strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
+
         if entry.file_type().is_some_and(|kind| kind.is_file()) {
-            files.insert(parts.collect::<Vec<_>>().join("/"), Content::Disk(entry.path().to_owned()));
+            files.extend(name_below(root, entry.path()).map(|name| (name, Content::Disk(entry.path().to_owned()))));
         }
     }
     Ok(files)

@@ -1,0 +1,193 @@
+//! Where the trees start.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::builder::{Builder, Order};
+use super::kustomize::{Dialect, Recipe};
+use super::source::{SOURCE_GROUP, root_above, source_of};
+use crate::drift::{KUSTOMIZE_PREFIX, release_of};
+use crate::inventory::usage::{Manifest, Role};
+use crate::inventory::{
+    BuildId, Built, BuiltObject, Cluster, FileId, Install, Inventory, Kustomization, Method, ObjectKey, Place,
+    Repository, SourceFile, Tree, is_flux_kustomization,
+};
+use crate::repo::files::name_below;
+use crate::yaml::{Node, Unknown};
+
+#[derive(Default)]
+pub struct Root<'a> {
+    pub name: Arc<str>,
+    pub install: Option<usize>,
+    /// The root of `home_source`, or without one the directory from which to look for paths.
+    pub home: PathBuf,
+    pub home_source: Option<ObjectKey>,
+    pub starts: Vec<Kustomization<'a>>,
+    /// Objects that are there without the tree.
+    pub around: Vec<Arc<BuiltObject>>,
+}
+
+fn as_built(node: &Node) -> Arc<BuiltObject> {
+    Arc::new(BuiltObject { text: json!(node).to_string().into(), node: node.clone(), ..BuiltObject::default() })
+}
+
+/// A file that the user named outside Git says nothing of the directory around it, which may be vast.
+fn is_walked(repository: &Repository, directory: &Path) -> bool {
+    let checkout = repository.checkout_of(directory);
+    checkout.is_some_and(|it| it.is_git || repository.below(&it.root).iter().any(|file| !file.is_named))
+}
+
+pub fn is_in_scope(inventory: &Inventory<'_>, install: &Install) -> bool {
+    install.reads.iter().any(|file| inventory.repository.file(*file).in_scope)
+}
+
+/// Whether the files hold anything that a build could tell more about.
+pub fn has_any(inventory: &Inventory<'_>) -> bool {
+    let is_built = |manifest: &Manifest<'_>| {
+        (manifest.role == Role::Resource || manifest.api.kind == "Kustomization")
+            && manifest.place.file.in_scope
+            && is_walked(inventory.repository, manifest.place.file.directory())
+    };
+    inventory.usage.manifests.iter().any(is_built) || inventory.installs.iter().any(|it| is_in_scope(inventory, it))
+}
+
+/// A directory, built as if a Kustomization without patches or variables named it.
+fn stand_in<'a>(repository: &Repository, directory: &Path) -> Option<Root<'a>> {
+    let home: PathBuf = repository.checkout_of(directory).filter(|_| is_walked(repository, directory))?.root.clone();
+    let path: String = name_below(&home, directory)?;
+    let source = ObjectKey::new(SOURCE_GROUP, "GitRepository", "flux-system", "flux-system");
+    let definition = json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": "flux-system", "namespace": "flux-system"},
+        "spec": {"path": path, "sourceRef": {"kind": source.kind, "name": source.name}},
+    });
+    let start = Kustomization { definition: as_built(&serde_json::from_value(definition).ok()?), ..Default::default() };
+    let name: Arc<str> = if path.is_empty() { ".".into() } else { path.into() };
+    Some(Root { name, home, home_source: Some(source), starts: vec![start], ..Root::default() })
+}
+
+pub fn of_clusters<'a>(builder: &mut Builder<'_, 'a>) -> Vec<Root<'a>> {
+    let inventory: &Inventory<'a> = builder.inventory;
+    let mut roots: Vec<(Root<'a>, Option<Order>)> = Vec::new();
+    for (position, install) in inventory.installs.iter().enumerate().filter(|(_, it)| is_in_scope(inventory, it)) {
+        let from_git =
+            install.entry.and_then(|id| stand_in(inventory.repository, &inventory.graph.builds[id].directory));
+        let order: Option<Order> = from_git.as_ref().and_then(|root| {
+            let recipe = Recipe::new(root.starts[0].definition.node.at("spec"), Dialect::of(&release_of(install)));
+            Some(Order { artifact: builder.sources.artifact(&root.home, Node::absent(), &[]).ok()?, recipe })
+        });
+        let root = from_git.or_else(|| of_live_cluster(inventory, inventory.clusters.get(install.live?)?));
+        let name: Arc<str> = install.name.as_str().into();
+        roots.extend(root.map(|root| (Root { name, install: Some(position), ..root }, order)));
+    }
+    builder.build_all(roots.iter().filter_map(|(_, order)| order.as_ref()));
+    for (root, order) in &mut roots {
+        let install: Option<&Install> = root.install.map(|position| &inventory.installs[position]);
+        let Some(((order, install), entry)) = order.as_ref().zip(install).zip(install.and_then(|it| it.entry)) else {
+            continue;
+        };
+        root.starts[0].is_real = install.method == Method::Operator;
+        root.take_own_sync(&builder.result(order).0, entry, inventory);
+    }
+    roots.into_iter().map(|(root, _)| root).collect()
+}
+
+impl<'a> Root<'a> {
+    /// A bootstrapped cluster's directory holds the Kustomization that applies it, as the overlay there leaves it.
+    fn take_own_sync(&mut self, built: &Built<'a>, entry: BuildId, inventory: &Inventory<'a>) {
+        let directory: &Path = &inventory.graph.builds[entry].directory;
+        let objects = built.objects.iter().cloned().zip(built.origins.iter().cloned());
+        // Where the directory does not build, its own Kustomization is the one that fails.
+        let entries: [BuildId; 1] = [entry];
+        let written = inventory.usage.syncs_at(&entries).filter(|_| built.objects.is_empty());
+        let written = written.map(|sync| (as_built(sync.place.node), Some(sync.place.clone())));
+        let own = objects.chain(written).filter(|(object, _)| is_flux_kustomization(&object.node));
+        let own = own.filter_map(|(definition, origin): (Arc<BuiltObject>, Option<Place<'a>>)| {
+            let home: PathBuf = root_above(directory, definition.node.str_at("spec.path").unwrap_or_default())?;
+            let is_bootstrap: bool = origin.as_ref().is_some_and(|it| it.file.file_name() == "gotk-sync.yaml")
+                || definition.node.str_at("metadata.name") == Some("flux-system");
+            // Any source has a root, so that path alone does not make it this directory's.
+            (is_bootstrap || home != directory).then_some((is_bootstrap, home, definition, origin))
+        });
+        if let Some((_, home, definition, origin)) = own.min_by_key(|(is_bootstrap, ..)| !is_bootstrap) {
+            (self.home, self.home_source) = (home, Some(source_of(&definition.node)));
+            self.starts =
+                vec![Kustomization { definition, origin, is_real: true, is_exact: true, ..Default::default() }];
+        }
+    }
+}
+
+fn of_live_cluster<'a>(inventory: &Inventory<'a>, cluster: &Cluster) -> Option<Root<'a>> {
+    let has_no_parent = |object: &&Node| {
+        let label = |key: &str| object.at("metadata.labels").get(&format!("{KUSTOMIZE_PREFIX}{key}"))?.as_str();
+        label("name").is_none()
+            || (label("name"), label("namespace"))
+                == (object.str_at("metadata.name"), object.str_at("metadata.namespace"))
+    };
+    let (kustomizations, others): (Vec<&Node>, Vec<&Node>) =
+        cluster.flux_objects.iter().partition(|object| is_flux_kustomization(object));
+    let start = |object: &Node| Kustomization {
+        definition: as_built(object),
+        is_real: true,
+        // A value that was withheld from its patches leaves them other than they are.
+        is_exact: !Unknown::Withheld.is_in(&json!(object.at("spec.patches")).to_string()),
+        ..Kustomization::default()
+    };
+    let checkout = inventory.repository.checkouts.iter().find(|it| is_walked(inventory.repository, &it.root))?;
+    let sources = others.into_iter().filter(|object| ObjectKey::of(object).group == SOURCE_GROUP);
+    Some(Root {
+        home: checkout.root.clone(),
+        starts: kustomizations.into_iter().filter(has_no_parent).map(start).collect(),
+        around: sources.map(as_built).collect(),
+        ..Root::default()
+    })
+}
+
+/// What no known cluster leads to, and some other may: outermost overlays, and Kustomizations that nothing lists.
+pub fn unclaimed<'a>(builder: &Builder<'_, 'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
+    let Inventory { repository, graph, usage, .. } = builder.inventory;
+    let claimed: BTreeSet<FileId> = trees.iter().flat_map(|tree| &tree.reads).copied().collect();
+    let manifests = usage.manifests.iter().enumerate().filter(|(_, manifest)| !manifest.place.source().templated);
+    let manifests: Vec<_> = manifests.filter(|(_, it)| !claimed.contains(&it.place.file.id)).collect();
+
+    let resources = manifests.iter().filter(|(_, it)| it.role == Role::Resource && it.place.file.in_scope);
+    let listing: Vec<BuildId> = resources.flat_map(|(_, it)| graph.listing(it.place.file.id)).copied().collect();
+    let mut overlays: Vec<BuildId> = graph.including(&listing);
+    overlays.retain(|id| {
+        let build = &graph.builds[*id];
+        build.file.is_some()
+            && !build.is_component
+            && build.parents.is_empty()
+            && usage.syncs_at(&[*id]).next().is_none()
+    });
+    overlays.sort_unstable();
+    let mut roots: Vec<Root<'a>> =
+        overlays.iter().filter_map(|id| stand_in(repository, &graph.builds[*id].directory)).collect();
+
+    let mut loose: BTreeMap<&Path, Vec<Kustomization<'a>>> = BTreeMap::new();
+    for (id, manifest) in manifests.into_iter().filter(|(_, it)| is_flux_kustomization(it.place.node)) {
+        let file: &'a SourceFile = manifest.place.file;
+        let applies_itself = || usage.builds_of(id).iter().any(|build| graph.around(file.id).contains(build));
+        let is_start: bool = manifest.role == Role::Loose || (manifest.role == Role::Resource && applies_itself());
+        if is_start && !manifest.place.node.at("spec.sourceRef").is_null() && is_walked(repository, file.directory()) {
+            let definition: Arc<BuiltObject> = as_built(manifest.place.node);
+            let is_exact: bool = !Unknown::Variable.is_in(&definition.text);
+            let origin: Option<Place<'a>> = Some(manifest.place.clone());
+            let start = Kustomization { definition, origin, is_real: true, is_exact, ..Kustomization::default() };
+            let outer: Option<&Path> = file.directory().ancestors().find(|outer| loose.contains_key(outer));
+            loose.entry(outer.unwrap_or(file.directory())).or_default().push(start);
+        }
+    }
+    for (directory, starts) in loose {
+        let Some(root) = stand_in(repository, directory) else { continue };
+        let files = repository.below(directory).iter().filter(|file| graph.holders(file.id).is_empty());
+        let files = files.filter(|file| file.is_parsed() || file.mentions("ConfigMap") || file.mentions("Secret"));
+        let around = files.flat_map(Place::objects).map(|object| as_built(object.node)).collect();
+        roots.push(Root { home: directory.to_owned(), home_source: None, starts, around, ..root });
+    }
+    roots
+}

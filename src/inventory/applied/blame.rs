@@ -1,0 +1,94 @@
+//! From a field of a built object back to the line that decides it.
+
+use super::{AppliedObject, Applier};
+use crate::inventory::usage::{Effect, Patch, Usage};
+use crate::inventory::{Location, Place, Repository};
+use crate::yaml::{Node, Span, Step};
+
+impl<'s> Applier<'s> {
+    /// The patches that may have a part in its build, the last to run first. Its ancestors' may hold patches for it.
+    fn patches<'u>(self, usage: &'u Usage<'s>) -> Vec<&'u Patch<'s>> {
+        let own = self.kustomization.origin.iter().flat_map(|it| usage.patches_within(it.file.id, it.node.span));
+        let inherited = self.as_object().map(|own| own.by.patches(usage)).unwrap_or_default();
+        let bodies = inherited.into_iter().flat_map(|patch| &patch.bodies);
+        let inherited = bodies.flat_map(|body| usage.patches_within(body.file.id, body.node.span));
+        let mut patches: Vec<&Patch<'s>> = own.chain(inherited).collect();
+        patches.reverse();
+        let files = self.kustomization.built.reads.iter().map(|file| usage.patches_in(*file));
+        // Those inside an object are for another build, or for a chart.
+        let is_kustomizes = |patch: &&Patch<'s>| patch.place.path.len() <= 2;
+        patches.extend(files.flat_map(|patches| patches.iter().rev()).filter(is_kustomizes));
+        patches
+    }
+}
+
+impl<'s> AppliedObject<'s> {
+    /// The last layer that leaves the field as it is, present or absent. Where none does, that of the field above.
+    pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
+        let origin: Option<&Place<'s>> = self.origin();
+        let written: &Node = origin.map_or(self.node(), |origin| origin.node);
+        let name: &str = written.str_at("metadata.name").unwrap_or_default();
+        let mut patches: Vec<&Patch<'s>> = self.by.patches(usage);
+        patches.retain(|patch| patch.selects(written) || patch.selects(self.node()));
+        (0..=path.len()).rev().find_map(|length| {
+            let (field, is_whole) = (&path[..length], length == path.len());
+            let own: Option<Place<'s>> = origin.and_then(|origin| origin.descend(field));
+            let built: Option<&Node> = self.node().find(field).filter(|node| !node.is_null());
+            let effects = || patches.iter().filter_map(|patch| patch.effect_on(name, field));
+            let agrees = |effect: &Effect<'s>| match (effect, built) {
+                (Effect::Sets(value), Some(built)) => value.node.same_data(built) || value.node.is_unknown(),
+                (Effect::Clears(_), None) => own.is_some(),
+                _ => false,
+            };
+            let last: Option<Effect<'s>> = effects().find(agrees).filter(|_| is_whole && !field.is_empty());
+            let set_by_patch = || effects().find_map(Effect::value).filter(|_| built.is_some());
+            last.map(Effect::place).or(own).or_else(set_by_patch)
+        })
+    }
+
+    /// Where `text`, which one of its strings or keys holds, is written.
+    pub fn find_text(self, repository: &Repository, usage: &Usage<'s>, text: &str) -> Vec<Location> {
+        let raw: &Node = &self.by.kustomization.built.objects[self.index].node;
+        let within = |file: &crate::inventory::SourceFile, span: Span| -> Vec<Location> {
+            let starts = file.text.get(span.range()).unwrap_or_default().match_indices(text);
+            let starts = starts.map(|(at, _)| span.start as usize + at).filter(|at| !is_escaped(&file.text[..*at]));
+            starts.map(|at| file.locate(Span::new(at..at + text.len()))).collect()
+        };
+        let mut found: Vec<Location> = Vec::new();
+        for path in paths_with(raw, text) {
+            let Some(place) = self.blame(usage, &path) else { continue };
+            let is_key: bool = path.last().and_then(Step::as_key).is_some_and(|key| key.contains(text));
+            found.extend(within(place.file, if is_key { place.key_location().span } else { place.node.span }));
+        }
+        if found.is_empty() {
+            // A generator's input, or a field of a kustomization such as `images`.
+            let files = self.by.kustomization.built.reads.iter().map(|id| repository.file(*id));
+            let (listed, others): (Vec<_>, Vec<_>) = files.partition(|file| {
+                self.origin()
+                    .is_some_and(|origin| origin.file.text[origin.node.span.range()].contains(file.file_name()))
+            });
+            let others = others.into_iter().filter(|file| file.is_kustomization());
+            let mut places = listed.into_iter().chain(others).map(|file| within(file, Span::new(0..file.text.len())));
+            found = places.find(|places| !places.is_empty()).unwrap_or_default();
+        }
+        found.sort();
+        found.dedup();
+        found
+    }
+}
+
+/// `$$` stands for a dollar sign.
+fn is_escaped(before: &str) -> bool {
+    before.bytes().rev().take_while(|byte| *byte == b'$').count() % 2 == 1
+}
+
+fn paths_with(node: &Node, text: &str) -> Vec<Vec<Step>> {
+    let mut paths: Vec<Vec<Step>> = Vec::new();
+    for (step, child) in node.children() {
+        if step.as_key().into_iter().chain(child.as_str()).any(|own| own.contains(text)) {
+            paths.push(vec![step.clone()]);
+        }
+        paths.extend(paths_with(child, text).into_iter().map(|below| [vec![step.clone()], below].concat()));
+    }
+    paths
+}

@@ -1,0 +1,124 @@
+//! One Flux Kustomization of one cluster, and what became of its build.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::inventory::{FileId, Location, ObjectKey, Place};
+use crate::yaml::Node;
+
+/// An object as kustomize prints it, or as substitution leaves that.
+#[derive(Default)]
+pub struct BuiltObject {
+    pub text: Arc<str>,
+    pub node: Node,
+    /// The file that it comes from, as seen from the directory that was built.
+    pub file: Option<String>,
+    /// That file is the kustomization which generates it.
+    pub is_generated: bool,
+    /// The text has an origin annotation that the node, like the cluster, lacks.
+    pub strips_origin: bool,
+}
+
+/// It may hold the values of variables.
+impl fmt::Debug for BuiltObject {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.node.str_at("kind").unwrap_or_default())
+    }
+}
+
+/// What one run of kustomize gave. A fleet shares it.
+#[derive(Debug, Default)]
+pub struct Built<'a> {
+    /// Before substitution.
+    pub objects: Vec<Arc<BuiltObject>>,
+    /// For each object.
+    pub origins: Vec<Option<Place<'a>>>,
+    /// The scanned files that it read, its own kustomization file first.
+    pub reads: Vec<FileId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum State {
+    #[default]
+    Built,
+    Failed(Failure),
+    /// It has objects all the same if only a remote base was left out.
+    Skipped(Skip),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub cause: String,
+    pub culprit: Culprit,
+    /// Why Flux may not fail although this build does.
+    pub doubt: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Culprit {
+    Line(Location),
+    /// A field of the Flux Kustomization.
+    Field(crate::yaml::Path),
+    /// One of its objects, or some text in it.
+    Object {
+        object: usize,
+        text: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    /// Its source is not among the scanned files.
+    OtherSource(ObjectKey),
+    /// It installs Flux from upstream's own manifests.
+    FluxManifests,
+    RemoteBases(Vec<String>),
+    /// Its path or its source rests on a variable without a value.
+    UnknownPath,
+    Other(String),
+}
+
+/// A `${name}` that needs a value, and has none.
+#[derive(Clone, Debug)]
+pub struct Unset {
+    pub object: usize,
+    pub name: String,
+    /// From `${` to `}`.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Kustomization<'a> {
+    /// `namespace/name`, safe to show.
+    pub name: Arc<str>,
+    /// Its parent's position in the tree, and its own among the parent's objects.
+    pub parent: Option<(usize, usize)>,
+    pub definition: Arc<BuiltObject>,
+    /// The manifest of the definition.
+    pub origin: Option<Place<'a>>,
+    /// False for a directory that is built only to find what it holds.
+    pub is_real: bool,
+    /// Nothing unseen patches it or substitutes into it, so its objects are the ones that Flux applies.
+    pub is_exact: bool,
+    /// It applies to another cluster, through `spec.kubeConfig`.
+    pub is_remote: bool,
+    pub state: State,
+    pub built: Arc<Built<'a>>,
+    /// After substitution, in the order of `built`.
+    pub objects: Vec<Arc<BuiltObject>>,
+    pub unset: Vec<Unset>,
+    /// The ConfigMaps and Secrets whose values its objects need, and that nobody gave.
+    pub unread_sources: Vec<ObjectKey>,
+}
+
+impl Kustomization<'_> {
+    /// kustomize gave a result, even if that is nothing at all.
+    pub fn has_output(&self) -> bool {
+        !self.objects.is_empty() || matches!(self.state, State::Built)
+    }
+}
+
+pub fn is_flux_kustomization(object: &Node) -> bool {
+    object.str_at("kind") == Some("Kustomization")
+        && object.str_at("apiVersion").is_some_and(|api| api.starts_with("kustomize.toolkit.fluxcd.io/"))
+}

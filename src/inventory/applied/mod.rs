@@ -1,0 +1,167 @@
+//! What each cluster applies: its Flux Kustomizations, and the objects that they build.
+
+mod blame;
+mod kustomization;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+pub use kustomization::*;
+
+use super::{Concealer, FileId, Place};
+use crate::yaml::Node;
+
+/// Of each cluster's Flux Kustomizations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct BuildCounts {
+    pub built: usize,
+    pub failed: usize,
+    /// Not built, or only in part. A note or a gap says why.
+    pub skipped: usize,
+}
+
+/// All that follows from one root.
+#[derive(Debug, Default)]
+pub struct Tree<'a> {
+    /// The cluster's name, or the directory of a root that belongs to no known cluster.
+    pub name: Arc<str>,
+    /// Indexes the installations.
+    pub install: Option<usize>,
+    /// Parents come before their children.
+    pub kustomizations: Vec<Kustomization<'a>>,
+    /// It was followed to its end, so the cluster takes nothing else from the scanned files.
+    pub is_complete: bool,
+    /// The scanned files that its builds read, sorted.
+    pub reads: Vec<FileId>,
+}
+
+/// A Kustomization in its tree.
+#[derive(Clone, Copy, Debug)]
+pub struct Applier<'s> {
+    pub tree: &'s Tree<'s>,
+    pub kustomization: &'s Kustomization<'s>,
+}
+
+/// An object as one Kustomization applies it.
+#[derive(Clone, Copy, Debug)]
+pub struct AppliedObject<'s> {
+    pub by: Applier<'s>,
+    pub index: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Applied<'a> {
+    /// The kustomize that built it, with its version.
+    pub program: Option<String>,
+    /// Why nothing was built, although there was something to build.
+    pub unbuilt: Option<String>,
+    /// What could not be built is a gap, and not a note.
+    pub is_required: bool,
+    pub trees: Vec<Tree<'a>>,
+    /// There are known clusters, and each one's tree is complete.
+    pub is_conclusive: bool,
+    /// Withholds the values of variables that the scanned files do not hold.
+    pub concealer: Concealer,
+    /// For the file and the start of each manifest: the tree, Kustomization and position of all that it becomes.
+    by_origin: FxHashMap<(FileId, u32), Vec<[u32; 3]>>,
+}
+
+fn origin_key(place: &Place<'_>) -> (FileId, u32) {
+    (place.file.id, place.node.span.start)
+}
+
+impl<'a> Applied<'a> {
+    pub fn new(trees: Vec<Tree<'a>>) -> Self {
+        let mut by_origin: FxHashMap<(FileId, u32), Vec<[u32; 3]>> = FxHashMap::default();
+        for (in_trees, tree) in trees.iter().enumerate() {
+            for (in_tree, kustomization) in tree.kustomizations.iter().enumerate() {
+                for (index, origin) in kustomization.built.origins.iter().enumerate() {
+                    let Some(origin) = origin else { continue };
+                    by_origin
+                        .entry(origin_key(origin))
+                        .or_default()
+                        .push([in_trees, in_tree, index].map(|it| it as u32));
+                }
+            }
+        }
+        Self { trees, by_origin, ..Self::default() }
+    }
+
+    pub fn nothing(why: &str) -> Self {
+        Self { unbuilt: Some(why.to_owned()), ..Self::default() }
+    }
+
+    pub fn appliers(&self) -> impl Iterator<Item = Applier<'_>> + Clone {
+        self.trees.iter().flat_map(Tree::appliers)
+    }
+
+    /// All that a manifest becomes.
+    pub fn made_from(&self, manifest: &Place<'_>) -> impl Iterator<Item = AppliedObject<'_>> + use<'_, 'a> {
+        self.by_origin.get(&origin_key(manifest)).into_iter().flatten().map(|[tree, kustomization, index]| {
+            let tree: &Tree<'_> = &self.trees[*tree as usize];
+            let by = Applier { tree, kustomization: &tree.kustomizations[*kustomization as usize] };
+            AppliedObject { by, index: *index as usize }
+        })
+    }
+
+    pub fn counts(&self) -> BuildCounts {
+        let mut counts = BuildCounts::default();
+        for applier in self.appliers().filter(|applier| applier.kustomization.is_real) {
+            *match applier.kustomization.state {
+                State::Built => &mut counts.built,
+                State::Failed(_) => &mut counts.failed,
+                State::Skipped(_) => &mut counts.skipped,
+            } += 1;
+        }
+        counts
+    }
+}
+
+impl Tree<'_> {
+    pub fn appliers(&self) -> impl Iterator<Item = Applier<'_>> + Clone {
+        self.kustomizations.iter().map(|kustomization| Applier { tree: self, kustomization })
+    }
+
+    /// Without those that go to another cluster.
+    pub fn own_objects(&self) -> impl Iterator<Item = AppliedObject<'_>> {
+        self.appliers().filter(|applier| !applier.kustomization.is_remote).flat_map(Applier::objects)
+    }
+
+    pub fn has_file(&self, file: FileId) -> bool {
+        self.reads.binary_search(&file).is_ok()
+    }
+}
+
+impl<'s> Applier<'s> {
+    pub fn objects(self) -> impl Iterator<Item = AppliedObject<'s>> + Clone {
+        (0..self.kustomization.objects.len()).map(move |index| AppliedObject { by: self, index })
+    }
+
+    /// A known cluster applies exactly its objects.
+    pub fn is_certain(self) -> bool {
+        self.tree.install.is_some() && self.kustomization.is_exact
+    }
+
+    /// The Kustomization itself, as an object of its parent.
+    pub fn as_object(self) -> Option<AppliedObject<'s>> {
+        let (parent, index) = self.kustomization.parent?;
+        Some(AppliedObject { by: Applier { kustomization: &self.tree.kustomizations[parent], ..self }, index })
+    }
+}
+
+impl<'s> AppliedObject<'s> {
+    pub fn shared(self) -> &'s Arc<BuiltObject> {
+        &self.by.kustomization.objects[self.index]
+    }
+
+    pub fn node(self) -> &'s Node {
+        &self.shared().node
+    }
+
+    /// The manifest that it is made from, or its generator's entry.
+    pub fn origin(self) -> Option<&'s Place<'s>> {
+        self.by.kustomization.built.origins[self.index].as_ref()
+    }
+}

@@ -1,0 +1,139 @@
+//! A Flux object as it is applied, as it is written or as a cluster holds it, so that a rule is written once for all.
+
+use std::collections::HashSet;
+
+use super::variant::Variant;
+use super::{Context, Reader, applied_by};
+use crate::finding::{Finding, Unit};
+use crate::inventory::usage::{Manifest, ManifestId, Usage};
+use crate::inventory::{ObjectRef, Place, split_api_version};
+use crate::yaml::{Node, Path, Step};
+
+#[derive(Clone, Copy)]
+pub struct Subject<'c> {
+    pub node: &'c Node,
+    pub kind: &'c str,
+    pub version: &'c str,
+    pub readers: &'c [Reader<'c>],
+    /// The manifest that it is, or is built from.
+    pub manifest: Option<(ManifestId, &'c Manifest<'c>)>,
+    pub built: Option<&'c Variant<'c>>,
+    usage: &'c Usage<'c>,
+}
+
+/// Each object as it is applied. Where no build shows that, as it is written, or else as a cluster holds it.
+pub fn effective<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
+    let ids = 0..context.inventory.usage.manifests.len();
+    let unbuilt = ids.filter_map(|id| Subject::written(context, id, context.unbuilt_readers(id)));
+    let mut subjects: Vec<Subject<'c>> = built(context).chain(unbuilt).collect();
+    subjects.sort_by_key(|subject| (subject.manifest.is_none(), subject.manifest.map(|(id, _)| id)));
+    subjects.extend(live(context));
+    subjects
+}
+
+pub fn built<'c>(context: &'c Context<'c>) -> impl Iterator<Item = Subject<'c>> {
+    let usage: &Usage<'c> = &context.inventory.usage;
+    context.variants().map(move |(variant, readers)| Subject {
+        manifest: variant.manifest.map(|id| (id, &usage.manifests[id])),
+        built: Some(variant),
+        ..Subject::of(variant.object.node(), readers, usage)
+    })
+}
+
+/// Every manifest as it is written, for a rule whose remedy is to edit them all.
+pub fn as_written<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
+    let manifests = context.inventory.usage.manifests.iter().enumerate();
+    let written = manifests.filter_map(|(id, it)| Subject::written(context, id, context.readers(it.place.file.id)));
+    written.chain(live(context)).collect()
+}
+
+/// Each live object that has no manifest: the file is where a finding can be mended.
+fn live<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
+    let inventory = context.inventory;
+    let identity =
+        |node: &'c Node| (node.str_at("kind"), node.str_at("metadata.namespace"), node.str_at("metadata.name"));
+    let named = inventory.usage.manifests.iter().filter(|it| !inventory.clusters.is_empty() && it.place.file.in_scope);
+    let in_git: HashSet<_> = named.map(|manifest| identity(manifest.place.node)).collect();
+    let mut subjects: Vec<Subject<'c>> = Vec::new();
+    for (index, cluster) in inventory.clusters.iter().enumerate() {
+        for node in &cluster.flux_objects {
+            let (kind, namespace, name) = identity(node);
+            let group: &str = split_api_version(node.str_at("apiVersion").unwrap_or_default()).0;
+            let is_in_git: bool = in_git.contains(&(kind, namespace, name)) || in_git.contains(&(kind, None, name));
+            if !is_in_git && kind.is_some_and(|kind| context.catalog.flux_kind(group, kind).is_some()) {
+                subjects.push(Subject::of(node, context.live_readers(index), &inventory.usage));
+            }
+        }
+    }
+    subjects
+}
+
+impl<'c> Subject<'c> {
+    fn of(node: &'c Node, readers: &'c [Reader<'c>], usage: &'c Usage<'c>) -> Self {
+        let version: &str = split_api_version(node.str_at("apiVersion").unwrap_or_default()).1;
+        Self {
+            node,
+            kind: node.str_at("kind").unwrap_or_default(),
+            version,
+            readers,
+            manifest: None,
+            built: None,
+            usage,
+        }
+    }
+
+    /// None unless it is of a Flux kind, and someone reads it.
+    pub fn written(context: &'c Context<'c>, id: ManifestId, readers: &'c [Reader<'c>]) -> Option<Self> {
+        let usage: &Usage<'c> = &context.inventory.usage;
+        let manifest @ Manifest { api, place, .. } = &usage.manifests[id];
+        context.catalog.flux_kind(api.group, api.kind).filter(|_| !readers.is_empty())?;
+        let manifest = Some((id, manifest));
+        Some(Self { node: place.node, kind: api.kind, version: api.version, readers, manifest, built: None, usage })
+    }
+
+    /// The text that decides a field. Where nothing names the field, that of the nearest above it.
+    pub fn blame(&self, path: &[Step]) -> Option<Place<'c>> {
+        let Some(variant) = self.built else {
+            let place: &Place<'c> = &self.manifest?.1.place;
+            return (0..=path.len()).rev().find_map(|length| place.descend(&path[..length]));
+        };
+        variant.object.blame(self.usage, path).or_else(|| variant.object.by.kustomization.origin.clone())
+    }
+
+    /// Where a field that it has is written.
+    pub fn place(&self, field: &str) -> Option<Place<'c>> {
+        self.node.lookup(field).and_then(|_| self.blame(&Path::default().keys(field)))
+    }
+
+    /// The manifest, whole or a strategic-merge patch, of which `place` is a part.
+    pub fn layer_of(&self, place: &Place<'_>) -> Option<(ManifestId, &'c Manifest<'c>)> {
+        if self.built.is_none() {
+            return self.manifest;
+        }
+        let id: ManifestId = self.usage.manifest_at(place).or_else(|| self.usage.manifest_around(place))?;
+        let is_operation = |above: usize| place.ancestor(above).is_some_and(|it| it.node.get("op").is_some());
+        let layer: &Manifest<'c> = &self.usage.manifests[id];
+        let is_own: bool =
+            layer.api.kind == self.kind && !(1..place.path.len() - layer.place.path.len()).any(is_operation);
+        is_own.then_some((id, layer))
+    }
+
+    /// Says whom a finding at `place` is about. The object is named as it is written, which a baseline relies on.
+    pub fn own(&self, finding: Finding, place: Option<&Place<'_>>) -> Finding {
+        let manifest = place.and_then(|place| self.layer_of(place)).or(self.manifest);
+        let origin: Option<&Node> = self.built.and_then(|variant| Some(variant.object.origin()?.node));
+        let object = manifest.map_or_else(|| ObjectRef::of(origin.unwrap_or(self.node)), |(_, it)| it.object());
+        let applied_by = self.built.map(|variant| applied_by::names(variant.appliers.iter().copied()));
+        Finding { applied_by, ..finding.about(object) }
+    }
+
+    /// Points a finding at a field, or at the live object.
+    pub fn locate(&self, finding: Finding, field: &str) -> Finding {
+        let place: Option<Place<'c>> = self.place(field);
+        let finding: Finding = self.own(finding, place.as_ref());
+        match place {
+            Some(place) => finding.at(place.location()).in_unit(Unit::of(&place)),
+            None => finding,
+        }
+    }
+}
