@@ -48,7 +48,7 @@ fn manifest_of<'a>(built: &Node, index: &Index<'a>, is_its_file: bool) -> Option
 
 /// No rule points into other objects, so their files need not be parsed.
 fn may_be_blamed(object: &BuiltObject) -> bool {
-    text(&object.node, "apiVersion").contains("flux")
+    object.text.contains("flux")
         || matches!(text(&object.node, "kind"), "Deployment" | "CustomResourceDefinition")
         || object.text.contains("${")
 }

@@ -10,10 +10,10 @@ use super::builder::{Builder, Order};
 use super::kustomize::{Dialect, Recipe};
 use super::source::{SOURCE_GROUP, root_above, source_of};
 use crate::drift::{KUSTOMIZE_PREFIX, release_of};
-use crate::inventory::usage::{Manifest, Role};
+use crate::inventory::usage::{Manifest, Role, operator_sync};
 use crate::inventory::{
-    BuildId, Built, BuiltObject, Cluster, FileId, Install, Inventory, Kustomization, Method, ObjectKey, Place,
-    Repository, SourceFile, Tree, is_flux_kustomization,
+    BuildId, Built, BuiltObject, Cluster, FileId, Install, Inventory, Kustomization, ObjectKey, Place, Repository,
+    SourceFile, Tree, is_flux_kustomization,
 };
 use crate::repo::files::name_below;
 use crate::yaml::{Node, Unknown};
@@ -54,18 +54,22 @@ pub fn has_any(inventory: &Inventory<'_>) -> bool {
     inventory.usage.manifests.iter().any(is_built) || inventory.installs.iter().any(|it| is_in_scope(inventory, it))
 }
 
+fn definition_for<'a>(path: &str, source: &ObjectKey) -> Option<Kustomization<'a>> {
+    let definition = json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": source.name, "namespace": source.namespace},
+        "spec": {"path": path, "sourceRef": {"kind": source.kind, "name": source.name}},
+    });
+    Some(Kustomization { definition: as_built(&serde_json::from_value(definition).ok()?), ..Default::default() })
+}
+
 /// A directory, built as if a Kustomization without patches or variables named it.
 fn stand_in<'a>(repository: &Repository, directory: &Path) -> Option<Root<'a>> {
     let home: PathBuf = repository.checkout_of(directory).filter(|_| is_walked(repository, directory))?.root.clone();
     let path: String = name_below(&home, directory)?;
     let source = ObjectKey::new(SOURCE_GROUP, "GitRepository", "flux-system", "flux-system");
-    let definition = json!({
-        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
-        "kind": "Kustomization",
-        "metadata": {"name": "flux-system", "namespace": "flux-system"},
-        "spec": {"path": path, "sourceRef": {"kind": source.kind, "name": source.name}},
-    });
-    let start = Kustomization { definition: as_built(&serde_json::from_value(definition).ok()?), ..Default::default() };
+    let start: Kustomization<'a> = definition_for(&path, &source)?;
     let name: Arc<str> = if path.is_empty() { ".".into() } else { path.into() };
     Some(Root { name, home, home_source: Some(source), starts: vec![start], ..Root::default() })
 }
@@ -87,16 +91,33 @@ pub fn of_clusters<'a>(builder: &mut Builder<'_, 'a>) -> Vec<Root<'a>> {
     builder.build_all(roots.iter().filter_map(|(_, order)| order.as_ref()));
     for (root, order) in &mut roots {
         let install: Option<&Install> = root.install.map(|position| &inventory.installs[position]);
-        let Some(((order, install), entry)) = order.as_ref().zip(install).zip(install.and_then(|it| it.entry)) else {
+        let Some((order, entry)) = order.as_ref().zip(install.and_then(|it| it.entry)) else {
             continue;
         };
-        root.starts[0].is_real = install.method == Method::Operator;
+        root.take_operator_sync(entry, inventory);
         root.take_own_sync(&builder.result(order).0, entry, inventory);
     }
     roots.into_iter().map(|(root, _)| root).collect()
 }
 
 impl<'a> Root<'a> {
+    fn take_operator_sync(&mut self, entry: BuildId, inventory: &Inventory<'a>) {
+        let entries: [BuildId; 1] = [entry];
+        let mut syncs = inventory.usage.syncs_at(&entries).filter_map(|it| Some((it, operator_sync(it.place.node)?)));
+        let Some((sync, settings)) = syncs.next() else { return };
+        let Some(home) = root_above(&inventory.graph.builds[entry].directory, sync.path) else { return };
+        let namespace: &str = sync.place.node.str_at("metadata.namespace").unwrap_or("flux-system");
+        let (kind, name) =
+            (settings.str_at("kind").unwrap_or("GitRepository"), settings.str_at("name").unwrap_or(namespace));
+        let source = ObjectKey::new(SOURCE_GROUP, kind, namespace, name);
+        self.starts =
+            Vec::from_iter(definition_for(sync.path, &source).map(|it| Kustomization { is_real: true, ..it }));
+        // The operator makes the source, with this address.
+        let made = json!({"apiVersion": format!("{SOURCE_GROUP}/v1"), "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": {"url": settings.at("url")}});
+        self.around.extend(serde_json::from_value(made).ok().map(|node: Node| as_built(&node)));
+        (self.home, self.home_source) = (home, Some(source));
+    }
+
     /// A bootstrapped cluster's directory holds the Kustomization that applies it, as the overlay there leaves it.
     fn take_own_sync(&mut self, built: &Built<'a>, entry: BuildId, inventory: &Inventory<'a>) {
         let directory: &Path = &inventory.graph.builds[entry].directory;

@@ -1,6 +1,8 @@
 //! `fluxaudit fix`.
 
+use crate::inventory::SourceFile;
 use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
@@ -10,11 +12,13 @@ use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, catalog, fix_cluster, print, warn};
 
 use crate::catalog::Rule;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity, listed};
 use crate::fix::{self, Outcome, Rewritten, Selection};
 use crate::repo::write::{self, Replacement};
 use crate::rules::{Context, Output};
 use crate::writeup::fix::Summary;
+
+const WAITING: &str = "Waiting for another fix in this repository to finish.";
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -52,6 +56,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         !args.input.paths.iter().any(|path| path == Path::new("-")),
         "fix rewrites files, so it cannot read standard input"
     );
+    let _locks: Vec<File> = if args.diff { Vec::new() } else { write::lock(&args.input.paths, || warn(WAITING)) };
     let mut inputs = args.input.read(Purpose::Fix)?;
     if !args.diff && write::recover(&inputs.repository)? {
         warn("Resumed a fix that was interrupted.");
@@ -60,7 +65,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     with_findings(&inputs, |context, output| {
         let selection = Selection { allow_unsafe: args.allow_unsafe, only: &args.only };
         let outcome = fix::apply(&inputs.repository, output, &selection, write::obstacle);
-        let notes = vouch_for_release(context, &outcome)?;
+        let mut notes = vouch_for_release(context, &outcome)?;
+        notes.extend(unproved(context, &outcome));
         if args.diff || outcome.files.is_empty() {
             return conclude(args, &outcome, output, &notes);
         }
@@ -76,6 +82,19 @@ fn with_findings(inputs: &Inputs, then: impl FnOnce(&Context<'_>, &Output) -> Re
     let inventory = inputs.inventory_with_drift()?;
     let context = Context::new(&inputs.catalog, &inventory, inputs.target());
     then(&context, &inputs.check(&context))
+}
+
+/// Says which of the changes no build has confirmed.
+fn unproved(context: &Context<'_>, outcome: &Outcome<'_>) -> Option<String> {
+    let applied = &context.inventory.applied;
+    if let Some(why) = applied.unbuilt.as_ref().filter(|_| !outcome.files.is_empty()) {
+        return Some(format!("no build has confirmed these changes: {why}"));
+    }
+    let is_unbuilt = |file: &&SourceFile| {
+        !context.inventory.graph.holders(file.id).is_empty() && !context.unbuilt_readers_of(file.id).is_empty()
+    };
+    let names: Vec<&str> = outcome.files.iter().map(|it| it.file).filter(is_unbuilt).map(|file| &*file.name).collect();
+    (!names.is_empty()).then(|| format!("no build has confirmed the changes to {}", listed(&names, 3)))
 }
 
 /// Nothing is written for a cluster of unknown release, unless the user has named a target.

@@ -187,6 +187,7 @@ impl Inputs {
         let mut output = rules::run(context);
         let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
         let ignored = self.config.apply(&mut output, context.inventory, today);
+        crate::fix::vet(context, &self.stage, &mut output);
         (output, ignored)
     }
 }

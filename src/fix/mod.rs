@@ -1,7 +1,9 @@
-//! Findings to new text. No I/O.
+//! Findings to new text. It writes nothing.
 
 mod diff;
+mod difference;
 mod file;
+mod proof;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,6 +11,7 @@ use rayon::prelude::*;
 
 pub use diff::unified_diff;
 pub use file::splices;
+pub use proof::vet;
 
 use crate::catalog::Rule;
 use crate::finding::{Applicability, Edit, Finding, Needs, Unit};

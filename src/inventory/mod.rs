@@ -43,6 +43,16 @@ pub struct Stated {
     pub cli: Option<(Version, &'static str)>,
 }
 
+impl Stated {
+    fn impose_on(&self, installs: &mut [Install], catalog: &Catalog) {
+        for install in installs {
+            self.flux.iter().for_each(|version| install.assume(version, catalog));
+            install.is_newer = install.is_newer_than(catalog);
+            install.kubernetes = self.kubernetes.clone().or(install.kubernetes.take());
+        }
+    }
+}
+
 /// Everything that rules look at.
 #[derive(Debug)]
 pub struct Inventory<'a> {
@@ -70,11 +80,7 @@ impl<'a> Inventory<'a> {
         if installs.is_empty() {
             installs.push(Install::undetected(&arguments));
         }
-        for install in &mut installs {
-            stated.flux.iter().for_each(|version| install.assume(version, catalog));
-            install.is_newer = install.is_newer_than(catalog);
-            install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
-        }
+        stated.impose_on(&mut installs, catalog);
         Self {
             repository,
             clusters,
@@ -89,7 +95,11 @@ impl<'a> Inventory<'a> {
     }
 
     /// What the clusters apply shows their installations better than the files do.
-    pub fn take_in(&mut self, applied: Applied<'a>, _catalog: &Catalog) {
+    pub fn take_in(&mut self, applied: Applied<'a>, catalog: &Catalog) {
+        if applied.trees.iter().any(|tree| tree.install.is_some()) {
+            install::refine(&mut self.installs, &applied.trees, &self.usage, catalog);
+            self.stated.impose_on(&mut self.installs, catalog);
+        }
         self.applied = applied;
     }
 

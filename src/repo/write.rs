@@ -3,6 +3,7 @@
 //! New contents are first staged beside their files. A journal names them, and says whether all are staged: only
 //! then are they renamed into place.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::checkout;
 use crate::inventory::{Repository, SourceFile};
 
 const JOURNAL: &str = ".fluxaudit-journal";
@@ -41,6 +43,26 @@ fn staged_path(path: &Path) -> PathBuf {
 pub fn obstacle(file: &SourceFile) -> Option<String> {
     // Links within the scanned tree are read at their destination, so this one leads out of it.
     file.path.is_symlink().then(|| "it is a link that leaves the scanned tree".to_owned())
+}
+
+/// Keeps other runs out of the checkouts around `paths` until the result is dropped. It leaves nothing on disk.
+pub fn lock(paths: &[PathBuf], before_waiting: impl Fn()) -> Vec<File> {
+    let working_directory: PathBuf = fs::canonicalize(".").unwrap_or_default();
+    let named = paths.iter().filter_map(|path| fs::canonicalize(path).ok());
+    let named = named.chain(paths.is_empty().then(|| working_directory.clone()));
+    let root = |path: PathBuf| {
+        checkout::around(&path, path.starts_with(&working_directory).then_some(&working_directory)).root
+    };
+    // In one order for all, so that no two wait for each other.
+    let roots: BTreeSet<PathBuf> = named.map(root).collect();
+    let directories = roots.iter().filter_map(|root| File::open(root).ok());
+    let locked = directories.inspect(|directory| {
+        if matches!(directory.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            before_waiting();
+            _ = directory.lock();
+        }
+    });
+    locked.collect()
 }
 
 /// `root` holds the journal, and is where the next run looks for it.

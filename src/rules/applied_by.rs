@@ -57,7 +57,7 @@ fn attribute(context: &Context<'_>, finding: &mut Finding) {
                 context.unbuilt_readers(id).is_empty()
                     && inventory.applied.trees.iter().all(|tree| tree.install.is_some() || !tree.has_file(file.id))
             };
-            objects.is_empty() && inventory.usage.manifests[id].role == Role::Resource && is_seen_whole()
+            objects.is_empty() && is_seen_whole()
         }
         None => {
             !is_read

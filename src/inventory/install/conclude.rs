@@ -12,9 +12,12 @@ use super::{Controller, Install};
 use crate::catalog::{Catalog, Crd, Release, minor_of};
 
 /// Concludes every installation. In a fleet most look alike, and then share the search of the catalog.
-pub fn all(installs: &mut [Install], catalog: &Catalog) {
+pub fn all<'i>(installs: impl IntoIterator<Item = &'i mut Install>, catalog: &Catalog) {
     let mut alike: BTreeMap<_, Vec<&mut Install>> = BTreeMap::new();
     for install in installs {
+        // What an earlier conclusion rested on may have changed.
+        install.evidence.retain(|line| !install.explanation.contains(line));
+        (install.version, install.release, install.is_assumed) = (None, None, false);
         let claimed = install.claimed().cloned();
         alike
             .entry((install.images(), install.served.clone(), install.fields.clone(), claimed))
@@ -114,6 +117,7 @@ impl Install {
     }
 
     fn explain(&mut self, version: &Version) {
+        let start: usize = self.evidence.len();
         let images = self.images();
         if !images.is_empty() {
             let mut tags: Vec<String> = images.iter().map(|(name, version)| format!("{name} {version}")).collect();
@@ -136,6 +140,7 @@ impl Install {
             let outranked = if claimed == version { "" } else { ", but images and CRDs outrank it" };
             self.evidence.push(format!("{source} says {claimed}{outranked}"));
         }
+        self.explanation = self.evidence[start..].to_vec();
     }
 }
 

@@ -6,14 +6,14 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::{Install, Method, Scanned, conclude, external, manifests};
-use crate::inventory::usage::{Patch, Sync, Usage, opens_with_variable};
+use crate::inventory::usage::{Patch, Sync, Usage, opens_with_variable, operator_sync};
 use crate::inventory::{BuildId, FileId, Graph, SourceFile, reachable};
 use crate::yaml::is_unknown_text;
 
 /// The Flux Kustomizations that a build applies, except those that go to another cluster.
 fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl Iterator<Item = &'u Sync<'a>> {
     let build = &graph.builds[id];
-    let files = build.resources.iter().chain(&build.inputs).chain(&build.file);
+    let files = build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file);
     files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.place.node.at("spec.kubeConfig").is_null())
 }
 
@@ -51,10 +51,13 @@ fn includers(usage: &Usage<'_>, graph: &Graph) -> Vec<Vec<BuildId>> {
 }
 
 /// Of `holders` and all that include them, those that nothing else includes. Of a cycle, its outermost directory.
-fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], graph: &Graph) -> Vec<BuildId> {
+fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], usage: &Usage<'_>, graph: &Graph) -> Vec<BuildId> {
     let above = |starts: &[BuildId]| reachable(starts, |id| includers[id].iter().copied());
     let ancestors: BTreeMap<BuildId, Vec<BuildId>> = above(holders).into_iter().map(|id| (id, above(&[id]))).collect();
-    let rank = |id: &BuildId| (graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id);
+    let rank = |id: &BuildId| {
+        let is_operators: bool = usage.syncs_at(&[*id]).any(|sync| operator_sync(sync.place.node).is_some());
+        (!is_operators, graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id)
+    };
     let is_outermost = |(id, own): &(&BuildId, &Vec<BuildId>)| {
         own.iter().all(|other| ancestors[other].contains(id) && rank(id) <= rank(other))
     };
@@ -107,8 +110,19 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         };
         install.reads.iter().any(|file| repository.file(*file).in_scope) || install.entry.is_none_or(belongs)
     });
+    // Beside clusters that sync, a copy of Flux's manifests that leads nowhere is a fixture or a spare.
+    let syncs = |install: &Install| install.reads.iter().any(|file| !usage.syncs_in(*file).is_empty());
+    if installs.iter().any(syncs) {
+        installs.retain(|install| syncs(install) || install.controllers.is_empty() || is_bootstrapped(install, graph));
+    }
     installs.sort_by(|a, b| a.name.cmp(&b.name));
     installs
+}
+
+/// Whether it has the layout that `flux bootstrap` writes, whose sync may be made elsewhere.
+fn is_bootstrapped(install: &Install, graph: &Graph) -> bool {
+    let mut builds = graph.closure(install.entry.as_slice()).into_iter().map(|id| &graph.builds[id]);
+    builds.any(|build| build.directory.ends_with("flux-system"))
 }
 
 pub fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
@@ -130,8 +144,11 @@ fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph:
     seen.sort_by_key(|(file, _)| is_patch(file, graph));
     for (file, install) in seen {
         let around = graph.around(file.id);
-        let holders = graph.holders(file.id);
-        let entries: Vec<Option<BuildId>> = outermost(&holders, &includers, graph).into_iter().map(Some).collect();
+        // A chart's values reach a cluster through a generator.
+        let generators = (0..graph.builds.len()).filter(|id| graph.builds[*id].data.contains(&file.id));
+        let holders: Vec<BuildId> = graph.holders(file.id).into_iter().chain(generators).collect();
+        let entries: Vec<Option<BuildId>> =
+            outermost(&holders, &includers, scanned.usage, graph).into_iter().map(Some).collect();
         if entries.is_empty() && !file.in_scope {
             continue;
         }

@@ -77,9 +77,7 @@ impl Install {
                 self.pin_chart(object, patched.at("spec.chart.spec.version"), catalog);
                 self.override_from_values(patched, catalog);
             }
-            "HelmRelease" => {
-                self.pin_at(Method::Operator, object, patched.at("spec.values.instance.distribution.version"), catalog)
-            }
+            "HelmRelease" => self.pin_instance_chart(patched, catalog),
             "" | "Kustomization" | "Component" => {
                 self.pin_at(Method::Operator, object, object.at("instance.distribution.version"), catalog);
                 for chart in
@@ -99,6 +97,20 @@ impl Install {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn pin_instance_chart(&mut self, release: &Patched<'_>, catalog: &Catalog) {
+        const DEFAULT: &str = "2.x";
+        let (object, pin) = (&release.object, release.at("spec.values.instance.distribution.version"));
+        let chart = ["spec.chart.spec.chart", "spec.chartRef.name"].iter().find_map(|field| object.at(field));
+        match chart.filter(|chart| chart.node.as_str() == Some("flux-instance")) {
+            // Values from elsewhere may name the version.
+            Some(chart) if pin.is_none() && release.at("spec.valuesFrom").is_none() => {
+                (self.method, self.location) = (Method::Operator, Some(chart.location()));
+                self.pin(DEFAULT, format!("the default of the chart at {}", chart.location()), catalog);
+            }
+            _ => self.pin_at(Method::Operator, object, pin, catalog),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Which Flux each cluster runs, how it was installed, and which files it reads.
 
+mod built;
 mod conclude;
 mod entry;
 mod external;
@@ -14,6 +15,7 @@ use compact_str::CompactString;
 use semver::Version;
 use serde::Serialize;
 
+pub use built::refine;
 pub use image::Image;
 pub use pin::range_admits;
 
@@ -97,6 +99,8 @@ pub struct Install {
     pub may_read_anything: bool,
     /// The user named another release than the one that was detected.
     is_assumed: bool,
+    /// The lines of `evidence` that the conclusion added.
+    explanation: Vec<String>,
     /// The names below `spec` in each CRD's storage version, where its schema was seen.
     fields: ByName<Vec<CompactString>>,
     /// What a header, a label or a pin says the version is, and where.
@@ -153,7 +157,9 @@ impl Install {
     pub fn assume(&mut self, version: &Version, catalog: &Catalog) {
         if self.version.as_ref() != Some(version) {
             let detected = self.version.as_ref().map(|detected| format!(", although the rest says {detected}"));
-            self.evidence.insert(0, format!("--current says {version}{}", detected.unwrap_or_default()));
+            let line: String = format!("--current says {version}{}", detected.unwrap_or_default());
+            self.evidence.insert(0, line.clone());
+            self.explanation.push(line);
             (self.version, self.is_assumed) = (Some(version.clone()), true);
             self.release = Some(catalog.at(version).clone());
         }

@@ -24,6 +24,8 @@ pub fn range_admits(range: &str, version: &Version) -> Option<bool> {
 impl Install {
     /// Takes a pin such as `v2.6.4`, `2.6.x` or `>=2.0.0`. A range within one minor means that minor's newest patch.
     pub(super) fn pin(&mut self, pin: &str, source: String, catalog: &Catalog) {
+        // `v2.6.4@sha256:…` says in words what the digest pins.
+        let pin: &str = pin.split('@').next().unwrap_or(pin);
         if let Some(exact) = LooseVersion::parse(pin).and_then(|_| catalog.normalise(pin).ok()) {
             self.claim = Some((exact, source));
             return;

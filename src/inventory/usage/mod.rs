@@ -10,7 +10,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub use patch::{Effect, Patch, Reach, Selection, Selector};
-pub use sync::{Sync, directories_at, opens_with_variable, repository_name};
+pub use sync::{Sync, directories_at, opens_with_variable, operator_sync, repository_name};
 
 use super::file::{FileId, SourceFile};
 use super::graph::{BuildId, Graph};

@@ -73,12 +73,6 @@ impl<'a> Patch<'a> {
         })
     }
 
-    /// Whether it takes the object with this name out of the build.
-    pub fn deletes(&self, name: &str) -> bool {
-        let is_own = |body: &&Place<'a>| self.target.is_some() || body.node.str_at("metadata.name") == Some(name);
-        self.bodies.iter().filter(is_own).any(|body| body.node.str_at("$patch") == Some("delete"))
-    }
-
     /// Whether it names the object as its manifest has it.
     pub fn selects(&self, object: &Node) -> bool {
         let is_same = |body: &Place<'_>| {

@@ -20,6 +20,15 @@ pub struct Sync<'a> {
     pub builds: Vec<BuildId>,
 }
 
+/// What a FluxInstance, or the values of its chart, tell the operator to sync.
+pub fn operator_sync(object: &Node) -> Option<&Node> {
+    match object.str_at("kind") {
+        Some("FluxInstance") => object.lookup("spec.sync"),
+        Some("HelmRelease") => object.lookup("spec.values.instance.sync"),
+        _ => object.lookup("instance.sync"),
+    }
+}
+
 fn is_root(path: &str) -> bool {
     path.trim_matches(['.', '/']).is_empty()
 }
@@ -129,10 +138,7 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
         }
     }
     let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(Place::objects);
-    let instances = objects.filter(|object| object.node.str_at("kind") == Some("FluxInstance"));
-    stated.par_extend(
-        instances.filter_map(|instance| instance.node.str_at("spec.sync.path").map(|path| (instance, path))),
-    );
+    stated.par_extend(objects.filter_map(|it| operator_sync(it.node)?.str_at("path").map(|path| (it, path))));
     stated.sort_by_key(|(place, _)| (place.file.id, place.document));
     let sources = Sources::new(usage, repository);
     let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {

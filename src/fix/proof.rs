@@ -1,0 +1,227 @@
+//! Builds the clusters' trees again with the fixes made, and holds back each fix that would change more than it says.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{Outcome, Selection, apply, difference, edits, unit};
+use crate::build::{Edits, Stage};
+use crate::catalog::{Rule, Topic};
+use crate::finding::{Applicability, Change, Finding, Unit};
+use crate::inventory::{AppliedObject, Applier, FileId, ObjectKey, Place, State};
+use crate::repo::{absent_paths, enclosing_project, write};
+use crate::rules::{Context, Output};
+use crate::yaml::{Path, Unknown};
+
+/// Holding one fix back may show the fault of another. After this many rounds, all that are left are held.
+const MAX_ROUNDS: usize = 4;
+
+type Causes = Vec<(Unit, String)>;
+
+/// Afterwards a fix is safe, or unsafe, only if `fix` makes it as such.
+pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
+    output
+        .findings
+        .iter_mut()
+        .for_each(|finding| finding.unit = unit(finding).filter(|_| !edits(finding).is_empty()).or(finding.unit));
+    let unseen: Causes = unseen_patches(context, output);
+    output.hold_back(unseen, Applicability::Unsafe);
+    for allow_unsafe in [false, true] {
+        let level = if allow_unsafe { Applicability::Unsafe } else { Applicability::Safe };
+        for round in 0..=MAX_ROUNDS {
+            let is_due =
+                |it: &Finding| !edits(it).is_empty() && it.fix.as_ref().is_some_and(|fix| fix.applicability == level);
+            if !output.findings.iter().any(is_due) {
+                break;
+            }
+            let selection = Selection { allow_unsafe, only: &[] };
+            let outcome: Outcome<'_> = apply(context.inventory.repository, output, &selection, write::obstacle);
+            let refused: Causes =
+                outcome.refused.iter().filter_map(|(it, why)| Some((it.unit?, why.clone()))).collect();
+            let mut faults: Causes = Proof::new(context, &outcome, allow_unsafe).faults(stage);
+            if let Some((_, why)) = faults.first().cloned().filter(|_| round == MAX_ROUNDS) {
+                faults.extend(
+                    outcome.fixed.iter().filter(|it| is_due(it)).filter_map(|it| Some((it.unit?, why.clone()))),
+                );
+            }
+            let is_proved: bool = faults.is_empty();
+            output.hold_back([refused, faults].concat(), Applicability::Manual);
+            if is_proved {
+                break;
+            }
+        }
+    }
+}
+
+/// A patch that selects by version may lie in files that are not here.
+fn unseen_patches(context: &Context<'_>, output: &Output) -> Causes {
+    let repository = context.inventory.repository;
+    let mut reasons: HashMap<&std::path::Path, Option<String>> = HashMap::new();
+    let moving =
+        output.findings.iter().filter(|finding| finding.rule.topic() == Topic::Version && !edits(finding).is_empty());
+    let causes = moving.filter_map(|finding| {
+        let root =
+            &repository.checkout_of(&repository.file(finding.location.as_ref()?.id).path).filter(|it| it.is_git)?.root;
+        let reason: &Option<String> = reasons.entry(root).or_insert_with(|| {
+            let may_patch = |path: &std::path::PathBuf| {
+                path.extension().is_none_or(|extension| ["yaml", "yml", "json"].iter().any(|it| extension == *it))
+            };
+            let is_within = |outer: &std::path::Path| repository.checkouts.iter().any(|it| it.root == outer);
+            if absent_paths(root).sparse.iter().any(may_patch) {
+                Some("this is a sparse checkout, and the files that it leaves out may patch the object".to_owned())
+            } else {
+                let outer = enclosing_project(root).filter(|outer| !is_within(outer));
+                outer.map(|_| {
+                    "this is a submodule, and the repository around it may patch the object: run fix there".to_owned()
+                })
+            }
+        });
+        Some((finding.unit?, reason.clone()?))
+    });
+    causes.collect()
+}
+
+struct Proof<'p> {
+    context: &'p Context<'p>,
+    outcome: &'p Outcome<'p>,
+    /// The fixes that edit each file.
+    by_file: BTreeMap<FileId, Vec<&'p Finding>>,
+    /// An unsafe fix is meant to change what is deployed, and only has to build.
+    may_differ: bool,
+}
+
+impl<'p> Proof<'p> {
+    fn new(context: &'p Context<'p>, outcome: &'p Outcome<'p>, may_differ: bool) -> Self {
+        let mut by_file: BTreeMap<FileId, Vec<&'p Finding>> = BTreeMap::new();
+        for finding in &outcome.fixed {
+            edits(finding).iter().for_each(|edit| by_file.entry(edit.file).or_default().push(finding));
+        }
+        Self { context, outcome, by_file, may_differ }
+    }
+
+    fn faults(&self, stage: &Stage) -> Causes {
+        let before = &self.context.inventory.applied;
+        if !before
+            .trees
+            .iter()
+            .any(|tree| self.by_file.keys().any(|file| tree.has_file(*file)) || tree.install.is_none())
+        {
+            return Vec::new();
+        }
+        let files = self.outcome.files.iter();
+        let edited: Edits =
+            files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text)?.into()))).collect();
+        let after = stage.applied(self.context.inventory, &edited);
+        let mut counterparts: HashMap<(&str, &str), Vec<Applier<'_>>> = HashMap::new();
+        for applier in after.appliers().collect::<Vec<Applier<'_>>>().into_iter().rev() {
+            counterparts.entry((&applier.tree.name, &applier.kustomization.name)).or_default().push(applier);
+        }
+        let mut causes: Causes = Vec::new();
+        for old in before.appliers() {
+            // If it is gone, its parent's objects differ.
+            let new = counterparts.get_mut(&(&*old.tree.name, &*old.kustomization.name)).and_then(Vec::pop);
+            let Some(new) = new.filter(|_| old.kustomization.has_output()) else { continue };
+            for (object, why) in self.compare(old, new) {
+                let why: String = Unknown::as_variables(&before.concealer.conceal_text(&why));
+                causes.extend(self.suspects(old, object).into_iter().filter_map(|it| Some((it.unit?, why.clone()))));
+            }
+        }
+        causes
+    }
+
+    /// What goes wrong, each with the object that it concerns.
+    fn compare(&self, old: Applier<'p>, new: Applier<'_>) -> Vec<(Option<AppliedObject<'p>>, String)> {
+        let build: String = format!(
+            "the build of {}",
+            if old.kustomization.is_real { &old.kustomization.name } else { &old.tree.name }
+        );
+        match (&old.kustomization.state, &new.kustomization.state) {
+            (State::Failed(_), _) => return Vec::new(),
+            (_, State::Failed(failure)) => return vec![(None, format!("{build} would fail: {}", failure.cause))],
+            _ if !new.kustomization.has_output() => {
+                return vec![(None, format!("{build} could not be repeated with it"))];
+            }
+            _ if self.may_differ => return Vec::new(),
+            _ => {}
+        }
+        let mut afterwards: HashMap<ObjectKey, Vec<AppliedObject<'_>>> = HashMap::new();
+        for object in new.objects().collect::<Vec<AppliedObject<'_>>>().into_iter().rev() {
+            afterwards.entry(pairing_key(object)).or_default().push(object);
+        }
+        let mut faults: Vec<(Option<AppliedObject<'p>>, String)> = Vec::new();
+        for before in old.objects() {
+            let key = ObjectKey::of(before.node());
+            let why: Option<String> = match afterwards.get_mut(&pairing_key(before)).and_then(Vec::pop) {
+                None => Some(format!("{key} would be gone from {build}")),
+                Some(after) if Arc::ptr_eq(before.shared(), after.shared()) => None,
+                Some(after) => {
+                    let is_edited = |path: &Path| self.is_edited(before, path);
+                    let field = difference::first(before.node(), after.node(), self.context.catalog, &is_edited);
+                    field.map(|field| format!("in {build}, `{field}` of {key} would change as well"))
+                }
+            };
+            faults.extend(why.map(|why| (Some(before), why)));
+        }
+        let added = afterwards.into_values().flatten().map(|object| ObjectKey::of(object.node())).min();
+        faults.extend(added.map(|key| (None, format!("{key} would be new in {build}"))));
+        faults
+    }
+
+    /// Whether a fix changes the field on purpose. Those of the migration table are compared at their new places.
+    fn is_edited(&self, object: AppliedObject<'p>, path: &Path) -> bool {
+        let is_flux_kind: bool = self.context.catalog.kind(object.node().str_at("kind").unwrap_or_default()).is_some();
+        let own: Vec<&Finding> = object.origin().map(|origin| self.in_document(origin)).unwrap_or_default();
+        let is_text: bool = object.node().find(path).is_some_and(|node| node.as_str().is_some());
+        if (!is_flux_kind && !own.is_empty()) || (object.shared().is_generated && is_text) {
+            return true;
+        }
+        let Some(last) = path.last().and_then(|step| step.as_key()) else { return false };
+        let is_in_table = |finding: &Finding| finding.change.is_some() && finding.rule.topic() == Topic::Field;
+        // What holds other objects, such as values, is edited where they are.
+        let is_nested = |finding: &Finding| {
+            last == "values"
+                && finding.object.as_ref().is_some_and(|it| Some(&*it.kind) != object.node().str_at("kind"))
+        };
+        let names_it = |finding: &&Finding| {
+            let mut operations = edits(finding).iter().filter_map(|edit| match &edit.change {
+                Change::Node { operation, .. } => Some(operation),
+                Change::Text { .. } => None,
+            });
+            (finding.rule == Rule::ControllerFlag && matches!(last, "args" | "additionalArgs"))
+                || (!is_in_table(finding) && operations.any(|operation| operation.path().names().last() == Some(last)))
+        };
+        own.iter().any(|finding| is_nested(finding)) || self.suspects(object.by, None).iter().any(names_it)
+    }
+
+    fn in_document(&self, place: &Place<'_>) -> Vec<&'p Finding> {
+        let is_there = |finding: &&Finding| {
+            edits(finding).iter().filter(|edit| edit.file == place.file.id).any(|edit| match &edit.change {
+                Change::Node { document, .. } => *document == place.document,
+                Change::Text { span, .. } => place.source().span.contains(*span),
+            })
+        };
+        self.by_file.get(&place.file.id).into_iter().flatten().copied().filter(is_there).collect()
+    }
+
+    /// The fixes of the object's manifest. Without any, all that have a part in its build.
+    fn suspects(&self, by: Applier<'p>, object: Option<AppliedObject<'p>>) -> Vec<&'p Finding> {
+        let own: Vec<&'p Finding> =
+            object.and_then(AppliedObject::origin).map(|it| self.in_document(it)).unwrap_or_default();
+        if !own.is_empty() {
+            return own;
+        }
+        let in_build = by.kustomization.built.reads.iter().filter_map(|file| self.by_file.get(file)).flatten().copied();
+        let mut suspects: Vec<&'p Finding> = in_build.collect();
+        suspects.extend(by.kustomization.origin.iter().flat_map(|origin| self.in_document(origin)));
+        match by.as_object().filter(|_| suspects.is_empty()) {
+            Some(own) => self.suspects(own.by, None),
+            None => suspects,
+        }
+    }
+}
+
+/// What names an object in both builds. A fix may correct its group.
+fn pairing_key(object: AppliedObject<'_>) -> ObjectKey {
+    let key = ObjectKey::of(object.node());
+    let name = if object.shared().is_generated { difference::blurred(&key.name) } else { key.name.as_str().into() };
+    ObjectKey::new("", &key.kind, &key.namespace, &name)
+}
