@@ -2,12 +2,13 @@
 
 mod audit;
 mod baseline_args;
+mod build;
+mod build_args;
 mod catalog;
 mod catalog_update;
 mod cluster_args;
 mod config_args;
 mod demo;
-mod desired;
 mod examples;
 mod explain;
 mod fix;
@@ -21,7 +22,6 @@ mod plugin;
 mod private_file;
 mod report_args;
 mod snapshot;
-mod sources;
 mod streams;
 
 use std::ffi::OsString;
@@ -68,6 +68,8 @@ enum Command {
     Gate(gate::Args),
     /// Write markdown release notes for a range of Flux releases
     Notes(Box<notes::Args>),
+    /// Print as YAML what the clusters would apply
+    Build(Box<build::Args>),
     /// Describe a rule
     Explain {
         /// A rule id, such as api-removed
@@ -120,6 +122,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
         Command::Plan(args) => plan::run(&args),
         Command::Gate(args) => gate::run(&args),
         Command::Notes(args) => notes::run(&args),
+        Command::Build(args) => build::run(*args),
         Command::Explain { rule } => explain::explain(&rule),
         Command::Rules(args) => explain::list(&args),
         Command::Demo(args) => demo::run(&args),

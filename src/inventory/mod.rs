@@ -28,7 +28,7 @@ pub use identity::{ObjectRef, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use place::Place;
 pub use repository::{Checkout, Repository, normalise_remote, split_user};
-pub use selector::{is_selected, selector_matches};
+pub use selector::{Target, selector_matches};
 
 use crate::catalog::{Catalog, LooseVersion};
 use crate::yaml::Node;
@@ -41,6 +41,16 @@ pub struct Stated {
     pub kubernetes: Option<LooseVersion>,
     /// The Flux CLI to check, and where that version comes from.
     pub cli: Option<(Version, &'static str)>,
+}
+
+impl Stated {
+    fn impose_on(&self, installs: &mut [Install], catalog: &Catalog) {
+        for install in installs {
+            self.flux.iter().for_each(|version| install.assume(version, catalog));
+            install.is_newer = install.is_newer_than(catalog);
+            install.kubernetes = self.kubernetes.clone().or(install.kubernetes.take());
+        }
+    }
 }
 
 /// Everything that rules look at.
@@ -57,7 +67,7 @@ pub struct Inventory<'a> {
     /// Empty until the command has rendered it.
     pub desired: Desired,
     /// Empty until the build stage has run.
-    pub applied: Applied,
+    pub applied: Applied<'a>,
 }
 
 impl<'a> Inventory<'a> {
@@ -70,11 +80,7 @@ impl<'a> Inventory<'a> {
         if installs.is_empty() {
             installs.push(Install::undetected(&arguments));
         }
-        for install in &mut installs {
-            stated.flux.iter().for_each(|version| install.assume(version, catalog));
-            install.is_newer = install.is_newer_than(catalog);
-            install.kubernetes = stated.kubernetes.clone().or(install.kubernetes.take());
-        }
+        stated.impose_on(&mut installs, catalog);
         Self {
             repository,
             clusters,
@@ -86,6 +92,15 @@ impl<'a> Inventory<'a> {
             desired: Desired::default(),
             applied: Applied::default(),
         }
+    }
+
+    /// What the clusters apply shows their installations better than the files do.
+    pub fn take_in(&mut self, applied: Applied<'a>, catalog: &Catalog) {
+        if applied.trees.iter().any(|tree| tree.install.is_some()) {
+            install::refine(&mut self.installs, &applied.trees, &self.usage, catalog);
+            self.stated.impose_on(&mut self.installs, catalog);
+        }
+        self.applied = applied;
     }
 
     /// The root of a build's kustomization file.

@@ -41,7 +41,8 @@ mod tests {
         #[test]
         fn bash_reads_every_word_back(words in prop::collection::vec("([ -~\n\t\x1bé\u{202e}]|##\\[|\\$\\(id\\)){0,8}", 1..40)) {
             let quoted: Vec<String> = words.iter().map(|word| quote(word)).collect();
-            prop_assert!(quoted.iter().all(|word| !word.contains(['\n', '\x1b', '\u{202e}', '`']) && !word.contains("##[")));
+            let is_inert = |word: &String| !word.contains(['\n', '\x1b', '\u{202e}', '`']) && !word.contains("##[");
+            prop_assert!(quoted.iter().all(is_inert));
             let script = format!("printf '%s\\0' {}", quoted.join(" "));
             let printed = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
             prop_assert_eq!(String::from_utf8(printed).unwrap(), words.join("\0") + "\0");

@@ -4,4 +4,5 @@ mod ci;
 mod cluster;
 mod drift;
 mod git;
+mod plan;
 mod support;

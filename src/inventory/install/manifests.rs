@@ -9,7 +9,7 @@ use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
 use crate::inventory::usage::{Effect, Patch};
 use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
-use crate::yaml::{Node, Span};
+use crate::yaml::{Node, Path, Span};
 
 /// What one file says of an installation, with its pin as `patches` leave it.
 pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalog: &Catalog) -> Option<Install> {
@@ -39,8 +39,9 @@ impl<'p> Patched<'p> {
     fn at(&self, field: &str) -> Option<Place<'p>> {
         let node = self.object.node;
         let name = node.str_at("metadata.name").unwrap_or_default();
-        let last =
-            self.patches.iter().rev().filter(|patch| patch.selects(node)).find_map(|patch| patch.effect(name, field));
+        let path: Path = Path::default().keys(field);
+        let mut patches = self.patches.iter().rev().filter(|patch| patch.selects(node));
+        let last = patches.find_map(|patch| patch.effect_on(name, &path));
         last.map_or_else(|| self.object.at(field), Effect::value)
     }
 }
@@ -76,9 +77,7 @@ impl Install {
                 self.pin_chart(object, patched.at("spec.chart.spec.version"), catalog);
                 self.override_from_values(patched, catalog);
             }
-            "HelmRelease" => {
-                self.pin_at(Method::Operator, object, patched.at("spec.values.instance.distribution.version"), catalog)
-            }
+            "HelmRelease" => self.pin_instance_chart(patched, catalog),
             "" | "Kustomization" | "Component" => {
                 self.pin_at(Method::Operator, object, object.at("instance.distribution.version"), catalog);
                 for chart in
@@ -98,6 +97,20 @@ impl Install {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn pin_instance_chart(&mut self, release: &Patched<'_>, catalog: &Catalog) {
+        const DEFAULT: &str = "2.x";
+        let (object, pin) = (&release.object, release.at("spec.values.instance.distribution.version"));
+        let chart = ["spec.chart.spec.chart", "spec.chartRef.name"].iter().find_map(|field| object.at(field));
+        match chart.filter(|chart| chart.node.as_str() == Some("flux-instance")) {
+            // Values from elsewhere may name the version.
+            Some(chart) if pin.is_none() && release.at("spec.valuesFrom").is_none() => {
+                (self.method, self.location) = (Method::Operator, Some(chart.location()));
+                self.pin(DEFAULT, format!("the default of the chart at {}", chart.location()), catalog);
+            }
+            _ => self.pin_at(Method::Operator, object, pin, catalog),
         }
     }
 

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::{ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
-use crate::inventory::selector_matches;
 use crate::inventory::{FileId, KUSTOMIZATION_FILES, Place, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
@@ -19,6 +18,15 @@ pub struct Sync<'a> {
     pub path: &'a str,
     /// Empty if the path is not in this checkout. For a path with variables, every directory that it could name.
     pub builds: Vec<BuildId>,
+}
+
+/// What a FluxInstance, or the values of its chart, tell the operator to sync.
+pub fn operator_sync(object: &Node) -> Option<&Node> {
+    match object.str_at("kind") {
+        Some("FluxInstance") => object.lookup("spec.sync"),
+        Some("HelmRelease") => object.lookup("spec.values.instance.sync"),
+        _ => object.lookup("instance.sync"),
+    }
 }
 
 fn is_root(path: &str) -> bool {
@@ -122,18 +130,15 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
         let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
         stated.extend(path.map(|path| (manifest.place.clone(), path)));
     }
-    for patch in usage.patches.iter().filter(|patch| {
-        patch.target.is_some_and(|target| selector_matches(target.str_at("kind").unwrap_or_default())("Kustomization"))
-    }) {
+    for patch in
+        usage.patches.iter().filter(|patch| patch.target.is_some_and(|target| target.admits("kind", "Kustomization")))
+    {
         for operation in patch.operations().filter(|operation| operation.node.str_at("path") == Some("/spec/path")) {
             stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
         }
     }
     let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(Place::objects);
-    let instances = objects.filter(|object| object.node.str_at("kind") == Some("FluxInstance"));
-    stated.par_extend(
-        instances.filter_map(|instance| instance.node.str_at("spec.sync.path").map(|path| (instance, path))),
-    );
+    stated.par_extend(objects.filter_map(|it| operator_sync(it.node)?.str_at("path").map(|path| (it, path))));
     stated.sort_by_key(|(place, _)| (place.file.id, place.document));
     let sources = Sources::new(usage, repository);
     let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {

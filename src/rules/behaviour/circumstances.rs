@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::subject::Subject;
 use crate::catalog::Circumstance;
 use crate::inventory::{FileId, Install, Place, SourceFile};
+use crate::rules::subject::Subject;
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
 
@@ -86,14 +86,14 @@ impl<'c> Surroundings<'c> {
         let namespace: Option<&str> = subject.node.str_at("metadata.namespace");
         reader.installs.iter().any(|install| match circumstance {
             Circumstance::NoPullSecret => {
-                let name: Option<&str> = subject.value("spec.serviceAccountName").as_str();
+                let name: Option<&str> = subject.node.str_at("spec.serviceAccountName");
                 let mut accounts = self.named(install, "ServiceAccount", name, namespace);
                 accounts.all(|account| account.at("imagePullSecrets").items().is_empty())
             }
             Circumstance::NoOperatorIdentity => !self.has_operator_identity(install),
             Circumstance::NoTokenPermission => !self.may_create_tokens(install, subject.kind, namespace),
             Circumstance::AudiencesBesideAnnotations => {
-                let name: Option<&str> = subject.value("spec.kubeConfig.configMapRef.name").as_str();
+                let name: Option<&str> = subject.node.str_at("spec.kubeConfig.configMapRef.name");
                 let maps =
                     self.named(install, "ConfigMap", name, namespace).filter(|it| !it.at("data.audiences").is_null());
                 let accounts = maps.flat_map(|it| {

@@ -118,7 +118,7 @@ fn a_suggested_command_keeps_a_path_as_one_word() {
     let path = "a b;$(id)'.yaml";
     let workspace = Workspace::with(&[(path, &super::old_source("one"))]);
     let text = workspace.run(&["audit", path, "--current", "2.7"]).stdout;
-    let command = text.split_once("Next: `fluxaudit").unwrap().1.split('`').next().unwrap();
+    let command = text.split_once("the error with `fluxaudit").unwrap().1.split('`').next().unwrap();
     let words = std::process::Command::new("sh").arg("-c").arg(format!("printf '%s\\n'{command}")).output().unwrap();
     assert_eq!(String::from_utf8(words.stdout).unwrap(), format!("fix\n{path}\n--current\n2.7\n"));
 }

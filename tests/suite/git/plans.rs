@@ -56,39 +56,12 @@ fn a_rewrite_that_needs_a_release_forces_a_stop() {
 }
 
 #[test]
-fn the_oldest_cluster_moves_first() {
+fn a_fleet_stops_where_its_oldest_cluster_has_to() {
     let plan = plan(&two_clusters(), ".");
-    assert_eq!(route(&plan), ["2.2.3 2.7.5", "2.6.4 2.10.1", "2.7.5 2.10.1"]);
-    assert_eq!(plan["hops"][0]["clusters"][0], "clusters/old");
+    assert_eq!(route(&plan), ["2.2.3 2.7.5", "2.7.5 2.10.1"]);
+    assert_says(&plan["hops"][0]["clusters"], "clusters/old");
     // With --current, `fix` would take the newer cluster for the older.
     assert_says(&plan["hops"][0]["steps"], "\"fluxaudit fix . --target 2.7.5\"");
-}
-
-#[test]
-fn the_upgrade_keeps_the_way_that_flux_was_installed() {
-    let images = [&FLUX_2_6[..], &[("notification", ":v1.6.0"), ("image-reflector", ":v0.35.2")]].concat();
-    let components = format!(
-        "# Flux Version: v2.6.4\n{}",
-        controllers("registry.example.com/flux", &images).replace("flux-system", "gitops")
-    );
-    let cases = [
-        (
-            "gotk-components.yaml",
-            components.as_str(),
-            "flux install --export --version=v2.7.5 --components-extra=image-reflector-controller --registry=registry.example.com/flux --namespace=gitops > gotk-components.yaml",
-        ),
-        ("a.yaml", "kind: FluxInstance\nspec: {distribution: {version: 2.6.x}}\n", "Flux Operator to v0.30.0 or later"),
-        ("Chart.yaml", "dependencies: [{name: flux2, version: 2.16.4}]\n", "to 2.17.2, which installs Flux 2.7.5"),
-    ];
-    for (name, text, instruction) in cases {
-        assert_says(&plan(&Workspace::with(&[(name, text)]), ". --target 2.7"), instruction);
-    }
-    let managed = Workspace::with(&[("a.yaml", &controllers("registry.example.com/oss/fluxcd", &FLUX_2_6))]);
-    let text = managed.run(&words("plan . --format text")).stdout;
-    assert!(
-        text.contains("upgrade its extension") && !text.contains("flux bootstrap` with") && !text.contains("--force"),
-        "{text}"
-    );
 }
 
 #[test]
@@ -98,7 +71,7 @@ fn steps_that_do_not_apply_are_left_out() {
     let titles: Vec<&Value> = plan["hops"][0]["steps"].as_array().unwrap().iter().map(|step| &step["title"]).collect();
     assert_eq!(
         titles,
-        ["Back up the Flux objects", "Upgrade the controllers and CRDs to Flux 2.9.6", "Audit the result"]
+        ["Back up the Flux objects", "Upgrade the controllers and CRDs to Flux 2.9.6", "Pass the gate", "Audit the result"]
     );
     assert_eq!(plan["hops"][0]["reversible"], true);
 }

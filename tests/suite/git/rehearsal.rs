@@ -78,14 +78,16 @@ impl Rehearsal {
         for step in hop["steps"].as_array().unwrap().iter().filter(|step| !is_left_out(step["title"].as_str().unwrap()))
         {
             let verify = step["verify"].as_str().unwrap();
-            if verify.starts_with("flux check") {
+            if step["kind"] == "upgrade" {
                 let refused = self.install(hop["to"].as_str().unwrap());
                 if !refused.is_empty() {
                     return refused;
                 }
             }
             let commands = step["commands"].as_array().unwrap().iter().filter_map(Value::as_str).chain([verify]);
-            for command in commands.filter(|command| command.starts_with("fluxaudit ")) {
+            // No controller runs here, so no gate can pass.
+            let is_run = |command: &&str| command.starts_with("fluxaudit ") && !command.starts_with("fluxaudit gate");
+            for command in commands.filter(is_run) {
                 let run = self.run(command);
                 assert_eq!(run.code, 0, "{command}\n{}{}", run.stdout, run.stderr);
                 if command.starts_with("fluxaudit fix .") {
