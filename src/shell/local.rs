@@ -100,6 +100,8 @@ fn replace(files: &[String], with: &Manifests, keeps_others: bool, in_git: bool)
     // The commands below split each name at its last slash.
     let word = |file: &String| if file.contains('/') { path(file) } else { quote(&format!("./{file}")) };
     let mut lines: Vec<String> = match files {
+        // shellcheck mistrusts an assignment that holds quotes.
+        [file] if file.contains(['\'', '"', '\\']) => vec![format!("set -- {}", word(file)), "file=$1".to_owned()],
         [file] => vec![format!("file={}", word(file))],
         _ => wrapped("set --", files.iter().map(word)),
     };
@@ -130,7 +132,7 @@ fn replace(files: &[String], with: &Manifests, keeps_others: bool, in_git: bool)
         [_] => &[r#"mv "$file.fluxaudit" "$file""#],
         _ if in_git => &[
             r#"mv "$file.fluxaudit" "$file" && continue"#,
-            r#"for file; do git -C "${file%/*}" checkout HEAD -- "./${file##*/}"; done"#,
+            r#"for old; do git -C "${old%/*}" checkout HEAD -- "./${old##*/}"; done"#,
             "exit 1",
         ],
         _ => &[r#"mv "$file.fluxaudit" "$file" || exit"#],

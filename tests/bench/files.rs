@@ -13,7 +13,7 @@ const COPIES: usize = 25;
 const ROUNDS: usize = 9;
 const AUDIT: [&str; 3] = ["audit", "--format", "json"];
 
-fn release(name: &str) -> String {
+pub fn release(name: &str) -> String {
     format!(
         "apiVersion: helm.toolkit.fluxcd.io/v2beta1\nkind: HelmRelease\nmetadata:\n  name: {name}\n  namespace: apps\n\
          spec:\n  interval: 5m\n  chart:\n    spec:\n      chart: web\n      sourceRef:\n        kind: HelmRepository\n        \

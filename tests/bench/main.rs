@@ -6,6 +6,7 @@ mod cluster;
 mod drift;
 mod files;
 mod measure;
+mod plan;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../suite/support/mod.rs"]
 mod support;
@@ -23,12 +24,13 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 5] = [
+const BENCHMARKS: [(&str, Benchmark); 6] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
     ("start", files::start),
     ("cluster", cluster::run),
     ("drift", drift::run),
+    ("plan", plan::run),
 ];
 
 fn main() -> ExitCode {

@@ -111,7 +111,7 @@ impl<'c> Copy<'c> {
         let mut upgrade = Upgrade::new(to, details, REVERT).with(self.settings.losses(Some(&name)));
         let others: String = listed(&self.others, 8);
         if self.is_release && !self.settings.is_as_released() {
-            let text = "The copy differs from the release in its controllers, namespace, registry or flags, so no command is given. Move the differences to an overlay, then replace it with the new release's install.yaml.";
+            let text = "The copy differs from the release in its controllers, namespace, registry, flags or policies, so no command is given. Move the differences to an overlay, then replace it with the new release's install.yaml.";
             return upgrade.with([Item::new(Concern::Blocks, text).at([name])]);
         }
         if !self.is_separable {

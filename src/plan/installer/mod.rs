@@ -6,6 +6,8 @@ mod operator;
 mod options;
 mod terraform;
 
+use semver::Version;
+
 use crate::catalog::{LooseVersion, Release, Shipment, minor_of};
 use crate::inventory::{Cluster, FileId, Install, Inventory, Location, Method};
 use crate::plan::site::Site;
@@ -96,7 +98,9 @@ fn best_shipment<'i>(known: &[Shipment<'i>], site: &Site<'_>, to: &Release) -> O
 
 /// What to expect of an installer whose version is not known. Within a minor, only the patch tells old from new.
 fn some_patch_of(site: &Site<'_>, to: &Release) -> LooseVersion {
-    LooseVersion { version: to.version.clone(), has_patch: minor_of(&site.runs.version) == minor_of(&to.version) }
+    let has_patch: bool = minor_of(&site.runs.version) == minor_of(&to.version);
+    let version = if has_patch { to.version.clone() } else { Version::new(to.version.major, to.version.minor, 0) };
+    LooseVersion { version, has_patch }
 }
 
 impl<'c> Installer<'c> {
@@ -189,7 +193,7 @@ impl<'c> Installer<'c> {
                 command: Some(Command::on(&site.access, Remote::ApplyRelease(version.clone()))),
                 ..Upgrade::new(
                     to,
-                    "The command applies the release's install.yaml, after a dry run of all of it.",
+                    "The command applies the release's install.yaml, with every controller and its NetworkPolicies, after a dry run of all of it.",
                     "Apply the old release's install.yaml in the same way.",
                 )
                 .with(settings.losses(None))

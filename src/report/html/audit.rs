@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{command, page, prose};
 use crate::finding::{Finding, Severity, listed};
-use crate::report::text::{groups, remedy_notes};
+use crate::report::text::{clusters_of, groups, remedy_notes};
 use crate::report::verdict::{next_step, verdict};
 use crate::report::{Presentation, Report, overview, printable, whereabouts};
 
@@ -34,7 +34,7 @@ pub fn render(report: &Report<'_>, presentation: &Presentation) -> String {
             section #findings {
                 h2 { "Findings" }
                 (filters(report))
-                @for group in groups(report.findings.iter().collect(), presentation.verbose) { (article(&group)) }
+                @for group in groups(report.findings.iter().collect(), presentation.verbose) { (article(&group, report)) }
             }
         }
         @if !report.notes.is_empty() {
@@ -67,10 +67,10 @@ fn place(finding: &Finding) -> Markup {
     html! { li { @for part in parts.iter().flatten().filter(|it| !it.is_empty()) { code { (printable(part)) } " " } } }
 }
 
-fn article(group: &[&Finding]) -> Markup {
+fn article(group: &[&Finding], report: &Report<'_>) -> Markup {
     let first: &Finding = group[0];
     let (shown, rest) = group.split_at(group.len().min(PLACES));
-    let clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
+    let clusters: Vec<&str> = clusters_of(group, report);
     html! {
         article class=(first.severity.name()) {
             p.title {

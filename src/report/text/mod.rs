@@ -62,6 +62,18 @@ fn place_and_object(finding: &Finding) -> String {
     }
 }
 
+/// The clusters for which a group of findings in files holds, where there are any to tell apart.
+pub fn clusters_of<'f>(group: &[&'f Finding], report: &Report<'_>) -> Vec<&'f str> {
+    let first: &Finding = group[0];
+    let mut clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
+    if clusters.is_empty() && report.inventory.installs.len() > 1 {
+        clusters.extend(group.iter().flat_map(|it| it.applied_by.iter().flatten()).map(|by| &*by.cluster));
+        clusters.sort_unstable();
+        clusters.dedup();
+    }
+    clusters
+}
+
 /// The first finding of a group in full, and where the others are.
 fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentation) -> String {
     let first = group[0];
@@ -89,12 +101,7 @@ fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentatio
                 .join("\n"),
         ));
     }
-    let mut clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
-    if clusters.is_empty() && report.inventory.installs.len() > 1 {
-        clusters.extend(group.iter().flat_map(|it| it.applied_by.iter().flatten()).map(|by| &*by.cluster));
-        clusters.sort_unstable();
-        clusters.dedup();
-    }
+    let clusters: Vec<&str> = clusters_of(group, report);
     notes.extend((!clusters.is_empty()).then(|| ("for", printable(&listed(&clusters, 4)))));
     notes.extend(first.fix.iter().flat_map(remedy_notes));
     let notes = notes.into_iter().map(|(name, text)| Level::NOTE.with_name(name).message(text));

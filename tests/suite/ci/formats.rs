@@ -74,14 +74,15 @@ fn a_gap_shows_in_each() {
 fn one_run_writes_them_all_and_the_next_run_does_not_audit_them() {
     let workspace = example();
     let alone = FORMATS.map(|format| audit(&workspace, &["--format", format]).stdout);
-    let files = ["a.txt", "b.txt", "report.json", "a.md", "a.sarif", "junit.xml", "c.txt", "gl-code-quality.json"];
+    let files =
+        ["a.txt", "b.txt", "report.json", "a.md", "a.sarif", "junit.xml", "c.txt", "gl-code-quality.json", "a.html"];
     let flags = FORMATS.iter().zip(files).map(|(format, file)| format!("--format={format}=out/{file}"));
     let flags: Vec<String> = flags.collect();
     let run = audit(&workspace, &flags.iter().map(String::as_str).collect::<Vec<&str>>());
     assert_eq!(run.stdout, alone[0]);
     assert_eq!(files.map(|file| workspace.read(&format!("out/{file}"))), alone);
     // To an audit these are prose, in which an old version is worth an info.
-    for file in files.iter().filter(|file| file.ends_with(".txt") || file.ends_with(".md")) {
+    for file in files.iter().filter(|file| [".txt", ".md", ".html"].iter().any(|end| file.ends_with(end))) {
         std::fs::remove_file(workspace.path().join("out").join(file)).unwrap();
     }
     assert_eq!(audit(&workspace, &[]).stdout, alone[0]);

@@ -71,7 +71,12 @@ fn steps_that_do_not_apply_are_left_out() {
     let titles: Vec<&Value> = plan["hops"][0]["steps"].as_array().unwrap().iter().map(|step| &step["title"]).collect();
     assert_eq!(
         titles,
-        ["Back up the Flux objects", "Upgrade the controllers and CRDs to Flux 2.9.6", "Pass the gate", "Audit the result"]
+        [
+            "Back up the Flux objects",
+            "Upgrade the controllers and CRDs to Flux 2.9.6",
+            "Pass the gate",
+            "Audit the result"
+        ]
     );
     assert_eq!(plan["hops"][0]["reversible"], true);
 }
