@@ -66,7 +66,7 @@ enum Command {
     Plan(Box<plan::Args>),
     /// Check that a cluster runs a Flux release, and that what was Ready still is
     Gate(gate::Args),
-    /// Write markdown release notes for a range of Flux releases
+    /// Write release notes for a range of Flux releases
     Notes(Box<notes::Args>),
     /// Print as YAML what the clusters would apply
     Build(Box<build::Args>),

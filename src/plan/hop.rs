@@ -129,7 +129,7 @@ impl<'c> Planner<'c> {
         }
         let minors: usize = distance(self.context, from, to);
         let caution = (minors > 1 && (from.version.major, from.version.minor) < (2, 6)).then(|| {
-            format!("Only the API server's rules vouch for this jump of {minors} minors: upstream's own procedure starts at 2.6. --every-minor plans one at a time.")
+            format!("Only the API server's rules vouch for this jump of {minors} minors: upstream's own procedure starts at 2.6. `--every-minor` plans one at a time.")
         });
         let clusters: Vec<String> = names(&group);
         for (index, site) in sites.iter_mut().enumerate() {

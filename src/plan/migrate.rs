@@ -3,14 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::hop::{Leg, Planner};
-use super::item::{items, needs_a_person};
+use super::item::{items, needs_a_person, place_of};
 use super::site::{Site, names, on_each};
-use super::{Step, StepKind};
+use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{Release, compare_api_versions};
 use crate::finding::{Finding, Severity, listed};
 use crate::shell::{Command, Local, Remote};
 
 const NO_WAY_BACK: &str = "None. The command first saves each object as it was, and says where.";
+
+/// Any edit of `postRenderers` changes their digest, even if they render the same.
+fn helm_upgrades(findings: &[&Finding]) -> Option<Item> {
+    let is_edit = |finding: &&&Finding| finding.change.as_ref().is_some_and(|id| id.starts_with("post-renderer-"));
+    let places: Vec<String> = findings.iter().filter(is_edit).filter_map(|finding| place_of(finding)).collect();
+    let text = "Helm upgrades each release whose post-renderers are rewritten once, and runs its hooks.";
+    (!places.is_empty()).then(|| Item::new(Concern::Disrupts, text).at(places))
+}
 
 impl<'c> Planner<'c> {
     /// The Git step, after a migration if the API server would otherwise refuse the new versions.
@@ -111,7 +119,7 @@ impl<'c> Planner<'c> {
             details: format!(
                 "{lead}`fix` names whatever it holds back. Commit and push{order}, and wait until every Kustomization is Ready at that commit."
             ),
-            items: items(&by_hand),
+            items: items(&by_hand).into_iter().chain(helm_upgrades(findings)).collect(),
             commands: vec![Command::Local(fix)],
             rollback: format!("Revert the commit; Flux {} serves the versions on both sides of it.", from.version),
             ..Step::new(StepKind::Git, title, Command::Local(audit))

@@ -151,7 +151,7 @@ fn assumptions(context: &Context<'_>, output: &Output, sites: &[Site<'_>], has_h
             true => "No cluster was read".to_owned(),
             false => format!("Of {}, {unread} had only Git to go by", counted(sites.len(), "cluster")),
         };
-        notes.push(format!("{which}, so drift is unknown and every old version counts as stored. Add --context."));
+        notes.push(format!("{which}, so drift is unknown and every old version counts as stored. Add `--context`."));
     }
     if inventory.repository.files().is_empty() && !inventory.clusters.is_empty() {
         notes.push("No repository was read, so its manifests may need more than this plan says.".to_owned());

@@ -65,7 +65,7 @@ impl SharedFiles {
             counted(self.0.len(), "file")
         );
         let wait = format!(
-            "In those files, any field that is new in Flux {} must wait until the slowest cluster that reads them runs it{moves}. `fix` holds these back by itself.",
+            "In those files, any field that is new in Flux {} must wait until the slowest cluster that reads them runs it{moves}. Until then `fix` writes only versions that all of them serve.",
             to.version
         );
         vec![Item::new(Concern::Information, reach).at(directories), Item::new(Concern::Information, wait).at(files)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Presentation, Report};
-use crate::catalog::Rule;
+use crate::catalog::{Rule, Topic};
 use crate::finding::{Applicability, Finding, Severity, counted};
 
 pub struct NextStep {
@@ -19,11 +19,17 @@ impl fmt::Display for NextStep {
     }
 }
 
-/// The warnings about something that changes or may break on the way to the target.
+/// The warnings about something that changes or may fail, today or on the way to the target.
 fn doubts<'r>(report: &'r Report<'_>) -> impl Iterator<Item = &'r Finding> {
     report.findings.iter().filter(|finding| {
-        let is_crossed = finding.breaks_in.as_ref().is_some_and(|release| *release <= report.target.release.version);
-        finding.severity == Severity::Warning && (is_crossed || finding.rule == Rule::BehaviourChange)
+        let is_deprecation: bool = matches!(finding.rule, Rule::ApiDeprecated | Rule::FieldDeprecated);
+        let is_about_objects: bool = matches!(
+            finding.rule.topic(),
+            Topic::Version | Topic::Field | Topic::Reference | Topic::Behaviour | Topic::Build
+        );
+        let is_crossed = |release| release <= &report.target.release.version;
+        finding.severity == Severity::Warning
+            && finding.breaks_in.as_ref().map_or(is_about_objects && !is_deprecation, is_crossed)
     })
 }
 

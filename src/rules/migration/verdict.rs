@@ -21,8 +21,11 @@ impl Verdict {
 
     /// The finding for a reference to the version, with what that leads to.
     pub fn into_reference(self, ceiling: Severity, effect: &str) -> Finding {
-        let finding =
-            Finding::new(Rule::StaleReference, self.severity.min(ceiling), format!("{}: {effect}", self.message));
+        // The effect is that of a removal, which a deprecation is not.
+        let is_still_served: bool = self.rule == Rule::ApiDeprecated && self.breaks_in.is_none();
+        let until: &str = if is_still_served { ", and works until a later release removes it" } else { "" };
+        let message = format!("{}{until}: {effect}", self.message);
+        let finding = Finding::new(Rule::StaleReference, self.severity.min(ceiling), message);
         Finding { breaks_in: self.breaks_in, ..finding }
     }
 }

@@ -29,7 +29,8 @@ pub fn name_of(cluster: &ClusterRoute) -> &str {
 }
 
 fn row(clusters: &[&ClusterRoute], hops: usize) -> Row {
-    let names: Vec<&str> = clusters.iter().map(|cluster| name_of(cluster)).collect();
+    let names = clusters.iter().map(|cluster| name_of(cluster));
+    let names: Vec<&str> = names.map(|name| name.strip_prefix("clusters/").unwrap_or(name)).collect();
     let mut candidates = (1..=3).rev().map(|limit| listed(&names, limit));
     let one_of = |values: BTreeSet<&str>, plural: &str| match values.len() {
         1 => shortened(values.first().unwrap_or(&""), LONGEST_NAMES),

@@ -32,6 +32,10 @@ fn each_has_its_snapshot_and_the_same_exit_code() {
             log["runs"][0]["tool"]["driver"]["rules"].take();
             run.stdout = format!("{log:#}");
         }
+        if format == "html" {
+            let body: &str = run.stdout.split_once("<main>").unwrap().1.split_once("</main>").unwrap().0;
+            run.stdout = body.replace("</p>", "</p>\n").replace("</ul>", "</ul>\n");
+        }
         let text = run.stdout.replace(newest.as_str().unwrap(), "NEWEST").replace(env!("CARGO_PKG_VERSION"), "VERSION");
         insta::assert_snapshot!(format, text);
     }

@@ -120,3 +120,12 @@ fn the_summary_names_all_that_uninstalls_a_release() {
         "`targetNamespace`, `storageNamespace` or the chart's name uninstalls",
     );
 }
+
+#[test]
+fn the_summary_says_that_a_rewritten_post_renderer_upgrades_its_release() {
+    let renderer =
+        "postRenderers: [{kustomize: {patchesStrategicMerge: [{apiVersion: v1, kind: Pod, metadata: {name: a}}]}}]";
+    let workspace = Workspace::with(&[("a.yaml", &helm_release("v2beta1", "web", renderer))]);
+    let plan = super::plan(&workspace, ". --current 2.2 --target 2.3");
+    assert_says(&plan["summary"]["disruptions"], "and runs its hooks (a.yaml:");
+}

@@ -27,3 +27,10 @@ fn fix_is_the_next_step_only_where_it_mends_an_error() {
     let line: String = last_line(&manifests, "--current 2.6 --target 2.8");
     assert!(line.contains("Next: mend 1 of the 2 errors with `fluxaudit fix ."), "{line}");
 }
+
+#[test]
+fn a_deprecation_is_not_said_to_stop_anything() {
+    let metrics = "spec: {resources: [{groupVersionKind: {group: notification.toolkit.fluxcd.io, kind: Alert, version: v1beta3}}]}";
+    let run = Workspace::with(&[("a.yaml", metrics)]).run(&words("audit . --current 2.10"));
+    assert!(run.stdout.contains("works until a later release removes it: kube-state-metrics"), "{run:?}");
+}
