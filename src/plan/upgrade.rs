@@ -55,11 +55,8 @@ impl<'c> Planner<'c> {
             upgrade.rollback =
                 upgrade.rollback.map(|_| "Revert the commit, which takes the earlier waves back too.".to_owned());
         } else {
-            upgrade.items.extend(pinned_images(
-                self.context.inventory,
-                site,
-                self.context.catalog.at(&upgrade.lands.version),
-            ));
+            let release = upgrade.lands.has_patch.then(|| self.context.catalog.at(&upgrade.lands.version));
+            upgrade.items.extend(pinned_images(self.context.inventory, site, release));
             if !is_whole && shares_pin(site, batch.later) {
                 let text = "Later waves read the same pin, and would move with this one. Give this wave its own version, in a patch or a variable, and change the shared one with the last wave.";
                 upgrade.items.insert(0, Item::new(Concern::Task, text));
@@ -147,7 +144,7 @@ fn gate(batch: &Batch<'_, '_>, lands: &[LooseVersion]) -> Step {
 }
 
 /// Tags that an overlay pins stay behind unless they are changed in the same commit.
-fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: &Release) -> Vec<Item> {
+fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: Option<&Release>) -> Vec<Item> {
     let install = site.install.in_git.as_deref().unwrap_or(site.install);
     let mirror = site.install.registry().or(install.registry());
     let mirror = mirror.filter(|_| site.install.method != Method::CloudExtension);
@@ -157,7 +154,7 @@ fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: &Release) -> Ve
         let Some(at) = controller.location.as_ref().filter(|at| !site.installer.replaces(inventory, at.id)) else {
             continue;
         };
-        let tag = to.controllers.get(controller.name);
+        let tag = to.and_then(|release| release.controllers.get(controller.name));
         let tag: String = tag.map_or_else(|| "the release's tag".to_owned(), |version| format!("v{version}"));
         let digest: &str = if controller.image.digest.is_some() { ", with its digest" } else { "" };
         let text = format!("In the same commit, move {} to {tag}{digest}.", controller.name);

@@ -166,7 +166,9 @@ impl<'c> Installer<'c> {
     pub fn replaces(&self, inventory: &Inventory<'_>, file: FileId) -> bool {
         match self {
             Self::Copy(copy) => copy.file.id == file,
-            Self::Scattered(_) => inventory.graph.configured_by(file).is_empty(),
+            Self::Scattered(_) | Self::Terraform(_) | Self::Operator(_) => {
+                inventory.graph.configured_by(file).is_empty()
+            }
             _ => false,
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::release::POLICY;
 use super::{assert_lacks, commands, plan, steps_of};
-use crate::git::manifests::{FLUX_2_6, assert_says, controllers, kustomization_file};
+use crate::git::manifests::{FLUX_2_6, assert_says, bootstrap, controllers, kustomization_file};
 use crate::support::{Workspace, words};
 
 const COMPONENTS: &str = "flux-system/gotk-components.yaml";
@@ -125,6 +125,16 @@ fn terraform_is_pinned_at_every_hop_and_not_run_inside_a_module() {
     let stated: Value = plan(&module("version = \"v2.7.5\""), ". --target 2.8.8");
     assert_says(&steps_of(&stated, "upgrade")[0]["items"], r#"Set `version = \"v2.8.8\"`"#);
     assert_says(&steps_of(&stated, "upgrade")[0]["rollback"], "do not revert");
+}
+
+#[test]
+fn what_terraform_committed_is_not_edited_by_hand() {
+    let workspace =
+        Workspace::with(&[("main.tf", "resource \"flux_bootstrap_git\" \"this\" {\n  path = \"clusters/prod\"\n}\n")]);
+    bootstrap(&workspace, "prod", "2.6.4", &FLUX_2_6);
+    let plan: Value = plan(&workspace, ". --target 2.7");
+    assert_says(steps_of(&plan, "upgrade")[0], "1.7.6");
+    assert_lacks(steps_of(&plan, "upgrade")[0], "gotk-components.yaml");
 }
 
 #[test]
