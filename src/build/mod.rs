@@ -86,8 +86,10 @@ impl Stage {
         let mut trees: Vec<Tree<'a>> = tree::follow(&mut builder, &clusters);
         let is_conclusive: bool = is_conclusive(inventory, &trees);
         if !is_conclusive {
-            let others = roots::unclaimed(&builder, &trees);
-            trees.extend(tree::follow(&mut builder, &others));
+            for find in [roots::unclaimed, roots::left_over] {
+                let others = find(inventory, &trees);
+                trees.extend(tree::follow(&mut builder, &others));
+            }
         }
         builder.finish();
         let mut applied = Applied::new(trees);

@@ -28,6 +28,8 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("plan", "plan --current 2.2 --target 2.7", "The steps for a cluster that uses every kind"),
     ("notes", "notes . --target 2.7", "What changes for this repository"),
     ("notes", "notes --current 2.5 --target 2.7", "What changes for everyone"),
+    ("build", "build --cluster prod", "All that one cluster would apply"),
+    ("build", "build --kustomization apps --var DOMAIN=example.com", "One Kustomization, with a value that Git lacks"),
     ("explain", "explain api-removed", "What the rule reports, why, and how to fix it"),
     ("rules", "rules", "Each rule's id and summary"),
     ("demo", "demo --write example", "Audit the example and keep its files"),

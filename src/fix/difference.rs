@@ -10,13 +10,20 @@ use crate::inventory::ObjectKey;
 use crate::rules::rewrite_operations;
 use crate::yaml::{Node, Path, Step};
 
-/// Text without what a migration is bound to change: API versions, and the hashes in generated names.
-pub fn blurred(text: &str) -> std::borrow::Cow<'_, str> {
-    static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u:\b)v[0-9]+((alpha|beta)[0-9]+)?($|[^.0-9a-z])|-[245-9bcdfghkmt]{10}$")
-            .expect("a valid pattern")
-    });
-    CHANGING.replace_all(text, "")
+/// The hash in a generated name changes with what the object holds.
+pub fn without_hash(name: &str) -> &str {
+    let is_hash = |hash: &str| hash.len() == 10 && hash.bytes().all(|byte| b"2456789bcdfghkmt".contains(&byte));
+    name.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map_or(name, |(stem, _)| stem)
+}
+
+/// Whether two texts differ only in what a migration is bound to change.
+fn is_same_text(before: &str, after: &str, path: &Path) -> bool {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u:\b)v[0-9]+((alpha|beta)[0-9]+)?($|[^.0-9a-z])").expect("a valid pattern"));
+    let names_api: bool =
+        before.contains("fluxcd.io/") || path.names().last().is_some_and(|key| key.starts_with("apiVersion"));
+    without_hash(before) == without_hash(after)
+        || (names_api && VERSION.replace_all(before, "") == VERSION.replace_all(after, ""))
 }
 
 /// The object with every field of the migration table at its new place, as far as the table can move it.
@@ -41,8 +48,8 @@ pub fn first(before: &Node, after: &Node, catalog: &Catalog, is_edited: &dyn Fn(
 fn compare(before: &Node, after: &Node, path: &Path, is_edited: &dyn Fn(&Path) -> bool) -> Option<Path> {
     // A Kustomization's patches show in its own build. A chart's are not built.
     let is_patch_list = |key: &str| ["patches", "patchesStrategicMerge", "patchesJson6902"].contains(&key);
-    let is_same_text: bool = before.as_str().zip(after.as_str()).is_some_and(|(a, b)| blurred(a) == blurred(b));
-    if before.same_data(after) || is_same_text || path.names().any(is_patch_list) || is_edited(path) {
+    let is_same: bool = before.as_str().zip(after.as_str()).is_some_and(|(a, b)| is_same_text(a, b, path));
+    if before.same_data(after) || is_same || path.names().any(is_patch_list) || is_edited(path) {
         return None;
     }
     let both = |is: fn(&Node) -> bool| [before, after].iter().all(|node| is(node) || node.is_null());
@@ -72,9 +79,9 @@ mod tests {
     #[test]
     fn a_moved_field_is_no_difference_but_its_value_is() {
         let before = "{chart: {spec: {valuesFile: prod.yaml}}}";
-        assert_eq!(difference(before, "{chart: {spec: {valuesFiles: [values.yaml, prod.yaml]}}}"), None);
-        assert!(difference(before, "{chart: {spec: {valuesFiles: [values.yaml, base.yaml]}}}").is_some());
-        assert_eq!(difference("{values: {tag: v1.2}}", "{values: {tag: v2.2}}").as_deref(), Some("spec.values.tag"));
+        assert_eq!(difference(before, "{chart: {spec: {valuesFiles: [prod.yaml]}}}"), None);
+        assert!(difference(before, "{chart: {spec: {valuesFiles: [base.yaml]}}}").is_some());
+        assert_eq!(difference("{values: {tag: v1}}", "{values: {tag: v2}}").as_deref(), Some("spec.values.tag"));
         assert_eq!(difference("{releaseName: a}", "{}").as_deref(), Some("spec.releaseName"));
     }
 }

@@ -222,6 +222,6 @@ impl<'p> Proof<'p> {
 /// What names an object in both builds. A fix may correct its group.
 fn pairing_key(object: AppliedObject<'_>) -> ObjectKey {
     let key = ObjectKey::of(object.node());
-    let name = if object.shared().is_generated { difference::blurred(&key.name) } else { key.name.as_str().into() };
-    ObjectKey::new("", &key.kind, &key.namespace, &name)
+    let name: &str = if object.shared().is_generated { difference::without_hash(&key.name) } else { &key.name };
+    ObjectKey::new("", &key.kind, &key.namespace, name)
 }

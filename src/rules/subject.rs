@@ -6,7 +6,7 @@ use super::variant::Variant;
 use super::{Context, Reader, applied_by};
 use crate::finding::{Finding, Unit};
 use crate::inventory::usage::{Manifest, ManifestId, Usage};
-use crate::inventory::{ObjectRef, Place, split_api_version};
+use crate::inventory::{Inventory, ObjectRef, Place, split_api_version};
 use crate::yaml::{Node, Path, Step};
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Subject<'c> {
     /// The manifest that it is, or is built from.
     pub manifest: Option<(ManifestId, &'c Manifest<'c>)>,
     pub built: Option<&'c Variant<'c>>,
-    usage: &'c Usage<'c>,
+    inventory: &'c Inventory<'c>,
 }
 
 /// Each object as it is applied. Where no build shows that, as it is written, or else as a cluster holds it.
@@ -36,7 +36,7 @@ pub fn built<'c>(context: &'c Context<'c>) -> impl Iterator<Item = Subject<'c>> 
     context.variants().map(move |(variant, readers)| Subject {
         manifest: variant.manifest.map(|id| (id, &usage.manifests[id])),
         built: Some(variant),
-        ..Subject::of(variant.object.node(), readers, usage)
+        ..Subject::of(variant.object.node(), readers, context.inventory)
     })
 }
 
@@ -61,7 +61,7 @@ fn live<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
             let group: &str = split_api_version(node.str_at("apiVersion").unwrap_or_default()).0;
             let is_in_git: bool = in_git.contains(&(kind, namespace, name)) || in_git.contains(&(kind, None, name));
             if !is_in_git && kind.is_some_and(|kind| context.catalog.flux_kind(group, kind).is_some()) {
-                subjects.push(Subject::of(node, context.live_readers(index), &inventory.usage));
+                subjects.push(Subject::of(node, context.live_readers(index), inventory));
             }
         }
     }
@@ -69,7 +69,7 @@ fn live<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
 }
 
 impl<'c> Subject<'c> {
-    fn of(node: &'c Node, readers: &'c [Reader<'c>], usage: &'c Usage<'c>) -> Self {
+    fn of(node: &'c Node, readers: &'c [Reader<'c>], inventory: &'c Inventory<'c>) -> Self {
         let version: &str = split_api_version(node.str_at("apiVersion").unwrap_or_default()).1;
         Self {
             node,
@@ -78,17 +78,17 @@ impl<'c> Subject<'c> {
             readers,
             manifest: None,
             built: None,
-            usage,
+            inventory,
         }
     }
 
     /// None unless it is of a Flux kind, and someone reads it.
     pub fn written(context: &'c Context<'c>, id: ManifestId, readers: &'c [Reader<'c>]) -> Option<Self> {
-        let usage: &Usage<'c> = &context.inventory.usage;
-        let manifest @ Manifest { api, place, .. } = &usage.manifests[id];
+        let inventory: &Inventory<'c> = context.inventory;
+        let manifest @ Manifest { api, place, .. } = &inventory.usage.manifests[id];
         context.catalog.flux_kind(api.group, api.kind).filter(|_| !readers.is_empty())?;
         let manifest = Some((id, manifest));
-        Some(Self { node: place.node, kind: api.kind, version: api.version, readers, manifest, built: None, usage })
+        Some(Self { node: place.node, kind: api.kind, version: api.version, readers, manifest, built: None, inventory })
     }
 
     /// The text that decides a field. Where nothing names the field, that of the nearest above it.
@@ -97,7 +97,7 @@ impl<'c> Subject<'c> {
             let place: &Place<'c> = &self.manifest?.1.place;
             return (0..=path.len()).rev().find_map(|length| place.descend(&path[..length]));
         };
-        variant.object.blame(self.usage, path).or_else(|| variant.object.by.kustomization.origin.clone())
+        variant.object.blame(&self.inventory.usage, path).or_else(|| variant.object.by.kustomization.origin.clone())
     }
 
     /// Where a field that it has is written.
@@ -110,9 +110,10 @@ impl<'c> Subject<'c> {
         if self.built.is_none() {
             return self.manifest;
         }
-        let id: ManifestId = self.usage.manifest_at(place).or_else(|| self.usage.manifest_around(place))?;
+        let id: ManifestId =
+            self.inventory.usage.manifest_at(place).or_else(|| self.inventory.usage.manifest_around(place))?;
         let is_operation = |above: usize| place.ancestor(above).is_some_and(|it| it.node.get("op").is_some());
-        let layer: &Manifest<'c> = &self.usage.manifests[id];
+        let layer: &Manifest<'c> = &self.inventory.usage.manifests[id];
         let is_own: bool =
             layer.api.kind == self.kind && !(1..place.path.len() - layer.place.path.len()).any(is_operation);
         is_own.then_some((id, layer))
@@ -123,7 +124,14 @@ impl<'c> Subject<'c> {
         let manifest = place.and_then(|place| self.layer_of(place)).or(self.manifest);
         let origin: Option<&Node> = self.built.and_then(|variant| Some(variant.object.origin()?.node));
         let object = manifest.map_or_else(|| ObjectRef::of(origin.unwrap_or(self.node)), |(_, it)| it.object());
-        let applied_by = self.built.map(|variant| applied_by::names(variant.appliers.iter().copied()));
+        let trees = &self.inventory.applied.trees;
+        let applied_by = match self.built {
+            Some(variant) => Some(applied_by::names(variant.appliers.iter().copied())),
+            // The clusters that have a build of the file are judged by that, so this is not about them.
+            None => {
+                manifest.filter(|(_, it)| trees.iter().any(|tree| tree.has_file(it.place.file.id))).map(|_| Vec::new())
+            }
+        };
         Finding { applied_by, ..finding.about(object) }
     }
 

@@ -11,7 +11,7 @@ use crate::support::Workspace;
 
 const COPIES: usize = 25;
 const ROUNDS: usize = 9;
-const AUDIT: [&str; 3] = ["audit", "--format", "json"];
+const AUDIT: [&str; 4] = ["audit", "--no-build", "--format", "json"];
 
 fn release(name: &str) -> String {
     format!(
@@ -72,7 +72,7 @@ fn row(work: String, ours: Sample, baseline: &'static str, baseline_time: Durati
 pub fn tree(options: &Options) -> Vec<Row> {
     let workspace = copies(options, COPIES);
     let mut grep = || once(Command::new("grep").args(["-rc", "toolkit.fluxcd.io", "."]).current_dir(workspace.path()));
-    let mut fix = || once(&mut workspace.command(&["fix", "--diff", "--current", "2.6"]));
+    let mut fix = || once(&mut workspace.command(&["fix", "--no-build", "--diff", "--current", "2.6"]));
     let [grep, audit, fix] = medians(ROUNDS, [&mut grep, &mut audit(&workspace), &mut fix]);
     let summary = workspace.audit(&[]).json()["summary"].take();
     let work = format!("`audit` of {} files with {} Flux objects", summary["files"], summary["objects"]);

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- [NAME]... [--checkout DIR]`
 
+mod build;
 mod cluster;
 mod drift;
 mod files;
@@ -23,10 +24,11 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 5] = [
+const BENCHMARKS: [(&str, Benchmark); 6] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
     ("start", files::start),
+    ("build", build::run),
     ("cluster", cluster::run),
     ("drift", drift::run),
 ];

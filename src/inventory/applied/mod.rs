@@ -129,6 +129,14 @@ impl Tree<'_> {
         self.appliers().filter(|applier| !applier.kustomization.is_remote).flat_map(Applier::objects)
     }
 
+    /// Its builds show every scanned file that it reads, unless something that is not here leads back to them.
+    pub fn is_traced(&self) -> bool {
+        self.kustomizations.iter().any(|it| it.is_real)
+            && self.kustomizations.iter().all(|it| {
+                it.has_output() || matches!(it.state, State::Skipped(Skip::OtherSource(_) | Skip::FluxManifests))
+            })
+    }
+
     pub fn has_file(&self, file: FileId) -> bool {
         self.reads.binary_search(&file).is_ok()
     }

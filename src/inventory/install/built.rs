@@ -13,7 +13,7 @@ pub fn refine<'s>(installs: &mut [Install], trees: &'s [Tree<'s>], usage: &Usage
             tree.has_file(file)
                 || tree.kustomizations.iter().any(|it| it.origin.as_ref().is_some_and(|at| at.file.id == file))
         };
-        if tree.is_complete {
+        if tree.is_traced() {
             let is_installer = |file| install.location.as_ref().is_some_and(|at: &Location| at.id == file);
             install.reads =
                 install.reads.iter().copied().filter(|file| is_found(*file) || is_installer(*file)).collect();

@@ -91,9 +91,9 @@ fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mu
     }
 }
 
-/// Beside clusters that are told apart, one of unknown release must not be taken to run what they do.
+/// A cluster of unknown release, which must not be taken to run what the others do.
 fn add_lone_syncs(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &Graph) {
-    if installs.is_empty() || installs.iter().any(|install| install.entry.is_none()) {
+    if installs.iter().any(|install| install.entry.is_none()) {
         return;
     }
     let is_bootstrap =

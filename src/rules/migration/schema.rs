@@ -105,8 +105,13 @@ impl<'c, 'k> Checker<'c, 'k> {
         let field = violation.path.pattern();
         let mut rows = self.context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
         match violation.problem {
-            // What wraps a nested manifest may have keys of its own beside it.
-            Problem::Unknown if manifest.role == Role::Nested && violation.path.len() == 1 => true,
+            // What wraps a nested manifest may have keys of its own beside it, and a template may define other text.
+            Problem::Unknown
+                if violation.path.len() == 1
+                    && (manifest.role == Role::Nested || manifest.place.source().templated) =>
+            {
+                true
+            }
             Problem::Unknown => rows.any(|row| row.field == field),
             Problem::Missing => {
                 rows.any(|row| {
@@ -201,8 +206,11 @@ impl<'c, 'k> Checker<'c, 'k> {
             |release: &'c Release| self.violations(release, version).iter().any(|it| it.path == violation.path);
         let is_placeholder = |text: &str| text.contains('_') && !text.contains(|it: char| it.is_ascii_lowercase());
         let is_final: bool = subject.built.is_some_and(|variant| variant.object.by.kustomization.is_exact);
+        let is_stand_in: bool = subject.built.is_some_and(|it| !is_final && it.object.by.tree.install.is_none());
         if violation.problem != Problem::Unknown && !is_final && subject.manifest.is_some_and(may_be_patched) {
             Some(", wherever no patch replaces it")
+        } else if violation.problem == Problem::Missing && is_stand_in && !context.inventory.usage.syncs.is_empty() {
+            Some(", unless the Kustomization that applies it, if any, adds that")
         } else if !self.is_exact()
             && subject.node.find(&violation.path).and_then(Node::as_str).is_some_and(is_placeholder)
         {

@@ -1,5 +1,6 @@
 //! Versions in plain text: scripts, Terraform, template actions, and documents that do not parse.
 
+use crate::yaml::Unknown;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -83,6 +84,12 @@ fn kind_of<'c>(context: &Context<'c>, text: &str, mention: &Mention<'_>) -> Opti
         |kind: &&&Kind| [&kind.name, &kind.plural].iter().any(|name| name.eq_ignore_ascii_case(mention.resource));
     if let Some(kind) = kinds.iter().find(is_named).or(kinds.first().filter(|_| kinds.len() == 1)) {
         return Some(kind);
+    }
+    let mut following = text[mention.whole.end..].lines().take(8).take_while(|line| !line.starts_with("---"));
+    // Where a template writes the kind, the words around may belong to another branch.
+    if following.find_map(|line| line.trim_start().strip_prefix("kind:")).is_some_and(|it| Unknown::Template.is_in(it))
+    {
+        return None;
     }
     let (before, after) = around(text, &mention.whole, NEIGHBOURHOOD);
     let (before, after) = (before.rsplit("---").next()?, after.split("---").next()?);

@@ -14,3 +14,4 @@ mod restarts;
 mod rivals;
 mod secrets;
 mod sources;
+mod trees;

@@ -2,12 +2,15 @@
 
 mod apis;
 mod behaviours;
+mod build_limits;
+mod builds;
 mod catalog;
 mod docs;
 mod every_kind;
 mod fix_accepted;
 mod fix_bytes;
 mod fix_patches;
+mod fix_proof;
 mod fix_units;
 mod fix_writes;
 mod installs;
