@@ -25,7 +25,7 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 6] = [
+const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
     ("start", files::start),
