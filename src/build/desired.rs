@@ -34,7 +34,7 @@ impl Stage {
                 let Some(artifact) = finder.artifact(&source, revision, 0).transpose() else { continue };
                 let render = |owner: &&Owner| {
                     let artifact: &Artifact = artifact.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-                    let runner: &Runner = self.runner().map_err(|why| anyhow!("it cannot be built: {why}"))?;
+                    let runner: &Runner = self.runner().map_err(|why| anyhow!("{why}"))?;
                     Renderer::new(runner, cluster, cluster.definition(owner), install).render(artifact, &owner.objects)
                 };
                 let results: Vec<Result<Render>> = owners.par_iter().map(render).collect();

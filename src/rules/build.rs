@@ -23,7 +23,7 @@ pub fn report(inventory: &Inventory<'_>, appliers: &[Applier<'_>], output: &mut 
     unbuilt.extend(applied.unbuilt.as_ref().map(|why| {
         (
             "what the clusters apply".to_owned(),
-            format!("{why}; so patches, variables and whether it builds are not checked"),
+            format!("{why}. Not checked: whether it builds, and what patches and variables make of it"),
         )
     }));
     for (what, why) in unbuilt {
@@ -115,14 +115,20 @@ fn failed(inventory: &Inventory<'_>, applier: Applier<'_>, failure: &Failure) ->
         }
     };
     let cause: String = Unknown::as_variables(&failure.cause);
+    let build: String = if culprit.is_none() && definition.is_none() {
+        format!("the build of {}", name(&applier))
+    } else {
+        "the build".to_owned()
+    };
     let (severity, message) = match &failure.doubt {
-        None => (Severity::Error, format!("the build fails, so Flux applies nothing of it: {cause}")),
-        Some(doubt) => (Severity::Warning, format!("the build fails here, but {doubt}: {cause}")),
+        None => (Severity::Error, format!("{build} fails, so Flux applies nothing of it: {cause}")),
+        Some(doubt) => (Severity::Warning, format!("{build} fails here, but {doubt}: {cause}")),
     };
     let remedy = Remedy::manual("mend it; `fluxaudit build` repeats the build");
     let is_at_definition: bool = culprit.is_none() || matches!(failure.culprit, Culprit::Field(_));
     Finding {
-        object: definition.filter(|_| is_at_definition).map(|place| ObjectRef::of(place.node)),
+        object: Some(ObjectRef::of(definition.map_or(&applier.kustomization.definition.node, |place| place.node)))
+            .filter(|_| is_at_definition && applier.kustomization.is_real),
         location: culprit.or_else(|| definition.map(Place::location)),
         applied_by: Some(applied_by::names([applier].into_iter())),
         ..Finding::new(Rule::BuildFailed, severity, message).remedy(remedy)

@@ -39,12 +39,9 @@ impl Kustomize {
     pub fn find(timeout: Duration) -> Result<Self, String> {
         static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"v\d+\.\d+\.\d+").expect("a valid pattern"));
         let found = PROGRAMS.into_iter().find_map(|row| Some((program::find(row.0)?, row)));
-        let (path, (name, subcommand, asking)) = found.ok_or("neither kustomize nor kubectl is on PATH")?;
+        let (path, (name, subcommand, asking)) = found.ok_or("rendering needs kustomize or kubectl on PATH")?;
         let told = program::run(Command::new(&path).args(asking), 1 << 20, timeout);
         let told = told.map_err(|error| format!("{name} {error}"))?;
-        if !told.status.success() {
-            return Err(format!("`{name} {}` fails", asking.join(" ")));
-        }
         // kubectl tells its own version first.
         let version: Option<Version> = VERSION.find_iter(&told.output).last().and_then(|it| parse_version(it.as_str()));
         let number: String = version.as_ref().map_or_else(|| "of unknown version".to_owned(), Version::to_string);
@@ -99,7 +96,8 @@ fn write(staged: &Staged, root: &Path) -> io::Result<()> {
 fn innermost_cause(line: &str) -> String {
     static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
         let clauses = "[Ee]rror: |accumulating (?:resources|components): |accumulation err='|loading KV pairs: ";
-        Regex::new(&format!(r#"^(?:.*recursed \w+ \w+ path '[^']*': )?(?:{clauses})*"#)).expect("a valid pattern")
+        Regex::new(&format!(r#"^(?:.*recursed \w+ \w+ path '[^']*': )?(?:.*: is a directory': )?(?:{clauses})*"#))
+            .expect("a valid pattern")
     });
     const ENDS: [&str; 9] =
         ["{", "map[", "`", "literal source", "patch: ", "env source", "': must build at", "': got file", "[patch"];
@@ -107,6 +105,6 @@ fn innermost_cause(line: &str) -> String {
     let end: usize = ENDS.iter().filter_map(|end| cause.find(end)).min().unwrap_or(cause.len());
     match cause[..cause.floor_char_boundary(end.min(400))].trim_end_matches([' ', ':']) {
         "" => "kustomize refuses it".to_owned(),
-        cause => format!("kustomize says: {cause}"),
+        cause => format!("kustomize failed: {cause}"),
     }
 }

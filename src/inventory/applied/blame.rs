@@ -25,6 +25,11 @@ impl<'s> Applier<'s> {
 impl<'s> AppliedObject<'s> {
     /// The last layer that leaves the field as it is, present or absent. Where none does, that of the field above.
     pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
+        self.blame_in(self.node(), usage, path)
+    }
+
+    /// `object` is itself, before or after substitution.
+    fn blame_in(self, object: &Node, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
         let origin: Option<&Place<'s>> = self.origin();
         let written: &Node = origin.map_or(self.node(), |origin| origin.node);
         let name: &str = written.str_at("metadata.name").unwrap_or_default();
@@ -33,7 +38,7 @@ impl<'s> AppliedObject<'s> {
         (0..=path.len()).rev().find_map(|length| {
             let (field, is_whole) = (&path[..length], length == path.len());
             let own: Option<Place<'s>> = origin.and_then(|origin| origin.descend(field));
-            let built: Option<&Node> = self.node().find(field).filter(|node| !node.is_null());
+            let built: Option<&Node> = object.find(field).filter(|node| !node.is_null());
             let effects = || patches.iter().filter_map(|patch| patch.effect_on(name, field));
             let agrees = |effect: &Effect<'s>| match (effect, built) {
                 (Effect::Sets(value), Some(built)) => value.node.same_data(built) || value.node.is_unknown(),
@@ -56,7 +61,7 @@ impl<'s> AppliedObject<'s> {
         };
         let mut found: Vec<Location> = Vec::new();
         for path in paths_with(raw, text) {
-            let Some(place) = self.blame(usage, &path) else { continue };
+            let Some(place) = self.blame_in(raw, usage, &path) else { continue };
             let is_key: bool = path.last().and_then(Step::as_key).is_some_and(|key| key.contains(text));
             found.extend(within(place.file, if is_key { place.key_location().span } else { place.node.span }));
         }

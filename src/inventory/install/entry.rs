@@ -50,13 +50,17 @@ fn includers(usage: &Usage<'_>, graph: &Graph) -> Vec<Vec<BuildId>> {
     includers
 }
 
-/// Of `holders` and all that include them, those that nothing else includes. Of a cycle, its outermost directory.
+/// Of `holders` and all that include them, those that nothing else includes. Of a cycle, the one that Flux starts at, or else
+/// the outermost directory.
 fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], usage: &Usage<'_>, graph: &Graph) -> Vec<BuildId> {
     let above = |starts: &[BuildId]| reachable(starts, |id| includers[id].iter().copied());
     let ancestors: BTreeMap<BuildId, Vec<BuildId>> = above(holders).into_iter().map(|id| (id, above(&[id]))).collect();
     let rank = |id: &BuildId| {
-        let is_operators: bool = usage.syncs_at(&[*id]).any(|sync| operator_sync(sync.place.node).is_some());
-        (!is_operators, graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id)
+        let is_root = |sync: &Sync<'_>| {
+            operator_sync(sync.place.node).is_some() || sync.place.file.file_name() == "gotk-sync.yaml"
+        };
+        let is_synced: bool = usage.syncs_at(&[*id]).any(is_root);
+        (!is_synced, graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id)
     };
     let is_outermost = |(id, own): &(&BuildId, &Vec<BuildId>)| {
         own.iter().all(|other| ancestors[other].contains(id) && rank(id) <= rank(other))

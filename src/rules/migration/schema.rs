@@ -200,7 +200,12 @@ impl<'c, 'k> Checker<'c, 'k> {
     fn doubt(&self, reader: &Reader<'c>, violation: &Violation<'_>) -> Option<&'static str> {
         let Self { context, subject, version, .. } = *self;
         let may_be_patched = |(id, manifest): (ManifestId, &Manifest<'_>)| {
-            manifest.role != Role::Patch && constraint::is_patched(context, id, &violation.path.pattern())
+            let Some(variant) = subject.built else {
+                return manifest.role != Role::Patch && constraint::is_patched(context, id, &violation.path.pattern());
+            };
+            let reads = &variant.object.by.kustomization.built.reads;
+            let mut others = context.inventory.usage.patches_of(id).filter(|it| !reads.contains(&it.place.file.id));
+            others.any(|patch| patch.effect_on(manifest.name(), &violation.path).is_some())
         };
         let is_refused_by =
             |release: &'c Release| self.violations(release, version).iter().any(|it| it.path == violation.path);

@@ -108,17 +108,27 @@ fn each_recorded_rendering_is_what_build_prints() {
         spec["sourceRef"] = json!({"kind": "GitRepository", "name": "case"});
         let mut objects: Vec<Value> = case["cluster"].as_array().cloned().unwrap_or_default();
         objects.iter_mut().for_each(|held| held["apiVersion"] = json!("v1"));
+        // Git cannot tell that an optional source is absent, so the user says that it is empty.
+        let optional =
+            spec["postBuild"]["substituteFrom"].as_array().into_iter().flatten().filter(|it| it["optional"] == true);
+        let empty = optional.map(|it| json!({"kind": it["kind"], "metadata": {"name": it["name"]}}));
+        let spare: Value = json!({"kind": "Secret", "metadata": {"name": "spare"}});
+        let given = Workspace::with(&[(
+            "vars.json",
+            &json!({"kind": "List", "items": Vec::from_iter(empty.chain([spare]))}).to_string(),
+        )]);
+        let vars: String = format!("--vars={}", given.path().join("vars.json").display());
         objects.push(object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", spec));
         objects.push(object("source.toolkit.fluxcd.io/v1", "GitRepository", "case", json!({"ignore": case["ignore"]})));
         workspace.write("all.yaml", objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>());
 
         let named: String = format!("flux-system/case={}", source.path().display());
-        let run = workspace.run(&["build", "--current", "2.9.4", "--kustomization", "apps", "--source", &named]);
+        let run = workspace.run(&["build", "--current", "2.9.4", "--kustomization", "apps", "--source", &named, &vars]);
         match expected["cases"][name].as_array() {
             Some(objects) => assert_eq!(printed(&run), sorted(objects), "{name}: {}", run.stderr),
             // What fails by a missing source or by strict mode is for `audit` to judge, and has a note or a finding.
             None => {
-                let audit = workspace.audit(&["--current", "2.9.4", "--source", &named]);
+                let audit = workspace.audit(&["--current", "2.9.4", "--source", &named, &vars]);
                 let is_told: bool =
                     run.stderr.contains("not in Git") || !audit.findings("undefined-variable").is_empty();
                 assert!(run.code == 1 || is_told, "{name}: {run:?}");

@@ -55,7 +55,7 @@ fn ignored_files_that_git_tracks_are_read() {
         git(&workspace, &words("add -f build/a.yaml c.yaml"));
         for change in ["--index-version 2", "--index-version 4", "--split-index"] {
             git(&workspace, &words(&format!("update-index {change}")));
-            let found = brief(&workspace.audit(&words(TO_2_7)));
+            let found = brief(&workspace.audit(&words(&format!("{TO_2_7} --no-build"))));
             assert_eq!(found, ["error api-removed build/a.yaml:1", "error api-removed c.yaml:1"], "{options} {change}");
         }
     }

@@ -158,10 +158,12 @@ fn patched(base: &str, kind: &str, patch: &str, arguments: &str) -> Run {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_value_from_a_patch_counts_as_the_objects_own() {
     let source = object("source/v1beta2", "OCIRepository", "a", "interval: 1m\nurl: oci://ghcr.io/web");
     let merge = "{kind: OCIRepository, metadata: {name: a}, spec: {provider: aws}}";
-    for (patch, count) in [(merge, 1), (&adding("/spec/provider", "aws"), 1), (&adding("/spec/provider", "generic"), 0)]
+    for (patch, count) in
+        [(merge, 1), (&adding("/spec/provider", "\"aws\""), 1), (&adding("/spec/provider", "\"generic\""), 0)]
     {
         let found = brief(&patched(&source, "OCIRepository", patch, "--current 2.5 --target 2.6"));
         assert_eq!(
@@ -205,19 +207,20 @@ fn a_setting_is_not_carried_over_what_a_json_patch_sets() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_patch_counts_once_and_only_for_what_it_selects_and_no_other_patch_cures() {
     let source = |name: &str| object("source/v1beta2", "OCIRepository", name, "interval: 1m\nurl: oci://ghcr.io/web");
     let patch = |target: &str, path: &str, value: &str| {
         format!("  - {{target: {{{target}}}, patch: '{}'}}\n", adding(path, value))
     };
-    let (all, aws) = ("kind: OCIRepository", |target: &str| patch(target, "/spec/provider", "aws"));
+    let (all, aws) = ("kind: OCIRepository", |target: &str| patch(target, "/spec/provider", "\"aws\""));
     for (patches, count) in [
         (aws(all), 1),
         (aws("labelSelector: cloud=aws"), 0),
         (aws("namespace: other"), 0),
         (aws(all) + &patch(all, "/spec/url", "\"oci://123456789012.dkr.ecr.eu-west-1.amazonaws.com/a\""), 0),
-        (aws(all) + &patch(all, "/spec/provider", "generic"), 0),
-        (patch(all, "/spec/provider", "generic") + &aws(all), 1),
+        (aws(all) + &patch(all, "/spec/provider", "\"generic\""), 0),
+        (patch(all, "/spec/provider", "\"generic\"") + &aws(all), 1),
     ] {
         let workspace = Workspace::with(&[
             ("a.yaml", &[source("a"), source("b")].join("---\n")),

@@ -14,7 +14,7 @@ use crate::support::{Run, Workspace};
 
 /// A directory with a `kustomize` that runs `script` for a build.
 fn kustomize_that(script: &str) -> Workspace {
-    let text: String = format!("#!/bin/sh\n[ \"$1\" = version ] && exec echo v5.8.1\n{script}\n");
+    let text: String = format!("#!/bin/sh\n[ \"$1\" = version ] && {{ echo v5.8.1; exit; }}\n{script}\n");
     let programs = Workspace::with(&[("kustomize", &text)]);
     fs::set_permissions(programs.path().join("kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
     programs
@@ -48,7 +48,7 @@ fn without_kustomize_the_files_are_judged_and_one_note_says_so() {
     let (workspace, nothing) = (fleet(&["east", "west"], &helm_release("v2", "shop", "timout: 1m")), Workspace::new());
     let run = audit_with(&workspace, &nothing, "");
     assert_eq!(brief(&run), ["error field-unknown apps/base/shop.yaml:14"]);
-    assert_eq!(run.stdout.matches("neither kustomize nor kubectl is on PATH").count(), 1);
+    assert_eq!(run.stdout.matches("needs kustomize or kubectl on PATH").count(), 1);
     workspace.write("apps/base/shop.yaml", shop());
     assert_eq!(
         [audit_with(&workspace, &nothing, "").code, audit_with(&workspace, &nothing, "--require-build").code],
@@ -78,6 +78,7 @@ fn cycles_end() {
     workspace.write("apps/base/kustomization.yaml", "resources: [shop.yaml, again.yaml]\n");
     workspace.write("apps/base/again.yaml", kustomization("v1", "again", "./apps/base", "namePrefix: more-"));
     assert_eq!(workspace.audit(&[]).json()["summary"]["builds"], json!({"built": 3, "failed": 0, "skipped": 0}));
+    workspace.write("apps/base/again.yaml", "");
     workspace.write("apps/base/kustomization.yaml", "resources: [shop.yaml, ../prod]\n");
     assert_says(&only(&workspace.audit(&[]), "build-failed")["message"], "cycle");
 }

@@ -315,7 +315,7 @@ fn with_no_release_known_only_what_all_supported_ones_refuse_is_an_error() {
     assert_eq!(brief(&audit_one(&policy, "")), ["warning api-removed a.yaml:1"]);
     assert_eq!(brief(&audit_one(&policy, "--target 2.9")), ["error api-removed a.yaml:1"]);
     let run = audit_one(&helm_release("v2beta2", "a", ""), "");
-    assert_eq!(brief(&run), ["error api-removed a.yaml:1"]);
+    assert_eq!(only(&run, "api-removed")["severity"], "error");
     assert_says(&run.json()["notes"], "assumed: 2.8 to 2.10");
 }
 
@@ -323,7 +323,7 @@ fn with_no_release_known_only_what_all_supported_ones_refuse_is_an_error() {
 fn a_terraform_directive_makes_a_template_and_no_broken_file() {
     let text: String = format!("%{{ if enabled ~}}\n{}%{{ endif ~}}\n", helm_release("v2beta1", "${name}", ""));
     let run = audit_one(&text, "--current 2.6.4 --target 2.9");
-    assert_eq!((brief(&run), &run.json()["complete"]), (vec!["error api-removed a.yaml:2".to_owned()], &json!(true)));
+    assert_eq!((&only(&run, "api-removed")["line"], &run.json()["complete"]), (&json!(2), &json!(true)));
 }
 
 #[test]

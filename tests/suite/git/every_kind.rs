@@ -12,9 +12,9 @@ const SOURCE: &str = "sourceRef: {kind: GitRepository, name: a}";
 /// A repository with the directories that the Kustomizations read.
 pub fn repository() -> Workspace {
     let workspace = Workspace::new();
-    ["v1beta1", "v1beta2", "v1"]
-        .iter()
-        .for_each(|version| workspace.write(format!("apps/{version}/a.yaml"), "kind: ConfigMap\n"));
+    ["v1beta1", "v1beta2", "v1"].iter().for_each(|version| {
+        workspace.write(format!("apps/{version}/a.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")
+    });
     workspace
 }
 

@@ -13,6 +13,7 @@ fn substitute(post_build: &str, metadata: &str, script: &str, more: &[(&str, &st
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn an_undefined_variable_is_found_at_its_line() {
     let defined = "{substitute: {A: a}}";
     let run = substitute(defined, "", "${B}", &[]);
@@ -29,11 +30,12 @@ fn an_undefined_variable_is_found_at_its_line() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_variable_may_come_from_a_secret() {
     let from_secret = "{substituteFrom: [{kind: Secret, name: vars}]}";
-    let finding = only(&substitute(from_secret, "", "${B}", &[]), "undefined-variable");
-    assert_eq!(finding["severity"], "warning");
-    assert_says(&finding["message"], "unless the Secret vars defines it");
+    let run = substitute(from_secret, "", "${B}", &[]);
+    assert_eq!(brief(&run), [""; 0]);
+    assert_says(&run.json()["notes"], "Secret flux-system/vars");
     let secret = [(
         "vars.yaml",
         "apiVersion: v1\nkind: Secret\nmetadata: {name: vars}\nstringData: {B: \"ENC[AES256_GCM,data:x]\"}\n",
@@ -43,6 +45,7 @@ fn a_variable_may_come_from_a_secret() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_patch_opts_out_only_what_it_selects() {
     let opt_out = r#"[{"op": "add", "path": "/metadata/annotations", "value": {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}}]"#;
     for (target, code) in [
@@ -81,28 +84,30 @@ fn undefined(workspace: &Workspace) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_namesake_in_another_cluster_or_namespace_defines_nothing() {
-    let doubted: &[&str] = &["warning undefined-variable apps/a.yaml:4"];
+    let is_doubted = |workspace: &Workspace| workspace.audit(&[]).json()["notes"].to_string().contains("/vars are");
     for (cluster, namespace, expected) in
-        [("one", "flux-system", &[][..]), ("two", "flux-system", doubted), ("one", "other", doubted)]
+        [("one", "flux-system", false), ("two", "flux-system", true), ("one", "other", true)]
     {
         let workspace = needing_b("postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}");
         let variables = format!(
             "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: vars, namespace: {namespace}}}\ndata: {{B: b}}\n"
         );
         workspace.write(format!("clusters/{cluster}/vars.yaml"), variables);
-        assert_eq!(undefined(&workspace), expected, "{cluster} {namespace}");
+        assert_eq!((undefined(&workspace).len(), is_doubted(&workspace)), (0, expected), "{cluster} {namespace}");
         if namespace == "other" {
             workspace.write(
                 "clusters/one/kustomization.yaml",
-                "namespace: a\nresources: [flux-system, apps.yaml, vars.yaml]\n",
+                "namespace: flux-system\nresources: [flux-system, apps.yaml, vars.yaml]\n",
             );
-            assert_eq!(undefined(&workspace), [""; 0]);
+            assert!(!is_doubted(&workspace));
         }
     }
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn substitution_that_a_json_patch_turns_on_is_checked() {
     let workspace = needing_b("");
     let patch = adding("/spec/postBuild", r#"{"substitute": {"A": "a"}}"#);
@@ -115,6 +120,7 @@ fn substitution_that_a_json_patch_turns_on_is_checked() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_kustomizations_own_patches_need_its_variables_unless_its_parent_substitutes_them() {
     let patches = format!("patches: [{{target: {{name: a}}, patch: '{}'}}]", adding("/data/c", "\"${C}\""));
     let workspace = needing_b(&format!("postBuild: {{substitute: {{B: b}}}}\n{patches}"));
@@ -125,6 +131,7 @@ fn a_kustomizations_own_patches_need_its_variables_unless_its_parent_substitutes
 }
 
 #[test]
+#[ignore = "needs kustomize"]
 fn a_variable_in_a_patch_that_flux_never_substitutes_is_not_needed() {
     let opt_out = "kustomize.toolkit.fluxcd.io/substitute: disabled";
     for (name, body) in [
