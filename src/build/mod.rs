@@ -13,6 +13,7 @@ mod roots;
 mod source;
 pub mod substitute;
 mod tree;
+mod unclaimed;
 mod variables;
 
 use std::path::PathBuf;
@@ -86,7 +87,7 @@ impl Stage {
         let mut trees: Vec<Tree<'a>> = tree::follow(&mut builder, &clusters);
         let is_conclusive: bool = is_conclusive(inventory, &trees);
         if !is_conclusive {
-            for find in [roots::unclaimed, roots::left_over] {
+            for find in [unclaimed::outermost, unclaimed::left_over] {
                 let others = find(inventory, &trees);
                 trees.extend(tree::follow(&mut builder, &others));
             }

@@ -11,8 +11,11 @@ pub const ORIGIN: &str = "config.kubernetes.io/origin";
 
 pub type Output = Vec<Arc<BuiltObject>>;
 
+/// An object's text, and whether its origin is to be stripped.
+type Printed = (Arc<str>, bool);
+
 #[derive(Default)]
-pub struct Documents(Mutex<FxHashMap<(Arc<str>, bool), Arc<BuiltObject>>>);
+pub struct Documents(Mutex<FxHashMap<Printed, Arc<BuiltObject>>>);
 
 impl Documents {
     /// `strips_origin` takes away the annotation that was asked for only to find each object's file.
@@ -31,7 +34,7 @@ impl Documents {
     /// None unless the text is a mapping.
     pub fn object(&self, text: &str, strips_origin: bool) -> Option<Arc<BuiltObject>> {
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let key: (Arc<str>, bool) = (text.into(), strips_origin);
+        let key: Printed = (text.into(), strips_origin);
         if let Some(object) = known().get(&key) {
             return Some(object.clone());
         }

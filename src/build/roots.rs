@@ -1,6 +1,5 @@
-//! Where the trees start.
+//! Where each known cluster's tree starts.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,10 +9,10 @@ use super::builder::{Builder, Order};
 use super::kustomize::{Dialect, Recipe};
 use super::source::{SOURCE_GROUP, root_above, source_of};
 use crate::drift::{KUSTOMIZE_PREFIX, release_of};
-use crate::inventory::usage::{Manifest, ManifestId, Role, operator_sync};
+use crate::inventory::usage::{Manifest, Role, operator_sync};
 use crate::inventory::{
-    BuildId, Built, BuiltObject, Cluster, FileId, Install, Inventory, Kustomization, ObjectKey, Place, Repository,
-    SourceFile, Tree, is_flux_kustomization,
+    BuildId, Built, BuiltObject, Cluster, Install, Inventory, Kustomization, ObjectKey, Place, Repository,
+    is_flux_kustomization,
 };
 use crate::repo::files::name_below;
 use crate::yaml::{Node, Unknown};
@@ -30,12 +29,12 @@ pub struct Root<'a> {
     pub around: Vec<Arc<BuiltObject>>,
 }
 
-fn as_built(node: &Node) -> Arc<BuiltObject> {
+pub fn as_built(node: &Node) -> Arc<BuiltObject> {
     Arc::new(BuiltObject { text: json!(node).to_string().into(), node: node.clone(), ..BuiltObject::default() })
 }
 
 /// A file that the user named outside Git says nothing of the directory around it, which may be vast.
-fn is_walked(repository: &Repository, directory: &Path) -> bool {
+pub fn is_walked(repository: &Repository, directory: &Path) -> bool {
     let checkout = repository.checkout_of(directory);
     checkout.is_some_and(|it| it.is_git || repository.below(&it.root).iter().any(|file| !file.is_named))
 }
@@ -65,7 +64,7 @@ fn definition_for<'a>(path: &str, source: &ObjectKey) -> Option<Kustomization<'a
 }
 
 /// A directory, built as if a Kustomization without patches or variables named it.
-fn stand_in<'a>(repository: &Repository, directory: &Path) -> Option<Root<'a>> {
+pub fn stand_in<'a>(repository: &Repository, directory: &Path) -> Option<Root<'a>> {
     let home: PathBuf = repository.checkout_of(directory).filter(|_| is_walked(repository, directory))?.root.clone();
     let path: String = name_below(&home, directory)?;
     let source = ObjectKey::new(SOURCE_GROUP, "GitRepository", "flux-system", "flux-system");
@@ -166,81 +165,4 @@ fn of_live_cluster<'a>(inventory: &Inventory<'a>, cluster: &Cluster) -> Option<R
         around: sources.map(as_built).collect(),
         ..Root::default()
     })
-}
-
-/// The manifests that no tree has read.
-fn unread<'i, 'a>(inventory: &'i Inventory<'a>, trees: &[Tree<'a>]) -> Vec<(ManifestId, &'i Manifest<'a>)> {
-    let starts = trees.iter().flat_map(|tree| &tree.kustomizations).filter_map(|it| Some(it.origin.as_ref()?.file.id));
-    let claimed: BTreeSet<FileId> = trees.iter().flat_map(|tree| &tree.reads).copied().chain(starts).collect();
-    let manifests = inventory.usage.manifests.iter().enumerate();
-    manifests.filter(|(_, it)| !it.place.source().templated && !claimed.contains(&it.place.file.id)).collect()
-}
-
-/// What no known cluster leads to, and some other may: outermost overlays, and Kustomizations that nothing lists.
-pub fn unclaimed<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
-    let Inventory { repository, graph, usage, .. } = inventory;
-    let manifests = unread(inventory, trees);
-    let resources = manifests.iter().filter(|(_, it)| it.role == Role::Resource && it.place.file.in_scope);
-    let listing: Vec<BuildId> = resources.flat_map(|(_, it)| graph.listing(it.place.file.id)).copied().collect();
-    let mut overlays: Vec<BuildId> = graph.including(&listing);
-    overlays.retain(|id| {
-        let build = &graph.builds[*id];
-        build.file.is_some()
-            && !build.is_component
-            && build.parents.is_empty()
-            && usage.syncs_at(&[*id]).next().is_none()
-    });
-    overlays.sort_unstable();
-    let overlays = overlays.iter().filter_map(|id| stand_in(repository, &graph.builds[*id].directory));
-    let is_start = |(id, manifest): &&(ManifestId, &Manifest<'a>)| {
-        let applies_itself =
-            || usage.builds_of(*id).iter().any(|build| graph.around(manifest.place.file.id).contains(build));
-        manifest.role == Role::Loose
-            || (manifest.role == Role::Resource && manifest.name() == "flux-system" && applies_itself())
-    };
-    overlays.chain(by_directory(inventory, manifests.iter().filter(is_start).map(|(_, it)| *it), true)).collect()
-}
-
-/// Kustomizations in a directory that seemed to be some other's path, and turned out not to be.
-pub fn left_over<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
-    let graph = &inventory.graph;
-    let is_unlisted = |manifest: &&Manifest<'a>| {
-        manifest.role == Role::Resource
-            && graph.listing(manifest.place.file.id).iter().all(|id| graph.builds[*id].file.is_none())
-    };
-    by_directory(inventory, unread(inventory, trees).into_iter().map(|(_, it)| it).filter(is_unlisted), false)
-}
-
-/// One root for the Kustomizations in each outermost directory, beside the sources and variables that lie there.
-fn by_directory<'i, 'a: 'i>(
-    inventory: &Inventory<'a>,
-    manifests: impl Iterator<Item = &'i Manifest<'a>>,
-    is_exact: bool,
-) -> Vec<Root<'a>> {
-    let Inventory { repository, graph, .. } = inventory;
-    let mut starts: BTreeMap<&Path, Vec<Kustomization<'a>>> = BTreeMap::new();
-    for place in manifests.map(|manifest| &manifest.place).filter(|place| is_flux_kustomization(place.node)) {
-        let directory: &Path = place.file.directory();
-        if !place.node.at("spec.sourceRef").is_null() && is_walked(repository, directory) {
-            let definition: Arc<BuiltObject> = as_built(place.node);
-            let is_exact: bool = is_exact && !Unknown::Variable.is_in(&definition.text);
-            let start = Kustomization {
-                definition,
-                origin: Some(place.clone()),
-                is_real: true,
-                is_exact,
-                ..Default::default()
-            };
-            let outer: Option<&Path> = directory.ancestors().find(|outer| starts.contains_key(outer));
-            starts.entry(outer.unwrap_or(directory)).or_default().push(start);
-        }
-    }
-    let roots = starts.into_iter().filter_map(|(directory, starts)| {
-        let is_unlisted = |file: &&SourceFile| graph.holders(file.id).iter().all(|id| graph.builds[*id].file.is_none());
-        let files = repository.below(directory).iter().filter(is_unlisted);
-        let files = files.filter(|file| file.is_parsed() || file.mentions("ConfigMap") || file.mentions("Secret"));
-        let around = files.flat_map(Place::objects).map(|object| as_built(object.node)).collect();
-        Some(Root { home: directory.to_owned(), home_source: None, starts, around, ..stand_in(repository, directory)? })
-    });
-    roots.collect()
 }

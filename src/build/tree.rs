@@ -102,6 +102,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             sources: &mut builder.sources,
             known: &self.known,
             home,
+            near: home,
             home_source,
         };
         let plan = |(position, kustomization): (usize, &Kustomization<'a>)| {
@@ -116,6 +117,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             if [path, &source.name].into_iter().chain(components).any(is_unknown_text) {
                 return Err(Skip::UnknownPath);
             }
+            locator.near = kustomization.origin.as_ref().map_or(home, |origin| origin.file.directory());
             let found = locator.find(&source, path, 0)?;
             let doubts = [
                 (!kustomization.is_real, "no known Kustomization builds this directory"),

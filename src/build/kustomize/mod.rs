@@ -48,8 +48,10 @@ impl Fault {
     }
 }
 
+pub type Outcome = Result<Arc<Output>, Fault>;
+
 pub struct Build {
-    pub output: Result<Arc<Output>, Fault>,
+    pub output: Outcome,
     /// The files that it read, by their paths in the source.
     pub reads: Vec<String>,
     /// Those of them that are listed as resources.
@@ -67,7 +69,7 @@ pub struct Runner {
     pub documents: Documents,
     cache: Cache,
     allow_remote_bases: bool,
-    done: Mutex<HashMap<[u8; 32], Result<Arc<Output>, Fault>>>,
+    done: Mutex<HashMap<[u8; 32], Outcome>>,
 }
 
 impl Runner {
@@ -87,7 +89,7 @@ impl Runner {
         Build { output, reads: files.into_keys().collect(), resources, left_out, directory, top_file }
     }
 
-    fn output_of(&self, staged: &Staged, may_store: bool) -> Result<Arc<Output>, Fault> {
+    fn output_of(&self, staged: &Staged, may_store: bool) -> Outcome {
         let digest: [u8; 32] = staged.digest(&self.kustomize.name);
         let done = || self.done.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = done().get(&digest) {

@@ -74,6 +74,8 @@ pub struct Locator<'l, 'b> {
     pub known: &'l Known,
     /// Where the tree starts.
     pub home: &'l Path,
+    /// The directory of the manifest that asks. A source's root may be any around it.
+    pub near: &'l Path,
     /// The source that `home` is the root of.
     pub home_source: Option<&'l ObjectKey>,
 }
@@ -150,7 +152,7 @@ impl Locator<'_, '_> {
         let is_namesake: Option<bool> = name.filter(|_| !own_names.is_empty()).map(|name| own_names.contains(&name));
         // Every source has a root, so that path being here says nothing.
         let says_something: bool = !clamp(path).is_empty() || source.name == "flux-system" || is_namesake == Some(true);
-        let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.home, path);
+        let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.near, path);
         match directories.iter().find_map(|directory| root_above(directory, path)) {
             Some(root) if says_something && is_namesake != Some(false) => {
                 Ok((root, Some(format!("these files are taken for {source} only because they have its path"))))

@@ -2,7 +2,7 @@
 
 use super::{AppliedObject, Applier};
 use crate::inventory::usage::{Effect, Patch, Usage};
-use crate::inventory::{Location, Place, Repository};
+use crate::inventory::{Location, Place, Repository, SourceFile};
 use crate::yaml::{Node, Span, Step};
 
 impl<'s> Applier<'s> {
@@ -23,13 +23,14 @@ impl<'s> Applier<'s> {
 }
 
 impl<'s> AppliedObject<'s> {
-    /// The last layer that leaves the field as it is, present or absent. Where none does, that of the field above.
-    pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
-        self.blame_in(self.node(), usage, path)
+    fn unsubstituted(self) -> &'s Node {
+        &self.by.kustomization.built.objects[self.index].node
     }
 
-    /// `object` is itself, before or after substitution.
-    fn blame_in(self, object: &Node, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
+    /// The last layer that leaves the field as it is, present or absent. Where none does, that of the field above.
+    pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
+        // Variables are substituted after every patch.
+        let object: &Node = self.unsubstituted();
         let origin: Option<&Place<'s>> = self.origin();
         let written: &Node = origin.map_or(self.node(), |origin| origin.node);
         let name: &str = written.str_at("metadata.name").unwrap_or_default();
@@ -41,7 +42,7 @@ impl<'s> AppliedObject<'s> {
             let built: Option<&Node> = object.find(field).filter(|node| !node.is_null());
             let effects = || patches.iter().filter_map(|patch| patch.effect_on(name, field));
             let agrees = |effect: &Effect<'s>| match (effect, built) {
-                (Effect::Sets(value), Some(built)) => value.node.same_data(built) || value.node.is_unknown(),
+                (Effect::Sets(value), Some(built)) => value.node.same_data(built) || has_variable(value.node),
                 (Effect::Clears(_), None) => own.is_some(),
                 _ => false,
             };
@@ -53,15 +54,15 @@ impl<'s> AppliedObject<'s> {
 
     /// Where `text`, which one of its strings or keys holds, is written.
     pub fn find_text(self, repository: &Repository, usage: &Usage<'s>, text: &str) -> Vec<Location> {
-        let raw: &Node = &self.by.kustomization.built.objects[self.index].node;
-        let within = |file: &crate::inventory::SourceFile, span: Span| -> Vec<Location> {
+        let raw: &Node = self.unsubstituted();
+        let within = |file: &SourceFile, span: Span| -> Vec<Location> {
             let starts = file.text.get(span.range()).unwrap_or_default().match_indices(text);
             let starts = starts.map(|(at, _)| span.start as usize + at).filter(|at| !is_escaped(&file.text[..*at]));
             starts.map(|at| file.locate(Span::new(at..at + text.len()))).collect()
         };
         let mut found: Vec<Location> = Vec::new();
         for path in paths_with(raw, text) {
-            let Some(place) = self.blame_in(raw, usage, &path) else { continue };
+            let Some(place) = self.blame(usage, &path) else { continue };
             let is_key: bool = path.last().and_then(Step::as_key).is_some_and(|key| key.contains(text));
             found.extend(within(place.file, if is_key { place.key_location().span } else { place.node.span }));
         }
@@ -73,13 +74,21 @@ impl<'s> AppliedObject<'s> {
                     .is_some_and(|origin| origin.file.text[origin.node.span.range()].contains(file.file_name()))
             });
             let others = others.into_iter().filter(|file| file.is_kustomization());
-            let mut places = listed.into_iter().chain(others).map(|file| within(file, Span::new(0..file.text.len())));
-            found = places.find(|places| !places.is_empty()).unwrap_or_default();
+            let anywhere = |file: &SourceFile| within(file, Span::new(0..file.text.len()));
+            found = listed.into_iter().flat_map(anywhere).collect();
+            if found.is_empty() {
+                found = others.map(anywhere).find(|places| !places.is_empty()).unwrap_or_default();
+            }
         }
         found.sort();
         found.dedup();
         found
     }
+}
+
+/// A parent may have substituted into the patch.
+fn has_variable(node: &Node) -> bool {
+    node.is_unknown() || (node.is_sequence() && !paths_with(node, "${").is_empty())
 }
 
 /// `$$` stands for a dollar sign.

@@ -6,6 +6,7 @@ use crate::finding::{Finding, Remedy, Severity, Unit};
 use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
 use crate::rules::subject::Subject;
 use crate::rules::{Context, Output, Reader};
+use crate::yaml::Path;
 
 /// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
 pub fn may_be_supplied(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
@@ -19,13 +20,13 @@ pub fn may_be_supplied(context: &Context<'_>, id: ManifestId, field: &str) -> bo
 pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
     let usage = &context.inventory.usage;
     let field = field.split("[]").next().unwrap_or(field);
-    let pointer = format!("/{}/", field.replace('.', "/"));
+    let own: Path = Path::default().keys(field);
     let mut operations = usage.patches_of(id).flat_map(Patch::operations);
 
     usage.layers(id).into_iter().any(|layer| usage.manifests[layer].place.at(field).is_some())
         || operations.any(|operation| {
-            let path = format!("{}/", operation.node.str_at("path").unwrap_or("?"));
-            path.starts_with(&pointer) || pointer.starts_with(&path)
+            let written: Option<Path> = operation.node.str_at("path").map(Path::from_pointer);
+            written.is_some_and(|written| written.starts_with(&own) || own.starts_with(&written))
         })
         || usage.selectors_of(id).any(|selector| selector.selection == Selection::ReplacementTarget)
 }

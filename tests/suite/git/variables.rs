@@ -147,3 +147,16 @@ fn a_variable_in_a_patch_that_flux_never_substitutes_is_not_needed() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_variable_is_found_in_each_file_of_a_generator() {
+    let workspace = needing_b("postBuild: {substitute: {B: b}}");
+    workspace.write("apps/kustomization.yaml", "configMapGenerator: [{name: boards, files: [a.json, b.json]}]\n");
+    workspace.write("apps/a.json", "{\"source\": \"${C}\"}\n");
+    workspace.write("apps/b.json", "{\n\"source\": \"${C}\"}\n");
+    assert_eq!(
+        undefined(&workspace),
+        ["error undefined-variable apps/a.json:1", "error undefined-variable apps/b.json:2"]
+    );
+}

@@ -7,16 +7,12 @@ use crate::catalog::Rule;
 use crate::drift::{Feature, is_certificate};
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::Place;
-use crate::yaml::Step;
+use crate::yaml::Path;
 
 const RULE: Rule = Rule::PlaceholderField;
 
 fn pointer(object: &Place<'_>, field: &Place<'_>) -> String {
-    let token = |step: &Step| match step {
-        Step::Key(key) => format!("/{key}"),
-        Step::Index(index) | Step::Embedded(index) => format!("/{index}"),
-    };
-    field.path[object.path.len()..].iter().map(token).collect()
+    Path(field.path[object.path.len()..].to_vec()).pointer()
 }
 
 /// A patch that names the field may well remove it.
