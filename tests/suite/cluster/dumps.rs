@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::scene::*;
+use super::without_access;
 use crate::support::Workspace;
 use crate::support::server::Server;
 
@@ -51,8 +52,8 @@ fn a_dump_gives_the_findings_of_the_live_cluster() {
         ]);
         assert_eq!(run.code, 0, "{run:?}");
         assert_eq!(
-            workspace.audit(&["--snapshot", "cluster.json", "--target", "2.8"]).all_findings(),
-            live.all_findings()
+            without_access(&workspace.audit(&["--snapshot", "cluster.json", "--target", "2.8"]).json()["findings"]),
+            without_access(&live.json()["findings"])
         );
     }
     let without_old_views = workspace.audit(&["--snapshot", "all", "--fail-on", "never"]);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::http::refusing_url;
 use super::scene::*;
+use super::without_access;
 use crate::support::server::{ADMIN, Options, Server, kubeconfig};
 use crate::support::{Run, Workspace, project_path};
 
@@ -125,8 +126,8 @@ fn the_shipped_roles_are_enough_and_only_the_optional_one_reads_secrets() {
     await_list("", "secrets");
     let complete = run_job();
     assert_eq!(
-        (complete.code, complete.all_findings()),
-        (0, audit(&server, &[]).all_findings()),
+        (complete.code, without_access(&complete.json()["findings"])),
+        (0, without_access(&audit(&server, &[]).json()["findings"])),
         "{}",
         gaps(&complete)
     );

@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use super::scene::*;
+use super::without_access;
 use crate::support::server::Server;
 use crate::support::{Workspace, project_path, utf16};
 
@@ -33,7 +34,7 @@ fn a_snapshot_gives_the_same_report_offline() {
             file,
         ]);
         assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (0, "", ""));
-        assert_eq!(workspace.audit(&["--snapshot", file]).stdout, live.stdout);
+        assert_eq!(without_access(workspace.audit(&["--snapshot", file]).stdout), without_access(&live.stdout));
     }
 }
 

@@ -34,7 +34,7 @@ fn the_crds_called_blocked_are_exactly_those_that_the_server_refuses() {
     for finding in &findings {
         let advice = finding["fix"].to_string();
         assert!(
-            advice.contains("fluxaudit fix --cluster") && !advice.contains("--force") && !advice.contains("kubectl")
+            advice.contains("fluxaudit fix --kubeconfig") && !advice.contains("--force") && !advice.contains("kubectl")
         );
     }
 }

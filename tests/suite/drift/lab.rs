@@ -215,6 +215,7 @@ impl Lab {
         let search_path: String = format!("{}:{}", kubectl.parent().unwrap().display(), std::env::var("PATH").unwrap());
         for command in finding["fix"]["commands"].as_array().unwrap_or_else(|| panic!("no commands in {finding}")) {
             let mut shell: Command = self.server.command("sh");
+            shell.env("CONTEXT", crate::support::server::ADMIN);
             let output = shell.env("PATH", &search_path).args(["-c", command.as_str().unwrap()]).output().unwrap();
             assert!(output.status.success(), "{command}: {output:?}");
         }

@@ -67,7 +67,7 @@ impl Rehearsal {
 
     fn plan(&self) -> Value {
         self.run(&format!(
-            "fluxaudit plan . --cluster --kubeconfig {} --target {TARGET} --format json",
+            "fluxaudit plan . --no-build --cluster --kubeconfig {} --target {TARGET} --format json",
             self.server.kubeconfig()
         ))
         .json()
@@ -112,7 +112,7 @@ fn rehearse(start: &str, stops: &[&str]) {
     }
     assert!(rehearsal.plan()["steps"].is_null());
     let audit = rehearsal.run(&format!(
-        "fluxaudit audit . --cluster --kubeconfig {} --target {TARGET} --fail-on warning",
+        "fluxaudit audit . --no-build --cluster --kubeconfig {} --target {TARGET} --fail-on warning",
         rehearsal.server.kubeconfig()
     ));
     assert_eq!(audit.code, 0, "{}", audit.stdout);

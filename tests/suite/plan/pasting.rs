@@ -78,7 +78,7 @@ impl Scene {
                 terminal.succeed_after_every_failure(command);
                 calls.extend(terminal.calls().iter().filter(|_| is_upgrade).map(|call| call.join(" ")));
             }
-            let installs_itself = |call: &String| call.contains(NAME) && !call.contains(" patch ");
+            let installs_itself = |call: &String| call.contains("context") && !call.contains(" patch ");
             if is_upgrade && !calls.iter().any(installs_itself) {
                 release::install(&self.server, &release::objects(NEW, &self.metadata));
             }
