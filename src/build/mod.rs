@@ -1,6 +1,7 @@
-//! Builds what each cluster applies, as kustomize-controller would.
+//! Builds what each cluster applies, as kustomize-controller and helm-controller would.
 
 mod builder;
+mod chart;
 mod desired;
 mod known;
 mod kustomize;
@@ -13,6 +14,7 @@ mod roots;
 mod source;
 pub mod substitute;
 mod tree;
+mod trials;
 mod unclaimed;
 mod variables;
 
@@ -22,13 +24,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+pub use chart::leaves;
 pub use post_build::as_applied;
 pub use source::{NamedSource, parse_source};
+pub use trials::trials;
 pub use variables::Given;
 
+use crate::catalog::Release;
 use crate::inventory::usage::Role;
 use crate::inventory::{Applied, Concealer, Inventory, ObjectKey, Tree};
 use builder::Builder;
+use chart::Helm;
 use kustomize::{Kustomize, Runner};
 
 /// Files as `fix` would write them.
@@ -39,8 +45,13 @@ pub struct Settings {
     pub is_wanted: bool,
     /// What could not be built is a gap.
     pub is_required: bool,
+    /// A rule may point into any object, and not only into those that concern Flux.
+    pub traces_every_object: bool,
     pub allow_remote_bases: bool,
-    /// For one run of kustomize.
+    pub allow_remote_charts: bool,
+    /// The Flux to be ready for. Its floor is the Kubernetes to render for, where none is known.
+    pub target: Option<Release>,
+    /// For one run of kustomize or helm.
     pub timeout: Duration,
     pub cache: Option<PathBuf>,
     pub sources: Vec<NamedSource>,
@@ -52,11 +63,12 @@ pub struct Settings {
 pub struct Stage {
     pub settings: Settings,
     runner: OnceLock<Result<Runner, String>>,
+    helm: OnceLock<Helm>,
 }
 
 impl Stage {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, runner: OnceLock::new() }
+        Self { settings, ..Self::default() }
     }
 
     /// The error says why nothing can be built.
@@ -82,7 +94,9 @@ impl Stage {
 
     fn build<'a>(&self, runner: &Runner, inventory: &Inventory<'a>, edits: &Edits) -> Applied<'a> {
         let concealer: Concealer = self.settings.given.concealer(inventory.clusters);
-        let mut builder = Builder::new(runner, &self.settings, inventory, edits, &concealer);
+        let Settings { timeout, cache, allow_remote_charts, .. } = &self.settings;
+        let helm: &Helm = self.helm.get_or_init(|| Helm::new(*timeout, cache.clone(), *allow_remote_charts));
+        let mut builder = Builder::new((runner, helm), &self.settings, inventory, edits, &concealer);
         let clusters = roots::of_clusters(&mut builder);
         let mut trees: Vec<Tree<'a>> = tree::follow(&mut builder, &clusters);
         let is_conclusive: bool = is_conclusive(inventory, &trees);
@@ -92,9 +106,14 @@ impl Stage {
                 trees.extend(tree::follow(&mut builder, &others));
             }
         }
+        let charts = unclaimed::charts(inventory, &trees);
+        trees.extend(tree::follow(&mut builder, &charts));
+        let secrets: Vec<String> = std::mem::take(&mut builder.secrets);
         builder.finish();
-        let mut applied = Applied::new(trees);
-        applied.program = Some(runner.kustomize.name.clone());
+        let concealer: Concealer = concealer.with_values("value", secrets.iter().map(|value| (value.as_str(), true)));
+        let mut applied = Applied::new(trees, inventory.repository);
+        let programs: Vec<String> = [runner.kustomize.name.clone()].into_iter().chain(helm.name()).collect();
+        applied.program = Some(programs.join(", "));
         (applied.is_conclusive, applied.concealer) = (is_conclusive, concealer);
         applied
     }
@@ -106,7 +125,13 @@ impl Stage {
         let written = inventory.usage.manifests.iter().map(|manifest| manifest.place.node);
         let objects = live.chain(built).chain(written);
         for named in &self.settings.sources {
-            let mut keys = objects.clone().flat_map(|object| [ObjectKey::of(object), source::source_of(object)]);
+            let mut keys = objects.clone().flat_map(|object| {
+                let references = ["spec.sourceRef", "spec.chart.spec.sourceRef", "spec.chartRef"];
+                references
+                    .map(|field| source::referred(object.at(field), object))
+                    .into_iter()
+                    .chain([ObjectKey::of(object)])
+            });
             if !keys.any(|key| key.group == source::SOURCE_GROUP && named.is(&key)) {
                 bail!("--source: no cluster or file that was read has a source {}/{}", named.namespace, named.name);
             }

@@ -1,5 +1,6 @@
 //! From what a build read and printed back to the scanned files.
 
+use crate::catalog::RetiredApi;
 use rustc_hash::FxHashMap;
 
 use super::kustomize::{Build, Entry, Fault, Recipe};
@@ -49,6 +50,7 @@ fn manifest_of<'a>(built: &Node, index: &Index<'a>, is_its_file: bool) -> Option
 /// No rule points into other objects, so their files need not be parsed.
 fn may_be_blamed(object: &BuiltObject) -> bool {
     object.text.contains("flux")
+        || RetiredApi::find(text(&object.node, "apiVersion"), text(&object.node, "kind")).is_some()
         || matches!(text(&object.node, "kind"), "Deployment" | "CustomResourceDefinition")
         || object.text.contains("${")
 }
@@ -58,7 +60,7 @@ impl<'a> Tracer<'_, 'a> {
         self.repository.find(self.artifact.on_disk(path)?)
     }
 
-    pub fn built(&self) -> Built<'a> {
+    pub fn built(&self, traces_all: bool) -> Built<'a> {
         let Build { top_file, reads, directory, output, .. } = self.build;
         let paths = [top_file].into_iter().chain(reads.iter().filter(|path| *path != top_file));
         let files: Vec<&'a SourceFile> = paths.filter_map(|path| self.file(path)).collect();
@@ -68,7 +70,7 @@ impl<'a> Tracer<'_, 'a> {
             manifest_of(&object.node, indexes.entry(file.id).or_insert_with(|| index(file)), is_its_file)
         };
         let origins = objects.iter().map(|object| match &object.file {
-            _ if !may_be_blamed(object) => None,
+            _ if !traces_all && !may_be_blamed(object) => None,
             Some(path) => find(object, self.file(&resolve(directory, path)?)?, true),
             // A patch that replaces all annotations takes the origin with them.
             None => {
@@ -77,7 +79,12 @@ impl<'a> Tracer<'_, 'a> {
                 resources.find_map(|file| find(object, file, false))
             }
         });
-        Built { origins: origins.collect(), objects, reads: files.iter().map(|file| file.id).collect() }
+        Built {
+            origins: origins.collect(),
+            objects,
+            reads: files.iter().map(|file| file.id).collect(),
+            rendering: None,
+        }
     }
 
     pub fn culprit(&self, fault: &Fault, recipe: &Recipe) -> Culprit {

@@ -11,7 +11,7 @@ use super::source::{SOURCE_GROUP, root_above, source_of};
 use crate::drift::{KUSTOMIZE_PREFIX, release_of};
 use crate::inventory::usage::{Manifest, Role, operator_sync};
 use crate::inventory::{
-    BuildId, Built, BuiltObject, Cluster, Install, Inventory, Kustomization, ObjectKey, Place, Repository,
+    BuildId, Built, BuiltObject, Cluster, Install, Inventory, Kustomization, ObjectKey, Place, Repository, SourceFile,
     is_flux_kustomization,
 };
 use crate::repo::files::name_below;
@@ -50,7 +50,21 @@ pub fn has_any(inventory: &Inventory<'_>) -> bool {
             && manifest.place.file.in_scope
             && is_walked(inventory.repository, manifest.place.file.directory())
     };
-    inventory.usage.manifests.iter().any(is_built) || inventory.installs.iter().any(|it| is_in_scope(inventory, it))
+    inventory.usage.manifests.iter().any(is_built)
+        || inventory.installs.iter().any(|it| is_in_scope(inventory, it))
+        || chart_files(inventory.repository).next().is_some()
+}
+
+/// The `Chart.yaml` of each chart that was named, without subcharts.
+pub fn chart_files(repository: &Repository) -> impl Iterator<Item = &SourceFile> {
+    let is_subchart = |file: &SourceFile| {
+        let mut around =
+            file.directory().ancestors().skip(1).filter(|it| it.ends_with("charts")).filter_map(Path::parent);
+        around.any(|parent| repository.find(&parent.join("Chart.yaml")).is_some())
+    };
+    let named =
+        repository.in_scope().filter(|file| file.name.ends_with("Chart.yaml") && file.file_name() == "Chart.yaml");
+    named.filter(move |file| is_walked(repository, file.directory()) && !is_subchart(file))
 }
 
 fn definition_for<'a>(path: &str, source: &ObjectKey) -> Option<Kustomization<'a>> {

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::roots::{Root, as_built, is_walked, stand_in};
+use serde_json::json;
+
+use super::roots::{Root, as_built, chart_files, is_walked, stand_in};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::inventory::{
     BuildId, BuiltObject, FileId, Inventory, Kustomization, Place, SourceFile, Tree, is_flux_kustomization,
 };
-use crate::yaml::Unknown;
+use crate::yaml::{Node, Unknown};
 
 /// The manifests that no tree has read.
 fn unread<'i, 'a>(inventory: &'i Inventory<'a>, trees: &[Tree<'a>]) -> Vec<(ManifestId, &'i Manifest<'a>)> {
@@ -52,6 +54,27 @@ pub fn left_over<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<
             && graph.listing(manifest.place.file.id).iter().all(|id| graph.builds[*id].file.is_none())
     };
     by_directory(inventory, unread(inventory, trees).into_iter().map(|(_, it)| it).filter(is_unlisted), false)
+}
+
+/// Each chart that no HelmRelease names, with its own values.
+pub fn charts<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
+    let unnamed = chart_files(inventory.repository).filter(|file| !trees.iter().any(|tree| tree.has_file(file.id)));
+    let installable = unnamed
+        .filter(|file| file.roots().any(|(_, it)| it.get("name").is_some() && it.str_at("type") != Some("library")));
+    let root = |file: &SourceFile| {
+        let root: Root<'a> = stand_in(inventory.repository, file.directory())?;
+        let spec: &Node = root.starts[0].definition.node.at("spec");
+        let release = json!({
+            "apiVersion": "helm.toolkit.fluxcd.io/v2",
+            "kind": "HelmRelease",
+            "metadata": {"name": "release-name", "namespace": "flux-system"},
+            "spec": {"chart": {"spec": {"chart": spec.at("path"), "sourceRef": spec.at("sourceRef")}}},
+        });
+        let start =
+            Kustomization { definition: as_built(&serde_json::from_value(release).ok()?), ..Default::default() };
+        Some(Root { starts: vec![start], ..root })
+    };
+    installable.filter_map(root).collect()
 }
 
 /// One root for the Kustomizations in each outermost directory, beside the sources and variables that lie there.

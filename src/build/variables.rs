@@ -15,7 +15,7 @@ use crate::inventory::{
 use crate::yaml::{Node, Unknown};
 
 /// None is a value that cannot be read.
-type Data = BTreeMap<String, Option<String>>;
+pub type Data = BTreeMap<String, Option<String>>;
 
 /// What the user gave, since Git lacks it.
 #[derive(Clone, Default)]
@@ -44,7 +44,7 @@ impl Given {
         Concealer::default().with_values("variable", values)
     }
 
-    fn object(&self, key: &ObjectKey) -> Option<&Node> {
+    pub fn object(&self, key: &ObjectKey) -> Option<&Node> {
         self.objects.iter().rfind(|object| {
             let own = ObjectKey::of(object);
             own.kind == key.kind && own.name == key.name && (own.namespace.is_empty() || own.namespace == key.namespace)
@@ -66,7 +66,7 @@ fn entries(map: &Node, decode: impl Fn(String) -> Option<String>) -> impl Iterat
     })
 }
 
-fn data_of(object: &Node) -> Data {
+pub fn data_of(object: &Node) -> Data {
     let decode = |text: String| String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?).ok();
     match object.str_at("kind") {
         Some("Secret") => entries(object.at("data"), decode).chain(entries(object.at("stringData"), Some)).collect(),

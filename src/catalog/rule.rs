@@ -18,6 +18,8 @@ pub enum Topic {
     Reference,
     Behaviour,
     Build,
+    /// An API of Kubernetes itself.
+    Kubernetes,
     /// Versions of programs that must fit each other.
     Skew,
     Installation,
@@ -72,6 +74,7 @@ rules! {
     ControllerFlag "controller-flag" Behaviour,
     ControllerSkew "controller-skew" Skew,
     CrdPatchIndex "crd-patch-index" Build,
+    DryRunRefused "dry-run-refused" Build,
     EndOfLife "end-of-life" Installation,
     ExpiredIgnore "expired-ignore" Config,
     FieldDead "field-dead" Field,
@@ -82,8 +85,12 @@ rules! {
     FluxDowngrade "flux-downgrade" Installation,
     FluxV1 "flux-v1" Installation,
     ForeignManager "foreign-manager" Drift,
+    HelmApply "helm-apply" Behaviour,
+    HelmChange "helm-change" Behaviour,
     HelmStoredApi "helm-stored-api" Storage,
     InvalidIgnore "invalid-ignore" Config,
+    KubernetesApiDeprecated "kubernetes-api-deprecated" Kubernetes,
+    KubernetesApiRemoved "kubernetes-api-removed" Kubernetes,
     KubernetesSkew "kubernetes-skew" Skew,
     LatentOwner "latent-owner" Drift,
     ManagedFieldsVersion "managed-fields-version" Storage,
@@ -118,7 +125,7 @@ impl Rule {
 
     /// Whether a user expects `fix` to deal with its findings in files, even those without an edit.
     pub fn is_migration(self) -> bool {
-        matches!(self.topic(), Topic::Version | Topic::Field | Topic::Reference)
+        matches!(self.topic(), Topic::Version | Topic::Field | Topic::Reference | Topic::Kubernetes)
     }
 
     /// Whether a plan has a step of its own for its findings, or the upgrade itself ends them.
@@ -134,6 +141,7 @@ impl Rule {
         match self {
             Rule::ApiRemoved | Rule::ApiDeprecated => "api",
             Rule::FieldRemoved | Rule::FieldDeprecated => "field",
+            Rule::KubernetesApiRemoved | Rule::KubernetesApiDeprecated => "kubernetes-api",
             _ => self.id(),
         }
     }

@@ -24,7 +24,10 @@ pub struct Args {
     /// Only this cluster, by the name that audit gives it
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// Only this Flux Kustomization
+    /// Also what the charts of its HelmReleases give
+    #[arg(long)]
+    charts: bool,
+    /// Only this Flux Kustomization, or with --charts this HelmRelease
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     kustomization: Option<String>,
     /// The installed Flux [default: what Git says]
@@ -61,7 +64,8 @@ pub fn run(mut args: Args) -> Result<Exit> {
 
 impl Args {
     fn choose<'s>(&self, inventory: &'s Inventory<'s>) -> Result<Vec<Applier<'s>>> {
-        let mut chosen: Vec<Applier<'s>> = inventory.applied.appliers().collect();
+        let mut chosen: Vec<Applier<'s>> =
+            inventory.applied.appliers().filter(|it| self.charts || !it.kustomization.is_release()).collect();
         ensure!(!chosen.is_empty(), "found no cluster, Flux Kustomization or overlay of Flux objects to build");
         if let Some(wanted) = &self.cluster {
             narrow(&mut chosen, "--cluster", wanted, |applier| &applier.tree.name)?;
@@ -96,12 +100,15 @@ fn narrow<'s>(
 fn as_yaml(applier: Applier<'_>, inventory: &Inventory<'_>) -> Result<String> {
     let Applier { tree, kustomization } = applier;
     let release = release_of(&inventory.installs[tree.install.unwrap_or_default()]);
-    let by: String =
-        if kustomization.is_real { format!(", Kustomization {}", kustomization.name) } else { String::new() };
+    let by: String = if kustomization.is_real {
+        format!(", {} {}", kustomization.kind(), kustomization.name)
+    } else {
+        String::new()
+    };
     let heading: String = printable(&format!("# {}{by}", tree.name));
     let mut text = String::new();
     for object in applier.objects().filter(|_| !matches!(kustomization.state, State::Failed(_))) {
-        let finished = match kustomization.is_real {
+        let finished = match kustomization.is_real && !kustomization.is_release() {
             true => as_applied(object.node(), &kustomization.definition.node, &release),
             false => Some(serde_json::to_value(object.node())?),
         };

@@ -1,5 +1,6 @@
 //! The flags that say how to build what the clusters apply.
 
+use crate::catalog::Release;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,16 +19,16 @@ const DEFAULT_TIMEOUT: u64 = 60;
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Building")]
 pub struct BuildArgs {
-    /// Read the files only, and run no kustomize
+    /// Read the files only, and run no kustomize or helm
     #[arg(long, conflicts_with = "require_build")]
     no_build: bool,
-    /// Exit 3 unless every Kustomization could be built
+    /// Exit 3 unless every Kustomization and HelmRelease could be built
     #[arg(long)]
     require_build: bool,
     /// The value of a postBuild variable that Git lacks; repeatable
     #[arg(long, value_name = "NAME=VALUE")]
     var: Vec<String>,
-    /// A file of the ConfigMaps and Secrets that substituteFrom names and Git lacks; repeatable
+    /// A file of the ConfigMaps and Secrets that substituteFrom or valuesFrom names and Git lacks; repeatable
     #[arg(long, value_name = "FILE")]
     vars: Vec<PathBuf>,
     /// The directory that holds a source, where its URL does not tell; repeatable
@@ -36,7 +37,10 @@ pub struct BuildArgs {
     /// Let kustomize fetch the remote bases that a kustomization names
     #[arg(long)]
     allow_remote_bases: bool,
-    /// How long one run of kustomize may take [default: 60]
+    /// Let helm pull charts from registries, with your own credentials
+    #[arg(long)]
+    allow_remote_charts: bool,
+    /// How long one run of kustomize or helm may take [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     build_timeout: Option<u64>,
 }
@@ -49,7 +53,7 @@ impl std::fmt::Debug for BuildArgs {
 }
 
 impl BuildArgs {
-    pub fn settings(&self, config: &Config) -> Result<Settings> {
+    pub fn settings(&self, config: &Config, target: &Release) -> Result<Settings> {
         let mut given = Given { values: config.variables.clone(), objects: Vec::new() };
         for (position, setting) in self.var.iter().enumerate() {
             // The message must not quote what may be a secret.
@@ -65,7 +69,10 @@ impl BuildArgs {
         Ok(Settings {
             is_wanted: !self.no_build,
             is_required: self.require_build,
+            traces_every_object: false,
             allow_remote_bases: self.allow_remote_bases,
+            allow_remote_charts: self.allow_remote_charts,
+            target: Some(target.clone()),
             timeout: Duration::from_secs(self.build_timeout.unwrap_or(DEFAULT_TIMEOUT)),
             cache: user_directory("XDG_CACHE_HOME", ".cache").ok().map(|directory| directory.join("builds")),
             sources: self.source.clone(),
@@ -79,6 +86,7 @@ impl BuildArgs {
             ("--no-build", self.no_build),
             ("--require-build", self.require_build),
             ("--allow-remote-bases", self.allow_remote_bases),
+            ("--allow-remote-charts", self.allow_remote_charts),
         ];
         let switches = switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned());
         let files = self.vars.iter().map(|path| format!("--vars={}", path.display()));

@@ -1,5 +1,6 @@
 //! `fluxaudit fix`.
 
+use crate::catalog::Topic;
 use crate::inventory::SourceFile;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
@@ -99,6 +100,12 @@ fn unproved(context: &Context<'_>, outcome: &Outcome<'_>) -> Option<String> {
 
 /// Nothing is written for a cluster of unknown release, unless the user has named a target.
 fn vouch_for_release(context: &Context<'_>, outcome: &Outcome<'_>) -> Result<Vec<String>> {
+    let stated = &context.inventory.stated;
+    let is_for_kubernetes: bool =
+        !outcome.fixed.is_empty() || stated.kubernetes.is_some() || stated.kubernetes_target.is_some();
+    if is_for_kubernetes && outcome.fixed.iter().all(|finding| finding.rule.topic() == Topic::Kubernetes) {
+        return Ok(Vec::new());
+    }
     let mut readers = outcome.files.iter().flat_map(|rewritten| context.readers(rewritten.file.id));
     if !readers.any(|reader| reader.installed.is_none())
         && context.all_readers().iter().any(|reader| reader.installed.is_some())

@@ -1,19 +1,21 @@
 //! The flags that say what to look at, and reading it. Shared by `audit`, `fix`, `plan` and `notes`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use semver::Version;
 
 use super::build_args::BuildArgs;
 use super::cluster_args::ClusterArgs;
 use super::config_args::ConfigArgs;
 use super::{catalog, flux_cli};
-use crate::build::Stage;
+use crate::build::{self, Settings, Stage};
 use crate::catalog::{Catalog, LooseVersion};
+use crate::cluster::{self, Kubeconfig};
 use crate::config::Config;
 use crate::finding::{Finding, shell_word};
-use crate::inventory::{Cluster, Inventory, Repository, Stated};
+use crate::inventory::{Cluster, DryRun, Inventory, Repository, Stated};
 use crate::repo::{self, ScanOptions};
 use crate::report::Report;
 use crate::rules::{self, Context, Output, Target};
@@ -35,6 +37,12 @@ pub struct InputArgs {
     /// The cluster's Kubernetes, when no cluster is read
     #[arg(long, value_name = "VERSION")]
     pub kubernetes_version: Option<String>,
+    /// The Kubernetes to be ready for [default: the installed one, or the target Flux's floor if that is higher]
+    #[arg(long, value_name = "VERSION")]
+    pub kubernetes_target: Option<String>,
+    /// Ask the cluster about each apply, with dryRun=All; needs permission to create and patch
+    #[arg(long, conflicts_with = "no_build", help_heading = "Cluster")]
+    pub server_dry_run: bool,
     /// Parse every manifest, not only those on which a rule could fire
     #[arg(long, hide = true)]
     pub parse_all: bool,
@@ -68,6 +76,8 @@ pub struct Inputs {
     /// The target that the user named, in a flag or in the config.
     pub target: Option<Version>,
     pub stage: Stage,
+    /// How to reach the clusters again, if they are to be asked about each apply.
+    dry_run: Option<(Kubeconfig, Duration)>,
 }
 
 impl InputArgs {
@@ -79,8 +89,16 @@ impl InputArgs {
         let mut stated = self.stated(&catalog, purpose)?;
         // A cluster knows its release better than a file does.
         stated.flux = stated.flux.or(config.current.clone().filter(|_| !self.cluster.is_given()));
-        let reads_working_directory =
-            matches!(purpose, Purpose::Fix | Purpose::Build) || (purpose == Purpose::Audit && !self.cluster.is_given());
+        ensure!(
+            self.cluster.is_live() || !self.server_dry_run,
+            "--server-dry-run needs --cluster, --context or --all-contexts"
+        );
+        let access = &self.cluster.access;
+        let dry_run =
+            self.server_dry_run.then(|| anyhow::Ok((access.kubeconfig()?, access.options().timeout))).transpose()?;
+        let reads_working_directory = self.server_dry_run
+            || matches!(purpose, Purpose::Fix | Purpose::Build)
+            || (purpose == Purpose::Audit && !self.cluster.is_given());
         let paths: &[PathBuf] =
             if self.paths.is_empty() && reads_working_directory { &[PathBuf::from(".")] } else { &self.paths };
         let options = ScanOptions {
@@ -90,8 +108,10 @@ impl InputArgs {
             parse_all: self.parse_all,
         };
         let repository = if paths.is_empty() { Repository::default() } else { repo::scan(paths, &options)? };
+        let settings = self.build.settings(&config, target.as_ref().map_or(catalog.newest(), |it| catalog.at(it)))?;
         Ok(Inputs {
-            stage: Stage::new(self.build.settings(&config)?),
+            stage: Stage::new(Settings { traces_every_object: self.server_dry_run, ..settings }),
+            dry_run,
             catalog,
             config,
             repository,
@@ -105,10 +125,14 @@ impl InputArgs {
         let flux = |text: &Option<String>, flag: &'static str| {
             text.as_deref().map(|text| catalog.normalise(text)).transpose().context(flag)
         };
-        let kubernetes = self.kubernetes_version.as_deref().map(|text| {
-            LooseVersion::parse(text)
-                .with_context(|| format!("--kubernetes-version: `{text}` is not a version such as 1.33"))
-        });
+        let kubernetes = |text: &Option<String>, flag: &str| {
+            let parse = |text: &str| {
+                LooseVersion::parse(text)
+                    .filter(|it| it.version.major == 1)
+                    .with_context(|| format!("{flag}: `{text}` is not a version such as 1.33"))
+            };
+            text.as_deref().map(parse).transpose()
+        };
         let on_path = || {
             matches!(purpose, Purpose::Audit | Purpose::Describe)
                 .then(flux_cli::version)
@@ -117,7 +141,8 @@ impl InputArgs {
         };
         Ok(Stated {
             flux: flux(&self.current, "--current")?,
-            kubernetes: kubernetes.transpose()?,
+            kubernetes: kubernetes(&self.kubernetes_version, "--kubernetes-version")?,
+            kubernetes_target: kubernetes(&self.kubernetes_target, "--kubernetes-target")?,
             cli: flux(&self.cli_version, "--cli-version")?.map(|version| (version, "given")).or_else(on_path),
         })
     }
@@ -134,7 +159,12 @@ impl InputArgs {
 
     /// The paths, versions and config that the user stated, likewise.
     pub fn words(&self) -> String {
-        let flags = [("--current", &self.current), ("--target", &self.target)];
+        let flags = [
+            ("--current", &self.current),
+            ("--target", &self.target),
+            ("--kubernetes-version", &self.kubernetes_version),
+            ("--kubernetes-target", &self.kubernetes_target),
+        ];
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
         self.path_words() + &flags.collect::<String>() + &self.config.words() + &self.build_words()
@@ -149,7 +179,16 @@ impl Inputs {
         stated: Stated,
         target: Option<Version>,
     ) -> Self {
-        Self { catalog, config: Config::default(), repository, clusters, stated, target, stage: Stage::default() }
+        Self {
+            catalog,
+            config: Config::default(),
+            repository,
+            clusters,
+            stated,
+            target,
+            stage: Stage::default(),
+            dry_run: None,
+        }
     }
 
     /// The files and clusters, with what each cluster applies.
@@ -165,6 +204,7 @@ impl Inputs {
     pub fn inventory_with_drift(&self) -> Result<Inventory<'_>> {
         let mut inventory = self.inventory()?;
         inventory.desired = self.stage.desired(&inventory);
+        inventory.dry_run = self.dry_run.as_ref().map(|access| ask_clusters(&inventory, access)).transpose()?;
         Ok(inventory)
     }
 
@@ -190,4 +230,18 @@ impl Inputs {
         crate::fix::vet(context, &self.stage, &mut output);
         (output, ignored)
     }
+}
+
+fn ask_clusters(inventory: &Inventory<'_>, (kubeconfig, timeout): &(Kubeconfig, Duration)) -> Result<DryRun> {
+    let (mut all, contexts) = (DryRun::default(), kubeconfig.contexts());
+    // A snapshot cannot be asked, nor a cluster that did not answer before.
+    for (position, cluster) in inventory.clusters.iter().enumerate().filter(|(_, it)| {
+        it.kubernetes.is_some() && contexts.contains(&it.name) && it.access() == kubeconfig.access(&it.name)
+    }) {
+        let (trials, left_out) = build::trials(inventory, position);
+        let answers = cluster::dry_run(kubeconfig, &cluster.name, *timeout, &trials)?;
+        all.answers.extend(trials.iter().map(|trial| trial.address).zip(answers));
+        all.left_out += left_out;
+    }
+    Ok(all)
 }

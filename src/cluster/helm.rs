@@ -1,5 +1,6 @@
 //! Decodes a revision from Helm's storage.
 
+use crate::catalog::RetiredApi;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -43,8 +44,8 @@ impl Revision {
         serde_json::from_slice(&bytes).map_err(|_| "it is not a Helm release".to_owned())
     }
 
-    pub fn mentions_flux(&self) -> bool {
-        self.manifest.contains("fluxcd.")
+    pub fn may_hold_old_apis(&self) -> bool {
+        self.manifest.contains("fluxcd.") || RetiredApi::is_named_in(&self.manifest)
     }
 
     /// The manifest's objects, and whether every document of it could be parsed.

@@ -1,6 +1,7 @@
 //! Reading clusters through kube, and the one write: storage migration.
 
 mod connect;
+mod dry_run;
 mod dump;
 mod fault;
 mod fleet;
@@ -16,5 +17,6 @@ mod source;
 mod transport;
 
 pub use connect::Kubeconfig;
+pub use dry_run::dry_run;
 pub use dump::Dump;
 pub use fleet::{ReadOptions, read_contexts, read_dump};

@@ -153,7 +153,7 @@ fn root(group: &str, version: &str) -> String {
     }
 }
 
-fn collection_path(kind: &ApiKind, version: &str, namespace: &str) -> String {
+pub fn collection_path(kind: &ApiKind, version: &str, namespace: &str) -> String {
     let within = kind.namespaced && !namespace.is_empty();
     let scope = if within { format!("/namespaces/{}", escape(namespace)) } else { String::new() };
     format!("{}{scope}/{}", root(&kind.group, version), escape(&kind.plural))

@@ -24,6 +24,9 @@ const LARGEST_ANSWER: usize = 1 << 30;
 /// After this many requests in a row without an answer, the rest fail at once.
 const FAILURES_BEFORE_GIVING_UP: u32 = 4;
 
+/// A media type, and a body.
+pub type Content<'c> = (&'c str, &'c str);
+
 pub struct Transport {
     client: kube::Client,
     timeout: Duration,
@@ -31,10 +34,10 @@ pub struct Transport {
     given_up: RefCell<Option<Fault>>,
 }
 
-struct Answer {
-    code: u16,
+pub struct Answer {
+    pub code: u16,
     retry_after: Option<Duration>,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
 }
 
 impl Transport {
@@ -55,6 +58,30 @@ impl Transport {
         self.send(Method::PATCH, path, JSON, &patch.to_string()).await
     }
 
+    /// The one way to send an object. The server stores nothing, whatever it answers.
+    pub async fn dry_run(
+        &self,
+        method: Method,
+        path: &str,
+        query: &str,
+        content: Content<'_>,
+    ) -> Result<Answer, Fault> {
+        let path: String = format!("{path}?dryRun=All&{query}");
+        for attempt in 1.. {
+            if let Some(fault) = self.given_up.borrow().clone() {
+                return Err(fault);
+            }
+            let answer: Answer =
+                self.exchange(&method, &path, JSON, content).await.inspect_err(|fault| self.count(fault))?;
+            if answer.code != 429 || attempt >= THROTTLED_ATTEMPTS {
+                self.failures_in_a_row.set(0);
+                return Ok(answer);
+            }
+            sleep(answer.retry_after.unwrap_or(FIRST_PAUSE).min(LONGEST_PAUSE)).await;
+        }
+        Err(self.stalled())
+    }
+
     async fn send(&self, method: Method, path: &str, accept: &str, body: &str) -> Result<Vec<u8>, Fault> {
         let mut attempt: u32 = 0;
         loop {
@@ -62,7 +89,10 @@ impl Transport {
                 return Err(fault);
             }
             attempt += 1;
-            let exchange = timeout(self.timeout * SLOW_ANSWER_TIMEOUTS, self.exchange(&method, path, accept, body));
+            let exchange = timeout(
+                self.timeout * SLOW_ANSWER_TIMEOUTS,
+                self.exchange(&method, path, accept, ("application/json-patch+json", body)),
+            );
             let (fault, retry_after) = match exchange.await.unwrap_or_else(|_| Err(self.stalled())) {
                 Ok(answer) if (200..300).contains(&answer.code) => {
                     self.failures_in_a_row.set(0);
@@ -93,11 +123,17 @@ impl Transport {
         }
     }
 
-    async fn exchange(&self, method: &Method, path: &str, accept: &str, body: &str) -> Result<Answer, Fault> {
+    async fn exchange(
+        &self,
+        method: &Method,
+        path: &str,
+        accept: &str,
+        (media_type, body): Content<'_>,
+    ) -> Result<Answer, Fault> {
         let mut request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
         request = request.header(USER_AGENT, concat!("fluxaudit/", env!("CARGO_PKG_VERSION")));
         if !body.is_empty() {
-            request = request.header(CONTENT_TYPE, "application/json-patch+json");
+            request = request.header(CONTENT_TYPE, media_type);
         }
         let request = request.body(Body::from(body.as_bytes().to_vec()));
         let request = request.map_err(|error| Fault::Malformed(error.to_string()))?;

@@ -27,5 +27,5 @@ pub use path::{FieldPath, Segment};
 pub use pods::{is_restart_annotation, is_restart_marker, is_workload, rolls_pods};
 pub use predict::{Ending, Manifest, Prediction, predict};
 pub use reconciler::{Exemption, Flags, KUSTOMIZE_PREFIX, Reconciler};
-pub use shape::is_built_in;
+pub use shape::{Scalar, Shape, built_in_kinds, is_built_in};
 pub use verdict::{Fate, Repair, Verdict};

@@ -22,6 +22,16 @@ pub struct Field {
     pub keeps_zero: bool,
     /// What Go's JSON encoding writes when the field is absent.
     pub absent: Option<Value>,
+    /// The JSON type of a scalar. None for one that takes several.
+    pub is: Option<Scalar>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scalar {
+    String,
+    Number,
+    Boolean,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -148,6 +158,11 @@ impl Shape {
     pub fn has_known_defaults(self) -> bool {
         self.name().rsplit_once('.').is_some_and(|(_, kind)| BEHAVIOUR.complete.iter().any(|known| known == kind))
     }
+}
+
+/// Each as `apiVersion/Kind`.
+pub fn built_in_kinds() -> impl Iterator<Item = &'static str> {
+    TYPES.kinds.keys().map(String::as_str)
 }
 
 pub fn is_built_in(object: &Value) -> bool {

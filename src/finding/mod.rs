@@ -164,12 +164,18 @@ pub struct Finding {
     /// None unless it is about something that was built.
     #[serde(skip_serializing_if = "names_nobody")]
     pub applied_by: Option<Vec<AppliedBy>>,
+    /// For a finding in a chart's template, the objects that it is rendered as.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rendered_as: Vec<ObjectRef>,
     /// For a value that a JSON patch writes, that operation's `path`, by which baselines know the finding.
     #[serde(skip)]
     pub operation: Option<Span>,
     /// The later Flux release in which this starts to break. A plan deals with it before crossing that release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breaks_in: Option<Version>,
+    /// Likewise for Kubernetes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breaks_in_kubernetes: Option<Version>,
     /// The id of the entry in `rules/` that this finding comes from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
@@ -183,10 +189,14 @@ pub struct Finding {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AppliedBy {
     pub cluster: Arc<str>,
     /// `namespace/name`.
     pub kustomization: Arc<str>,
+    /// For an object of a chart. The Kustomization is then the one that applies this release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<Arc<str>>,
 }
 
 fn names_nobody(applied_by: &Option<Vec<AppliedBy>>) -> bool {
@@ -204,8 +214,10 @@ impl Finding {
             cluster: None,
             clusters: Arc::default(),
             applied_by: None,
+            rendered_as: Vec::new(),
             operation: None,
             breaks_in: None,
+            breaks_in_kubernetes: None,
             change: None,
             drift: None,
             fix: None,

@@ -31,7 +31,8 @@ pub fn rewrite(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<String, Failu
 
 /// One finding's edits as the least replacements of the file's text.
 pub fn splices(file: &SourceFile, edits: &[&Edit]) -> Option<Vec<(Span, String)>> {
-    let narrowed = replacements(file, &[edits.to_vec()]).ok()?.into_iter().map(|(span, new)| {
+    let whole = in_one_item(file, edits).map(|it| vec![it]).or_else(|| replacements(file, &[edits.to_vec()]).ok())?;
+    let narrowed = whole.into_iter().map(|(span, new)| {
         let old = &file.text[span.range()];
         let same = |(a, b): &(char, char)| a == b;
         let head: usize = old.chars().zip(new.chars()).take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
@@ -45,6 +46,16 @@ pub fn splices(file: &SourceFile, edits: &[&Edit]) -> Option<Vec<(Span, String)>
         (Span::new(span.range().start + head..span.range().end - tail), new[head..new.len() - tail].to_owned())
     });
     Some(narrowed.collect())
+}
+
+fn in_one_item(file: &SourceFile, edits: &[&Edit]) -> Option<(Span, String)> {
+    let Change::Node { document: first, .. } = &edits.first()?.change else { return None };
+    let operations = edits.iter().map(|edit| match &edit.change {
+        Change::Node { document, operation } if document == first => Some(operation),
+        _ => None,
+    });
+    let operations: Vec<&Operation> = operations.collect::<Option<_>>()?;
+    yaml::splice_item(&file.text, file.documents()[*first].root.as_ref().ok()?, &operations)
 }
 
 fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, String)>, Failures> {
@@ -101,16 +112,18 @@ fn in_safe_order(groups: &[Vec<&Edit>]) -> Vec<usize> {
 }
 
 fn edit_part(file: &SourceFile, span: Span, document: Option<usize>, part: &Part<'_>) -> Result<String, &'static str> {
-    let mut text = file.text[span.range()].to_owned();
     let mut texts: Vec<(Span, &str)> = part.texts.iter().map(|(_, span, replacement)| (*span, *replacement)).collect();
     texts.sort_unstable();
     texts.dedup();
     if texts.windows(2).any(|pair| pair[0].0.end > pair[1].0.start) {
         return Err("two changes collide");
     }
-    for (own, replacement) in texts.iter().rev() {
-        text.replace_range((own.start - span.start) as usize..(own.end - span.start) as usize, replacement);
+    let (mut text, mut done): (String, usize) = (String::new(), span.range().start);
+    for (own, replacement) in &texts {
+        text.extend([&file.text[done..own.range().start], replacement]);
+        done = own.range().end;
     }
+    text += &file.text[done..span.range().end];
     let Some(Ok(root)) = document.map(|index| &file.documents()[index].root) else { return Ok(text) };
     let operations: Vec<&Operation> = part.operations.iter().map(|(_, operation)| *operation).collect();
     if texts.is_empty() {

@@ -10,7 +10,7 @@ use crate::finding::{Applicability, Change, Finding, Unit};
 use crate::inventory::{AppliedObject, Applier, FileId, ObjectKey, Place, State};
 use crate::repo::{absent_paths, enclosing_project, write};
 use crate::rules::{Context, Output};
-use crate::yaml::{Path, Unknown};
+use crate::yaml::{Path, Step, Unknown};
 
 /// Holding one fix back may show the fault of another. After this many rounds, all that are left are held.
 const MAX_ROUNDS: usize = 4;
@@ -56,8 +56,9 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
 fn unseen_patches(context: &Context<'_>, output: &Output) -> Causes {
     let repository = context.inventory.repository;
     let mut reasons: HashMap<&std::path::Path, Option<String>> = HashMap::new();
-    let moving =
-        output.findings.iter().filter(|finding| finding.rule.topic() == Topic::Version && !edits(finding).is_empty());
+    let moving = output.findings.iter().filter(|finding| {
+        matches!(finding.rule.topic(), Topic::Version | Topic::Kubernetes) && !edits(finding).is_empty()
+    });
     let causes = moving.filter_map(|finding| {
         let root =
             &repository.checkout_of(&repository.file(finding.location.as_ref()?.id).path).filter(|it| it.is_git)?.root;
@@ -85,6 +86,8 @@ struct Proof<'p> {
     outcome: &'p Outcome<'p>,
     /// The fixes that edit each file.
     by_file: BTreeMap<FileId, Vec<&'p Finding>>,
+    /// Those that edit each document, and in a `List` each item.
+    by_object: HashMap<(FileId, usize, Option<usize>), Vec<&'p Finding>>,
     /// An unsafe fix is meant to change what is deployed, and only has to build.
     may_differ: bool,
 }
@@ -92,10 +95,20 @@ struct Proof<'p> {
 impl<'p> Proof<'p> {
     fn new(context: &'p Context<'p>, outcome: &'p Outcome<'p>, may_differ: bool) -> Self {
         let mut by_file: BTreeMap<FileId, Vec<&'p Finding>> = BTreeMap::new();
-        for finding in &outcome.fixed {
-            edits(finding).iter().for_each(|edit| by_file.entry(edit.file).or_default().push(finding));
+        let mut by_object: HashMap<(FileId, usize, Option<usize>), Vec<&'p Finding>> = HashMap::new();
+        for (finding, edit) in
+            outcome.fixed.iter().flat_map(|finding| edits(finding).iter().map(move |edit| (*finding, edit)))
+        {
+            let (document, item) = match &edit.change {
+                Change::Node { document, operation } => (*document, list_item(operation.path())),
+                Change::Text { span, .. } => {
+                    (context.inventory.repository.file(edit.file).document_index(span.start), None)
+                }
+            };
+            by_file.entry(edit.file).or_default().push(finding);
+            by_object.entry((edit.file, document, item)).or_default().push(finding);
         }
-        Self { context, outcome, by_file, may_differ }
+        Self { context, outcome, by_file, by_object, may_differ }
     }
 
     fn faults(&self, stage: &Stage) -> Causes {
@@ -111,16 +124,22 @@ impl<'p> Proof<'p> {
         let edited: Edits =
             files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text)?.into()))).collect();
         let after = stage.applied(self.context.inventory, &edited);
-        let mut counterparts: HashMap<(&str, &str), Vec<Applier<'_>>> = HashMap::new();
+        let mut counterparts: HashMap<(&str, &str, &str), Vec<Applier<'_>>> = HashMap::new();
         for applier in after.appliers().collect::<Vec<Applier<'_>>>().into_iter().rev() {
-            counterparts.entry((&applier.tree.name, &applier.kustomization.name)).or_default().push(applier);
+            counterparts
+                .entry((&applier.tree.name, applier.kustomization.kind(), &applier.kustomization.name))
+                .or_default()
+                .push(applier);
         }
         let mut causes: Causes = Vec::new();
         for old in before.appliers() {
             // If it is gone, its parent's objects differ.
-            let new = counterparts.get_mut(&(&*old.tree.name, &*old.kustomization.name)).and_then(Vec::pop);
+            let new = counterparts
+                .get_mut(&(&*old.tree.name, old.kustomization.kind(), &*old.kustomization.name))
+                .and_then(Vec::pop);
             let Some(new) = new.filter(|_| old.kustomization.has_output()) else { continue };
             for (object, why) in self.compare(old, new) {
+                let why: String = old.conceal(&why);
                 let why: String = Unknown::as_variables(&before.concealer.conceal_text(&why));
                 causes.extend(self.suspects(old, object).into_iter().filter_map(|it| Some((it.unit?, why.clone()))));
             }
@@ -171,7 +190,9 @@ impl<'p> Proof<'p> {
         let is_flux_kind: bool = self.context.catalog.kind(object.node().str_at("kind").unwrap_or_default()).is_some();
         let own: Vec<&Finding> = object.origin().map(|origin| self.in_document(origin)).unwrap_or_default();
         let is_text: bool = object.node().find(path).is_some_and(|node| node.as_str().is_some());
-        if (!is_flux_kind && !own.is_empty()) || (object.shared().is_generated && is_text) {
+        let is_rewritten: bool = own.iter().any(|finding| finding.rule.topic() != Topic::Kubernetes);
+        let is_random: bool = object.by.rendering().is_some_and(|rendering| rendering.traits.is_random);
+        if (!is_flux_kind && (is_rewritten || is_random)) || (object.shared().is_generated && is_text) {
             return true;
         }
         let Some(last) = path.last().and_then(|step| step.as_key()) else { return false };
@@ -193,13 +214,8 @@ impl<'p> Proof<'p> {
     }
 
     fn in_document(&self, place: &Place<'_>) -> Vec<&'p Finding> {
-        let is_there = |finding: &&Finding| {
-            edits(finding).iter().filter(|edit| edit.file == place.file.id).any(|edit| match &edit.change {
-                Change::Node { document, .. } => *document == place.document,
-                Change::Text { span, .. } => place.source().span.contains(*span),
-            })
-        };
-        self.by_file.get(&place.file.id).into_iter().flatten().copied().filter(is_there).collect()
+        let items = [None].into_iter().chain(list_item(&place.path).map(Some));
+        items.filter_map(|item| self.by_object.get(&(place.file.id, place.document, item))).flatten().copied().collect()
     }
 
     /// The fixes of the object's manifest. Without any, all that have a part in its build.
@@ -217,6 +233,10 @@ impl<'p> Proof<'p> {
             None => suspects,
         }
     }
+}
+
+fn list_item(path: &[Step]) -> Option<usize> {
+    if let [Step::Key(key), Step::Index(item), ..] = path { (key == "items").then_some(*item) } else { None }
 }
 
 /// What names an object in both builds. A fix may correct its group.

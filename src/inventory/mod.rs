@@ -5,6 +5,7 @@ mod argument;
 mod cluster;
 mod confidential;
 mod desired;
+mod dry_run;
 mod file;
 mod gap;
 mod graph;
@@ -21,6 +22,7 @@ pub use applied::*;
 pub use argument::{Argument, joined_arguments, values_key};
 pub use cluster::*;
 pub use desired::*;
+pub use dry_run::{Answer, DryRun, Trial};
 pub use file::{FileId, FileKind, KUSTOMIZATION_FILES, Location, STDIN, SourceFile, is_commented};
 pub use gap::Gap;
 pub use graph::{BuildId, Graph, capitalised_key, kustomization, reachable};
@@ -30,7 +32,7 @@ pub use place::Place;
 pub use repository::{Checkout, Repository, normalise_remote, split_user};
 pub use selector::{Target, selector_matches};
 
-use crate::catalog::{Catalog, LooseVersion};
+use crate::catalog::{Catalog, LooseVersion, Release};
 use crate::yaml::Node;
 use usage::Usage;
 
@@ -39,11 +41,21 @@ use usage::Usage;
 pub struct Stated {
     pub flux: Option<Version>,
     pub kubernetes: Option<LooseVersion>,
+    /// The Kubernetes to be ready for.
+    pub kubernetes_target: Option<LooseVersion>,
     /// The Flux CLI to check, and where that version comes from.
     pub cli: Option<(Version, &'static str)>,
 }
 
 impl Stated {
+    /// The minor to be ready for: the named one, else the installed one or the floor of Flux, whichever is higher.
+    pub fn kubernetes_for(&self, install: &Install, target: Option<&Release>) -> u64 {
+        let floors = [target, install.release.as_ref()].map(|release| Some(release?.kubernetes_floor()?.minor));
+        let wanted: Option<u64> = self.kubernetes_target.as_ref().map(|named| named.version.minor);
+        let installed: Option<u64> = install.kubernetes.as_ref().map(|known| known.version.minor);
+        wanted.or(floors.into_iter().flatten().max()).max(installed).unwrap_or_default()
+    }
+
     fn impose_on(&self, installs: &mut [Install], catalog: &Catalog) {
         for install in installs {
             self.flux.iter().for_each(|version| install.assume(version, catalog));
@@ -68,6 +80,8 @@ pub struct Inventory<'a> {
     pub desired: Desired,
     /// Empty until the build stage has run.
     pub applied: Applied<'a>,
+    /// None unless the clusters were asked.
+    pub dry_run: Option<DryRun>,
 }
 
 impl<'a> Inventory<'a> {
@@ -91,6 +105,7 @@ impl<'a> Inventory<'a> {
             stated,
             desired: Desired::default(),
             applied: Applied::default(),
+            dry_run: None,
         }
     }
 

@@ -34,6 +34,7 @@ struct Due<'c> {
     stored: Vec<&'c Finding>,
     with_upgrade: Vec<&'c Finding>,
     worth_knowing: Vec<&'c Finding>,
+    before_kubernetes: Vec<&'c Finding>,
 }
 
 impl<'c> Planner<'c> {
@@ -81,24 +82,32 @@ impl<'c> Planner<'c> {
                 && finding.drift.is_some()
                 && finding.severity > Severity::Info
         });
+        let needs_newer: bool = group.iter().any(|site| site.may_be_too_old_for(to));
+        let floor = to.kubernetes_floor().filter(|_| needs_newer);
+        let before_kubernetes =
+            self.take(|it| is_ours(it) && it.breaks_in_kubernetes.is_some() && it.breaks_in_kubernetes <= floor);
         let with_upgrade = self.take(|finding| {
             is_ours(finding) && breaks(finding) && waits(finding) && finding.rule.topic() != Topic::Version
         });
         let mut before = self.take(|finding| {
             is_ours(finding)
-                && (breaks(finding) || (finding.breaks_in.is_none() && finding.severity == Severity::Error))
+                && (breaks(finding)
+                    || (finding.breaks_in.is_none()
+                        && finding.breaks_in_kubernetes.is_none()
+                        && finding.severity == Severity::Error))
         });
         before.retain(|finding| {
             finding.rule != Rule::CliSkew
                 && (finding.rule != Rule::ManagedFieldsVersion
                     || !finding.object.as_ref().is_some_and(|object| object.api_version.contains("fluxcd.io")))
         });
-        let (worth_knowing, before): (Vec<&Finding>, Vec<&Finding>) = before
-            .into_iter()
-            .partition(|finding| finding.rule == Rule::BehaviourChange && finding.severity < Severity::Error);
+        let (worth_knowing, before): (Vec<&Finding>, Vec<&Finding>) = before.into_iter().partition(|finding| {
+            matches!(finding.rule, Rule::BehaviourChange | Rule::HelmChange | Rule::HelmApply)
+                && finding.severity < Severity::Error
+        });
         let stored = self
             .take(|finding| is_ours(finding) && finding.rule == Rule::StoredField && finding.severity > Severity::Info);
-        Due { drift, before, stored, with_upgrade, worth_knowing }
+        Due { drift, before, stored, with_upgrade, worth_knowing, before_kubernetes }
     }
 
     /// `sites` stand in the order of their waves.
@@ -120,7 +129,7 @@ impl<'c> Planner<'c> {
             let (earlier, later) = (&group[..lands.len()], &group[lands.len() + wave.len()..]);
             let stored: Vec<&Finding> = due.stored.iter().copied().filter(|it| concerns(it, wave)).collect();
             let mut own: Vec<Step> = Vec::from_iter(self.storage(wave, to, &stored));
-            own.extend(self.kubernetes(wave, to));
+            own.extend(self.kubernetes(wave, to, &due.before_kubernetes));
             let items = [with_upgrade(&due.with_upgrade, wave, later), std::mem::take(&mut changes)].concat();
             let (upgrade, landed) = self.upgrade(&Batch { sites: wave, earlier, later, to, backup: &backup }, items);
             let name: Option<String> = (self.waves.len() > 1).then(|| self.waves[wave[0].wave].name.clone());
@@ -154,6 +163,8 @@ impl<'c> Planner<'c> {
     pub fn finish(&mut self, sites: &[Site<'c>], has_hops: bool) -> Vec<Step> {
         let target = self.context.target.release;
         let group: Vec<&Site<'c>> = sites.iter().filter(|site| site.release.version == target.version).collect();
+        let removed =
+            self.take(|finding| finding.breaks_in_kubernetes.is_some() && finding.severity == Severity::Error);
         let left = self.take(|finding| {
             finding.location.is_some()
                 && finding.drift.is_none()
@@ -164,6 +175,7 @@ impl<'c> Planner<'c> {
             left.into_iter().filter(|finding| !has_hops || finding.severity > Severity::Info).collect();
         let mut steps: Vec<Step> = self.git_with_preparation(&group, (target, target), &left);
         steps.extend(self.storage(&group, target, &[]));
+        steps.extend(self.kubernetes_target(&group, &removed));
         if has_hops {
             let inputs: String = self.options.files.clone().unwrap_or_default();
             let audit = Remote::Audit { inputs, target: Some(target.version.clone()), cli: None };

@@ -6,7 +6,7 @@ use super::hop::{Leg, Planner};
 use super::item::{items, needs_a_person, place_of};
 use super::site::{Site, names, on_each};
 use super::{Concern, Item, Step, StepKind};
-use crate::catalog::{Release, compare_api_versions};
+use crate::catalog::{Release, Topic, compare_api_versions};
 use crate::finding::{Finding, Severity, listed};
 use crate::shell::{Command, Local, Remote};
 
@@ -18,6 +18,15 @@ fn helm_upgrades(findings: &[&Finding]) -> Option<Item> {
     let places: Vec<String> = findings.iter().filter(is_edit).filter_map(|finding| place_of(finding)).collect();
     let text = "Helm upgrades each release whose post-renderers are rewritten once, and runs its hooks.";
     (!places.is_empty()).then(|| Item::new(Concern::Disrupts, text).at(places))
+}
+
+/// Helm keeps what it rendered, so an edit of the template counts only once the release is upgraded.
+fn from_charts(findings: &[&Finding]) -> Option<Item> {
+    let moved = findings.iter().filter(|finding| finding.rule.topic() == Topic::Version);
+    let objects: BTreeSet<String> = moved.flat_map(|finding| &finding.rendered_as).map(ToString::to_string).collect();
+    let text =
+        "A chart emits these at the old versions. Its release must be upgraded to the new templates before you go on.";
+    (!objects.is_empty()).then(|| Item::new(Concern::Task, text).at(objects))
 }
 
 impl<'c> Planner<'c> {
@@ -119,7 +128,7 @@ impl<'c> Planner<'c> {
             details: format!(
                 "{lead}`fix` names whatever it holds back. Commit and push{order}, and wait until every Kustomization is Ready at that commit."
             ),
-            items: items(&by_hand).into_iter().chain(helm_upgrades(findings)).collect(),
+            items: items(&by_hand).into_iter().chain(from_charts(findings)).chain(helm_upgrades(findings)).collect(),
             commands: vec![Command::Local(fix)],
             rollback: format!("Revert the commit; Flux {} serves the versions on both sides of it.", from.version),
             ..Step::new(StepKind::Git, title, Command::Local(audit))

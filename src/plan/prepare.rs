@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use semver::Version;
+
 use super::hop::Planner;
-use super::item::{merged, place_of};
+use super::item::{is_automatic, items, merged, place_of};
+use super::shared::concerns;
 use super::site::{Site, names, on_each};
 use super::{Concern, Item, Step, StepKind};
-use crate::catalog::{Release, short};
+use crate::catalog::{Release, Rule, short};
 use crate::finding::{Finding, Outcome, listed, sentence};
-use crate::shell::{Backup, Remote};
+use crate::shell::{Backup, Command, Local, Remote};
 
 impl<'c> Planner<'c> {
     pub fn backup(&self, group: &[&Site<'c>], backup: &Backup) -> Step {
@@ -48,29 +51,66 @@ impl<'c> Planner<'c> {
         })
     }
 
-    pub fn kubernetes(&self, group: &[&Site<'c>], to: &Release) -> Option<Step> {
-        let floor: String = short(&to.kubernetes_floor()?);
-        let may_be_too_old = |site: &&Site<'c>| match &site.kubernetes {
-            Some(version) => !to.accepts_kubernetes(version),
-            None => site.release.kubernetes != to.kubernetes,
-        };
-        let behind: Vec<&Site<'c>> = group.iter().copied().filter(may_be_too_old).collect();
+    /// `removed` holds what the upgrade would break.
+    pub fn kubernetes(&self, group: &[&Site<'c>], to: &Release, removed: &[&Finding]) -> Option<Step> {
+        let behind: Vec<&Site<'c>> = group.iter().copied().filter(|site| site.may_be_too_old_for(to)).collect();
+        let why: String = format!("Flux {} needs it, and installing does not check.", to.version);
+        self.kubernetes_step(group, &behind, &to.kubernetes_floor()?, why, removed)
+    }
+
+    /// The rest of the way to a Kubernetes that the user named.
+    pub fn kubernetes_target(&self, group: &[&Site<'c>], removed: &[&Finding]) -> Option<Step> {
+        let target: &Version = &self.context.inventory.stated.kubernetes_target.as_ref()?.version;
+        let is_behind = |site: &&Site<'c>| oldest_kubernetes(site).is_none_or(|oldest| oldest.minor < target.minor);
+        let behind: Vec<&Site<'c>> = group.iter().copied().filter(is_behind).collect();
+        self.kubernetes_step(group, &behind, target, "It is the target that you named.".to_owned(), removed)
+    }
+
+    fn kubernetes_step(
+        &self,
+        group: &[&Site<'c>],
+        behind: &[&Site<'c>],
+        to: &Version,
+        why: String,
+        removed: &[&Finding],
+    ) -> Option<Step> {
+        let (minor, to) = (to.minor, short(to));
         let known = behind.iter().filter_map(|site| site.kubernetes.as_ref());
         let known: Vec<String> = Vec::from_iter(known.map(ToString::to_string).collect::<BTreeSet<String>>());
         let title = match known.len() {
-            0 => format!("Make sure that Kubernetes is {floor} or later"),
-            _ => format!("Upgrade Kubernetes from {} to {floor}", listed(&known, 3)),
+            0 => format!("Make sure that Kubernetes is {to} or later"),
+            _ => format!("Upgrade Kubernetes from {} to {to}", listed(&known, 3)),
         };
-        (!behind.is_empty()).then(|| Step {
-            clusters: if behind.len() < group.len() { names(&behind) } else { Vec::new() },
-            details: format!(
-                "Flux {} needs it, and installing does not check. Kubernetes moves one minor at a time.",
-                to.version
+        let removed: Vec<&Finding> = removed.iter().copied().filter(|finding| concerns(finding, behind)).collect();
+        let flux = group.iter().map(|site| &site.release.version).min()?;
+        let oldest: Option<Version> = behind.iter().filter_map(|site| oldest_kubernetes(site)).min();
+        let fix =
+            self.options.files.as_ref().zip(oldest).filter(|_| removed.iter().any(|finding| is_automatic(finding)));
+        let fix = fix.map(|(files, oldest)| Local::Fix {
+            inputs: format!(
+                "{files} --only {} --kubernetes-version {} --kubernetes-target 1.{minor}",
+                Rule::KubernetesApiRemoved,
+                short(&oldest)
             ),
-            expect: format!("a server version of {floor} or later"),
+            current: Some(flux.clone()),
+            target: flux.clone(),
+        });
+        let first: &str =
+            if removed.is_empty() { "" } else { " Move what is listed first, each before the minor that removes it." };
+        (!behind.is_empty()).then(|| Step {
+            clusters: if behind.len() < group.len() { names(behind) } else { Vec::new() },
+            details: format!("{why} Kubernetes moves one minor at a time.{first}"),
+            items: items(&removed),
+            commands: fix.into_iter().map(Command::Local).collect(),
+            expect: format!("a server version of {to} or later"),
             rollback: "Kubernetes cannot be downgraded.".to_owned(),
             irreversible: (!known.is_empty()).then(|| "Kubernetes cannot be downgraded".to_owned()),
-            ..Step::new(StepKind::Kubernetes, title, on_each(&behind, |_| Remote::KubernetesVersion))
+            ..Step::new(StepKind::Kubernetes, title, on_each(behind, |_| Remote::KubernetesVersion))
         })
     }
+}
+
+/// The one that it runs, or else the floor of its Flux.
+fn oldest_kubernetes(site: &Site<'_>) -> Option<Version> {
+    site.kubernetes.as_ref().map(|known| known.version.clone()).or_else(|| site.release.kubernetes_floor())
 }

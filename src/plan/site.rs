@@ -92,6 +92,14 @@ impl<'c> Site<'c> {
         unreadable.map(|(kind, version)| format!("{kind} {version}")).collect()
     }
 
+    /// Whether its Kubernetes is below the floor of `to`, or is unknown while the floor rises.
+    pub fn may_be_too_old_for(&self, to: &Release) -> bool {
+        match &self.kubernetes {
+            Some(version) => !to.accepts_kubernetes(version),
+            None => self.release.kubernetes != to.kubernetes,
+        }
+    }
+
     /// From here on anything that the release serves may get recorded, since any client may write it.
     pub fn move_to(&mut self, release: &'c Release, runs: LooseVersion) {
         (self.release, self.runs) = (release, runs);

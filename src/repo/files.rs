@@ -21,13 +21,15 @@ pub enum Content {
     /// A file as `fix` would write it.
     Edited(PathBuf, Arc<[u8]>),
     Blob(Arc<Mutex<Blobs>>, String),
+    /// What a chart has given.
+    Made(Arc<[u8]>),
 }
 
 impl Content {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Content::Disk(path) | Content::Edited(path, _) => Some(path),
-            Content::Blob(..) => None,
+            Content::Blob(..) | Content::Made(_) => None,
         }
     }
 
@@ -37,7 +39,7 @@ impl Content {
                 check_size(fs::metadata(path)?.len())?;
                 Ok(fs::read(path)?)
             }
-            Content::Edited(_, bytes) => Ok(bytes.to_vec()),
+            Content::Edited(_, bytes) | Content::Made(bytes) => Ok(bytes.to_vec()),
             Content::Blob(blobs, id) => blobs.lock().unwrap_or_else(PoisonError::into_inner).read(id),
         }
     }

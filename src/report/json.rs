@@ -63,6 +63,7 @@ struct Summary {
     warnings: usize,
     infos: usize,
     builds: BuildCounts,
+    charts: BuildCounts,
     #[serde(skip_serializing_if = "Option::is_none")]
     ignored: Option<NonZeroUsize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,6 +106,7 @@ pub fn render(report: &Report<'_>) -> String {
             warnings: report.count(Severity::Warning),
             infos: report.count(Severity::Info),
             builds: report.inventory.applied.counts(),
+            charts: report.inventory.applied.counts_of("HelmRelease"),
             ignored: NonZeroUsize::new(report.ignored.len()),
             baselined: NonZeroUsize::new(report.baselined.len()),
         },

@@ -50,10 +50,12 @@ fn answer(report: &Report<'_>) -> String {
 }
 
 fn coverage(report: &Report<'_>) -> String {
-    let builds = report.inventory.applied.counts();
-    let all: usize = builds.built + builds.failed + builds.skipped;
     let mut parts: Vec<String> = vec![counted(report.files(), "file"), counted(report.objects(), "Flux object")];
-    parts.extend((all > 0).then(|| format!("{} of {} built", builds.built, counted(all, "Kustomization"))));
+    for (kind, done) in [("Kustomization", "built"), ("HelmRelease", "rendered")] {
+        let builds = report.inventory.applied.counts_of(kind);
+        let all: usize = builds.built + builds.failed + builds.skipped;
+        parts.extend((all > 0).then(|| format!("{} of {} {done}", builds.built, counted(all, kind))));
+    }
     parts.push(match report.inventory.clusters.len() {
         0 => "no cluster read".to_owned(),
         count => format!("{} read", counted(count, "cluster")),

@@ -9,13 +9,22 @@ use super::{Context, Output};
 use crate::catalog::{Rule, Topic};
 use crate::finding::{AppliedBy, Finding, Severity};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
-use crate::inventory::{AppliedObject, Applier, FileKind, Inventory, Location, SourceFile};
+use crate::inventory::{AppliedObject, Applier, FileKind, Inventory, Location, Place, SourceFile};
 use crate::yaml::Unknown;
+
+pub const NOT_RENDERED: &str = "; no rendering of its chart reaches this line";
+pub const WITH_KNOWN_VALUES: &str = ", with the values that are known here";
 
 /// A tree that belongs to no known cluster has no name to give.
 pub fn names<'s>(appliers: impl Iterator<Item = Applier<'s>>) -> Vec<AppliedBy> {
-    let name =
-        |it: Applier<'_>| AppliedBy { cluster: it.tree.name.clone(), kustomization: it.kustomization.name.clone() };
+    let name = |by: Applier<'s>| {
+        let mut above = std::iter::successors(Some(by), |it| Some(it.as_object()?.by)).map(|it| it.kustomization);
+        AppliedBy {
+            cluster: by.tree.name.clone(),
+            kustomization: above.find(|it| !it.is_release()).unwrap_or(by.kustomization).name.clone(),
+            helm_release: by.kustomization.is_release().then(|| by.kustomization.name.clone()),
+        }
+    };
     appliers.filter(|applier| applier.tree.install.is_some()).map(name).collect()
 }
 
@@ -34,6 +43,16 @@ pub fn settle(context: &Context<'_>, output: &mut Output) {
             }
             None => attribute(context, finding),
         }
+        // A name that its file spells out is no secret, and a baseline relies on it.
+        let file: Option<&SourceFile> = finding.location.as_ref().map(|at| context.inventory.repository.file(at.id));
+        let is_built: bool = finding.applied_by.is_some();
+        let objects = finding.object.iter_mut().filter(|_| is_built).chain(&mut finding.rendered_as);
+        for part in objects.flat_map(|it| [&mut it.name, &mut it.namespace]) {
+            let shown: String = Unknown::as_variables(&applied.concealer.conceal_text(part));
+            if shown != *part && !file.is_some_and(|file| file.mentions(part)) {
+                *part = shown.into();
+            }
+        }
     });
     merge(&mut output.findings);
 }
@@ -47,6 +66,9 @@ fn attribute(context: &Context<'_>, finding: &mut Finding) {
     let inventory: &Inventory<'_> = context.inventory;
     let Some(location) = finding.location.as_ref().filter(|_| finding.drift.is_none()) else { return };
     let file: &SourceFile = inventory.repository.file(location.id);
+    if inventory.applied.has_rendered(file.id) {
+        return attribute_in_template(context, finding, location.clone());
+    }
     let is_read: bool = inventory.applied.trees.iter().any(|tree| tree.has_file(file.id));
     let is_unapplied: bool = match manifest_at(inventory, location).filter(|_| is_read) {
         Some(id) => {
@@ -71,6 +93,43 @@ fn attribute(context: &Context<'_>, finding: &mut Finding) {
         finding.message +=
             if is_read { "; a patch keeps that from being applied" } else { "; no cluster applies this file" };
     }
+}
+
+/// The text of a template is certain only where a rendering has it too.
+fn attribute_in_template(context: &Context<'_>, finding: &mut Finding, location: Location) {
+    let Inventory { applied, repository, usage, .. } = context.inventory;
+    let text: &str = repository.file(location.id).text[location.span.range()].trim_matches(['"', '\'']);
+    // A lookup or a test for an API is not emitted, and acts all the same.
+    if finding.rule == Rule::StaleReference || text.is_empty() {
+        return;
+    }
+    let holds = |object: &AppliedObject<'_>| {
+        let is_from_here: bool =
+            object.by.rendering().is_some_and(|it| it.templates[object.index] == Some(location.id));
+        let is_in_document = |origin: &Place<'_>| origin.source().span.contains(location.span);
+        let has_text = || match finding.rule.topic() {
+            Topic::Version => object.node().str_at("apiVersion") == Some(text),
+            _ => {
+                object.origin().is_some_and(is_in_document)
+                    && (object.shared().text.contains(text) || Unknown::Template.is_in(text))
+            }
+        };
+        is_from_here && concerns(finding, &object.by.tree.name) && has_text()
+    };
+    let charts =
+        applied.appliers().filter(|by| by.rendering().is_some() && by.kustomization.built.reads.contains(&location.id));
+    let emitted: Vec<AppliedObject<'_>> = charts.flat_map(Applier::objects).filter(holds).collect();
+    let is_nested = || {
+        usage.manifests[usage.manifests_in(location.id)]
+            .iter()
+            .any(|it| it.role == Role::Nested && it.place.node.span.contains(location.span))
+    };
+    if emitted.is_empty() && finding.severity == Severity::Error && !is_nested() {
+        finding.severity = Severity::Warning;
+        finding.message += NOT_RENDERED;
+    }
+    finding.applied_by = Some(names(emitted.iter().map(|object| object.by)));
+    finding.rendered_as = emitted.iter().map(|object| object.built_reference()).collect();
 }
 
 fn is_about_objects(finding: &Finding) -> bool {
@@ -133,6 +192,7 @@ fn merge(findings: &mut Vec<Finding>) {
             Entry::Occupied(position) => {
                 let first: &mut Finding = &mut merged[*position.get()];
                 first.applied_by.get_or_insert_default().extend(finding.applied_by.into_iter().flatten());
+                first.rendered_as.extend(finding.rendered_as);
                 let more = finding.clusters.iter().filter(|name| !first.clusters.contains(name));
                 first.clusters = first.clusters.iter().chain(more).cloned().collect();
             }
@@ -147,6 +207,10 @@ fn merge(findings: &mut Vec<Finding>) {
     for names in merged.iter_mut().filter_map(|finding| finding.applied_by.as_mut()) {
         names.sort();
         names.dedup();
+    }
+    for objects in merged.iter_mut().map(|finding| &mut finding.rendered_as) {
+        objects.sort();
+        objects.dedup();
     }
     *findings = merged;
 }

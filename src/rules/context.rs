@@ -9,7 +9,7 @@ use super::variant::{self, Variant};
 use crate::catalog::{Catalog, Release};
 use crate::finding::Severity;
 use crate::inventory::usage::{ManifestId, Role};
-use crate::inventory::{FileId, Install, Inventory};
+use crate::inventory::{Applier, FileId, Install, Inventory};
 
 /// The Flux to be ready for.
 #[derive(Clone, Copy, Debug)]
@@ -116,8 +116,12 @@ impl<'a> Context<'a> {
             usage.bases(id).next().is_some()
                 && usage.bases(id).all(|base| self.unbuilt_readers_of(file_of(base)).is_empty())
         };
+        let applied = &self.inventory.applied;
+        let is_branch_not_taken =
+            || applied.has_rendered(file_of(id)) && applied.made_from(&usage.manifests[id].place).next().is_none();
         match usage.manifests[id].role {
             Role::Nested => self.readers(file_of(id)),
+            _ if is_branch_not_taken() => self.readers(file_of(id)),
             Role::Patch if !is_seen() => self.readers(file_of(id)),
             _ => self.unbuilt_readers_of(file_of(id)),
         }
@@ -131,6 +135,20 @@ impl<'a> Context<'a> {
     /// Every cluster, grouped by release.
     pub fn all_readers(&self) -> &[Reader<'a>] {
         &self.reader_sets[0]
+    }
+
+    /// The cluster of a tree. For one that belongs to no known cluster, one of each release.
+    pub fn installs_behind(&self, by: Applier<'_>) -> Vec<&'a Install> {
+        match by.tree.install {
+            Some(position) => vec![&self.inventory.installs[position]],
+            None => self.all_readers().iter().map(|reader| reader.installs[0]).collect(),
+        }
+    }
+
+    /// Its name, if the report has clusters to tell apart.
+    pub fn names_of(&self, install: &Install) -> Arc<[String]> {
+        let is_told_apart: bool = self.all_readers().iter().any(|reader| !reader.names.is_empty());
+        is_told_apart.then(|| install.name.clone()).into_iter().collect()
     }
 
     /// One cluster as the reader of its own live objects.

@@ -3,11 +3,14 @@
 mod applied_by;
 mod behaviour;
 mod build;
+mod chart;
 mod context;
 mod coverage;
 mod drift;
+mod dry_run;
 mod editable;
 mod flux_v1;
+mod kubernetes;
 mod live;
 mod migration;
 mod output;
@@ -28,6 +31,9 @@ type Check = fn(&Context<'_>, &mut Output);
 const CHECKS: &[Check] = &[
     migration::check,
     build::check,
+    chart::check,
+    kubernetes::check,
+    dry_run::check,
     unreadable::check,
     coverage::check,
     skew::check,

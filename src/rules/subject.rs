@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::variant::Variant;
 use super::{Context, Reader, applied_by};
-use crate::finding::{Finding, Unit};
+use crate::catalog::Topic;
+use crate::finding::{Finding, Severity, Unit};
 use crate::inventory::usage::{Manifest, ManifestId, Usage};
 use crate::inventory::{Inventory, ObjectRef, Place, split_api_version};
 use crate::yaml::{Node, Path, Step};
@@ -97,7 +98,9 @@ impl<'c> Subject<'c> {
             let place: &Place<'c> = &self.manifest?.1.place;
             return (0..=path.len()).rev().find_map(|length| place.descend(&path[..length]));
         };
-        variant.object.blame(&self.inventory.usage, path).or_else(|| variant.object.by.kustomization.origin.clone())
+        let above = std::iter::successors(Some(variant.object.by), |by| Some(by.as_object()?.by));
+        let mut definitions = above.filter_map(|by| by.kustomization.origin.clone());
+        variant.object.blame(&self.inventory.usage, path).or_else(|| definitions.next())
     }
 
     /// Where a field that it has is written.
@@ -122,17 +125,43 @@ impl<'c> Subject<'c> {
     /// Says whom a finding at `place` is about. The object is named as it is written, which a baseline relies on.
     pub fn own(&self, finding: Finding, place: Option<&Place<'_>>) -> Finding {
         let manifest = place.and_then(|place| self.layer_of(place)).or(self.manifest);
-        let origin: Option<&Node> = self.built.and_then(|variant| Some(variant.object.origin()?.node));
-        let object = manifest.map_or_else(|| ObjectRef::of(origin.unwrap_or(self.node)), |(_, it)| it.object());
+        let built = || self.built.map_or_else(|| ObjectRef::of(self.node), |variant| variant.object.reference());
+        let object = manifest.map_or_else(built, |(_, it)| it.object());
         let trees = &self.inventory.applied.trees;
         let applied_by = match self.built {
             Some(variant) => Some(applied_by::names(variant.appliers.iter().copied())),
             // The clusters that have a build of the file are judged by that, so this is not about them.
             None => {
-                manifest.filter(|(_, it)| trees.iter().any(|tree| tree.has_file(it.place.file.id))).map(|_| Vec::new())
+                let file =
+                    manifest.map(|(_, it)| it.place.file.id).filter(|it| !self.inventory.applied.has_rendered(*it));
+                file.filter(|file| trees.iter().any(|tree| tree.has_file(*file))).map(|_| Vec::new())
             }
         };
-        Finding { applied_by, ..finding.about(object) }
+        let from_chart = self.built.map(|variant| variant.object).filter(|object| object.by.rendering().is_some());
+        let rendered_as: Vec<ObjectRef> = from_chart.into_iter().map(|object| object.built_reference()).collect();
+        let mut finding = Finding { applied_by, rendered_as, ..finding.about(object) };
+        if let Some(doubt) = self.doubt_in_chart(&finding, place).filter(|_| finding.severity == Severity::Error) {
+            // A chart's own values often leave a field empty for every user to fill.
+            let is_own_values: bool =
+                doubt == applied_by::WITH_KNOWN_VALUES && from_chart.is_some_and(|it| !it.by.kustomization.is_real);
+            finding.severity = if is_own_values { Severity::Info } else { Severity::Warning };
+            finding.message += doubt;
+        }
+        finding
+    }
+
+    /// Why the cluster may get something else from a chart than what was rendered here.
+    fn doubt_in_chart(&self, finding: &Finding, place: Option<&Place<'_>>) -> Option<&'static str> {
+        let by = self.built?.object.by;
+        let group: &str = split_api_version(self.node.str_at("apiVersion")?).0;
+        if finding.rule.topic() == Topic::Version {
+            let is_chosen: bool = by.rendering()?.traits.probes_group(group);
+            return is_chosen.then_some("; the chart may choose another once the cluster serves it");
+        }
+        let is_literal =
+            |place: &Place<'_>| self.node.find(&place.path).is_some_and(|built| built.same_data(place.node));
+        (by.rendering().is_some() && !by.kustomization.is_exact && !place.is_some_and(is_literal))
+            .then_some(applied_by::WITH_KNOWN_VALUES)
     }
 
     /// Points a finding at a field, or at the live object.

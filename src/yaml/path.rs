@@ -60,6 +60,12 @@ impl Path {
         Path(pointer.split('/').skip(1).map(step).collect())
     }
 
+    /// Reads `spec.a[0].b`.
+    pub fn from_dotted(dotted: &str) -> Path {
+        let step = |part: &str| part.parse().map_or_else(|_| Step::Key(part.into()), Step::Index);
+        Path(dotted.split(['.', '[', ']']).filter(|part| !part.is_empty()).map(step).collect())
+    }
+
     pub fn pointer(&self) -> String {
         self.iter().fold(String::new(), |pointer, step| match step {
             Step::Key(key) => pointer_to(&pointer, key),

@@ -11,7 +11,7 @@ use crate::support::server::program;
 const APPS: usize = 79;
 const ROUNDS: usize = 5;
 
-fn kustomization(name: &str, path: &str, more: &str) -> String {
+pub fn kustomization(name: &str, path: &str, more: &str) -> String {
     format!(
         "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}, namespace: flux-system}}\n\
          spec:\n  interval: 10m\n  path: {path}\n  prune: true\n  sourceRef: {{kind: GitRepository, name: flux-system}}\n{more}"
@@ -68,11 +68,11 @@ fn generate(clusters: usize) -> Workspace {
     workspace
 }
 
-fn audit(workspace: &Workspace, cache: &Workspace, is_cold: bool) -> Sample {
+pub fn audit(workspace: &Workspace, cache: &Workspace, is_cold: bool) -> Sample {
     if is_cold {
         _ = fs::remove_dir_all(cache.path().join("fluxaudit"));
     }
-    let mut command = workspace.command(&["audit", "--format", "json", "--current", "2.9", "--require-build"]);
+    let mut command = workspace.command(&["audit", "--format", "json", "--current", "2.9"]);
     once(command.env("XDG_CACHE_HOME", cache.path()))
 }
 
@@ -85,10 +85,16 @@ fn serial(workspace: &Workspace, clusters: usize) -> Sample {
     Sample { time: samples.map(|sample| sample.time).sum(), peak_mib: 0 }
 }
 
+/// A run that left its work out would be quick for the wrong reason.
+pub fn assert_built(workspace: &Workspace, counts: &str, expected: usize) {
+    assert_eq!(workspace.audit(&["--current", "2.9"]).json()["summary"][counts]["built"], expected);
+}
+
 pub fn run(_: &Options) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
     for (clusters, cold_limit, warm_limit) in [(1, 0.65, 0.05), (100, 1.0, 0.25)] {
         let (workspace, cache) = (generate(clusters), Workspace::new());
+        assert_built(&workspace, "builds", clusters * (APPS + 1));
         let [cold, warm, baseline] = medians(
             ROUNDS,
             [&mut || audit(&workspace, &cache, true), &mut || audit(&workspace, &cache, false), &mut || {

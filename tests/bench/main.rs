@@ -3,6 +3,7 @@
 //! `cargo bench -- [NAME]... [--checkout DIR]`
 
 mod build;
+mod charts;
 mod cluster;
 mod drift;
 mod files;
@@ -25,11 +26,12 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 7] = [
+const BENCHMARKS: [(&str, Benchmark); 8] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
     ("start", files::start),
     ("build", build::run),
+    ("charts", charts::run),
     ("cluster", cluster::run),
     ("drift", drift::run),
     ("plan", plan::run),

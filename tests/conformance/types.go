@@ -35,6 +35,8 @@ type field struct {
 	KeepsZero bool `json:"keepsZero,omitempty"`
 	// What Go's JSON encoding writes when the field is absent.
 	Absent any `json:"absent,omitempty"`
+	// "string", "number" or "boolean", for a scalar that takes only that.
+	Is string `json:"is,omitempty"`
 }
 
 var stableVersion = regexp.MustCompile(`^v\d+$`)
@@ -118,8 +120,22 @@ func (table *typeTable) describe(goType reflect.Type, options string, reference 
 		described.Of = "any"
 	case goType.Kind() == reflect.Struct && element.Scalar == nil:
 		described.Of = "any"
+	default:
+		described.Is = scalarType(goType)
 	}
 	return described
+}
+
+func scalarType(goType reflect.Type) string {
+	switch goType.Kind() {
+	case reflect.String:
+		return "string"
+	case reflect.Bool:
+		return "boolean"
+	case reflect.Int32, reflect.Int64, reflect.Float64:
+		return "number"
+	}
+	return ""
 }
 
 func zeroValue(goType reflect.Type) any {

@@ -1,5 +1,6 @@
 //! Tests of the built binary, as one program so that they link once.
 
+mod charts;
 mod ci;
 mod cluster;
 mod drift;

@@ -1,4 +1,4 @@
-//! What kustomize printed in earlier runs, by the digest of all that went into it.
+//! What kustomize and helm gave in earlier runs, by the digest of all that went into it.
 //!
 //! An output holds the repository's Secrets and variables, and CI systems share caches widely. So each entry is
 //! encrypted under a key made from that digest, which only someone who has the inputs can work out. The same seal
@@ -39,7 +39,7 @@ impl Cache {
         Some(self.directory.as_ref()?.join(hex::encode(derive("name", digest))))
     }
 
-    pub fn load(&self, digest: &[u8; 32]) -> Option<String> {
+    pub fn load(&self, digest: &[u8; 32]) -> Option<Vec<u8>> {
         let file = File::open(self.path(digest).filter(|path| path.is_file())?).ok()?;
         let mut bytes: Vec<u8> = Vec::new();
         (&file).take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
@@ -47,10 +47,10 @@ impl Cache {
         let text: &[u8] = key(digest)?.open_in_place(Nonce::from(&*nonce), Aad::empty(), sealed).ok()?;
         // The entries that were used longest ago go first.
         _ = file.set_modified(SystemTime::now());
-        String::from_utf8(text.to_vec()).ok()
+        Some(text.to_vec())
     }
 
-    pub fn store(&self, digest: &[u8; 32], text: &str) {
+    pub fn store(&self, digest: &[u8; 32], text: &[u8]) {
         let write = || {
             let directory: &PathBuf = self.directory.as_ref()?;
             let mut sealed: Vec<u8> = text.into();
@@ -98,7 +98,7 @@ mod tests {
     fn past_its_limit_it_drops_what_was_used_longest_ago() {
         let directory = tempfile::tempdir().unwrap();
         let cache = Cache::new(Some(directory.path().into()));
-        let text: String = "a".repeat(1000);
+        let text: Vec<u8> = vec![b'a'; 1000];
         for number in 0..3 {
             cache.store(&[number; 32], &text);
             let entry = File::options().write(true).open(cache.path(&[number; 32]).unwrap()).unwrap();

@@ -74,6 +74,9 @@ pub fn top_file(artifact: &Artifact, recipe: &Recipe) -> Result<TopFile, Fault> 
     let (spec, dialect) = (&recipe.spec, recipe.dialect);
     let directory: String = clamp(spec["path"].as_str().unwrap_or_default());
     let existing: Option<String> = artifact.kustomization_in(&directory);
+    if artifact.has_file(&directory) {
+        return Err(Fault::broken(format!("{directory} is a file, and Flux needs a directory")));
+    }
     if !artifact.has_directory(&directory) || (existing.is_none() && artifact.is_sparse_below(&directory)) {
         return Err(missing(artifact, &directory));
     }

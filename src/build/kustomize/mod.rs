@@ -98,11 +98,12 @@ impl Runner {
         let run = || {
             let printed: String = self.kustomize.build(staged).map_err(|fault| self.explain(staged, fault))?;
             if may_store {
-                self.cache.store(&digest, &printed);
+                self.cache.store(&digest, printed.as_bytes());
             }
             Ok(printed)
         };
-        let printed: Result<String, Fault> = self.cache.load(&digest).map_or_else(run, Ok);
+        let printed: Result<String, Fault> =
+            self.cache.load(&digest).and_then(|bytes| String::from_utf8(bytes).ok()).map_or_else(run, Ok);
         let output =
             printed.and_then(|text| self.documents.read(&text, !staged.keeps_origin).map_err(Fault::unavailable));
         let output = output.map(Arc::new);

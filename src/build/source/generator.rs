@@ -47,5 +47,5 @@ pub fn generate(
         let files: Files = moves.iter().flat_map(|(artifact, from, to)| artifact.moved(from, to)).collect();
         Artifact::unfiltered(files, moves.iter().all(|(artifact, from, _)| !artifact.may_lack(from)))
     });
-    Ok(Found { artifact, doubt })
+    Ok(Found { artifact, doubt, is_guess: false })
 }

@@ -48,7 +48,7 @@ pub fn source_of(definition: &Node) -> ObjectKey {
     referred(definition.at("spec.sourceRef"), definition)
 }
 
-fn referred(reference: &Node, holder: &Node) -> ObjectKey {
+pub fn referred(reference: &Node, holder: &Node) -> ObjectKey {
     let text = |key: &str| reference.str_at(key).unwrap_or_default();
     let namespace: Option<&str> = reference.str_at("namespace").or(holder.str_at("metadata.namespace"));
     ObjectKey::new(SOURCE_GROUP, text("kind"), namespace.unwrap_or_default(), text("name"))
@@ -65,6 +65,8 @@ pub struct Found {
     pub artifact: Arc<Artifact>,
     /// Why the source may hold other files than these.
     pub doubt: Option<String>,
+    /// Nothing but the path says that these files are the source.
+    pub is_guess: bool,
 }
 
 /// Finds the sources of one tree.
@@ -78,6 +80,7 @@ pub struct Locator<'l, 'b> {
     pub near: &'l Path,
     /// The source that `home` is the root of.
     pub home_source: Option<&'l ObjectKey>,
+    pub allows_remote_charts: bool,
 }
 
 impl Locator<'_, '_> {
@@ -92,8 +95,8 @@ impl Locator<'_, '_> {
         if named.is_none() && definition.str_at("kind") == Some("ArtifactGenerator") {
             return generator::generate(self, definition, source, depth);
         }
-        let (root, mut doubt) = match named {
-            Some(root) => (root, None),
+        let (root, mut doubt, is_guess) = match named {
+            Some(root) => (root, None, false),
             None => self.root_of(source, definition, path)?,
         };
         let mut included: Vec<Arc<Artifact>> = Vec::new();
@@ -105,11 +108,11 @@ impl Locator<'_, '_> {
             doubt = doubt.or(found.doubt);
         }
         let artifact = self.sources.artifact(&root, definition, &included);
-        Ok(Found { artifact: artifact.map_err(|error| Skip::Other(format!("{error:#}")))?, doubt })
+        Ok(Found { artifact: artifact.map_err(|error| Skip::Other(format!("{error:#}")))?, doubt, is_guess })
     }
 
     /// For a source that the tree does not apply itself.
-    fn as_written<'s>(&self, source: &ObjectKey) -> &'s Node
+    pub fn as_written<'s>(&self, source: &ObjectKey) -> &'s Node
     where
         Self: 's,
     {
@@ -120,13 +123,19 @@ impl Locator<'_, '_> {
         if agree { first } else { Node::absent() }
     }
 
-    fn root_of(&self, source: &ObjectKey, definition: &Node, path: &str) -> Result<(PathBuf, Option<String>), Skip> {
+    /// With the fields of [`Found`].
+    fn root_of(
+        &self,
+        source: &ObjectKey,
+        definition: &Node,
+        path: &str,
+    ) -> Result<(PathBuf, Option<String>, bool), Skip> {
         let is_home = |home: &ObjectKey| {
             (&home.kind, &home.name) == (&source.kind, &source.name)
                 && (home.namespace == source.namespace || source.namespace.is_empty())
         };
         if self.home_source.is_some_and(is_home) {
-            return Ok((self.home.to_owned(), None));
+            return Ok((self.home.to_owned(), None, false));
         }
         let written: &str = definition.str_at("spec.url").unwrap_or_default();
         if written.ends_with("/flux-manifests") {
@@ -138,13 +147,13 @@ impl Locator<'_, '_> {
         let other_revision = || format!("{source} may follow another revision than the one that is checked out");
         if url.is_some() && url == home.str_at("spec.url").and_then(normalise_remote) {
             let is_same: bool = definition.at("spec.ref").same_data(home.at("spec.ref"));
-            return Ok((self.home.to_owned(), (!is_same).then(other_revision)));
+            return Ok((self.home.to_owned(), (!is_same).then(other_revision), false));
         }
         let checkouts = &self.inventory.repository.checkouts;
         let remotes = || checkouts.iter().flat_map(|it| it.remotes.iter().map(move |remote| (it, remote.as_str())));
         if let Some((clone, _)) = remotes().find(|(_, remote)| url.is_some() && normalise_remote(remote) == url) {
             let is_pinned: bool = definition.at("spec.ref").entries().iter().any(|entry| entry.key != "branch");
-            return Ok((clone.root.clone(), is_pinned.then(other_revision)));
+            return Ok((clone.root.clone(), is_pinned.then(other_revision), false));
         }
         let own_urls = remotes().map(|(_, remote)| remote).chain(home.str_at("spec.url"));
         let own_names: Vec<String> = own_urls.filter_map(repository_name).collect();
@@ -155,7 +164,7 @@ impl Locator<'_, '_> {
         let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.near, path);
         match directories.iter().find_map(|directory| root_above(directory, path)) {
             Some(root) if says_something && is_namesake != Some(false) => {
-                Ok((root, Some(format!("these files are taken for {source} only because they have its path"))))
+                Ok((root, Some(format!("these files are taken for {source} only because they have its path")), true))
             }
             _ => Err(Skip::OtherSource(source.clone())),
         }

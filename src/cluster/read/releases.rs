@@ -1,9 +1,9 @@
-//! Helm's storage: what each HelmRelease installed, and the Flux objects in any release.
+//! Helm's storage: what each HelmRelease installed, and the objects in any release whose API may go.
 
+use crate::catalog::RetiredApi;
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use sha2::{Digest, Sha256};
 
 use super::Reader;
 use super::owners::is_helm_release;
@@ -11,11 +11,10 @@ use crate::cluster::fault::Fault;
 use crate::cluster::helm::Revision;
 use crate::cluster::source::{Item, Query, Shape, Source, built_in};
 use crate::inventory::{
-    Concealer, Gap, ObjectKey, ObjectRef, Packed, StoredRelease, is_flux_family, split_api_version, visit,
+    Concealer, Gap, ObjectKey, ObjectRef, Packed, StoredRelease, is_flux_family, release_name, shortened_release_name,
+    split_api_version, visit,
 };
 use crate::yaml::{Entry, Node, Value};
-
-const LONGEST_RELEASE_NAME: usize = 53;
 
 /// A storage namespace and a release's name.
 type Address = (CompactString, String);
@@ -25,27 +24,19 @@ type Decoded = (CompactString, Result<Revision, Gap>);
 fn address_of(release: &Node) -> Address {
     let text = |path: &str| release.str_at(path).filter(|text| !text.is_empty());
     let namespace = text("status.storageNamespace").or(text("spec.storageNamespace")).or(text("metadata.namespace"));
-    let newest = newest_revision(release);
-    let own_name = text("metadata.name").unwrap_or_default();
-    let name =
-        match (newest.and_then(|it| it.str_at("name")).or(text("spec.releaseName")), text("spec.targetNamespace")) {
-            (Some(name), _) => name.to_owned(),
-            (None, Some(target)) => format!("{target}-{own_name}"),
-            (None, None) => own_name.to_owned(),
-        };
-    (namespace.unwrap_or_default().into(), shortened(name))
-}
-
-fn shortened(name: String) -> String {
-    if name.len() <= LONGEST_RELEASE_NAME {
-        return name;
-    }
-    let digest: String = hex::encode(&Sha256::digest(&name)[..6]);
-    format!("{}-{digest}", &name[..name.floor_char_boundary(40)])
+    let stored: Option<&str> = newest_revision(release).and_then(|newest| newest.str_at("name"));
+    let name: String = stored.map_or_else(|| release_name(release), |name| shortened_release_name(name.to_owned()));
+    (namespace.unwrap_or_default().into(), name)
 }
 
 fn newest_revision(release: &Node) -> Option<&Node> {
     release.at("status.history").items().iter().max_by_key(|revision| revision.at("version").as_i64())
+}
+
+/// Whether an upgrade of Flux or Kubernetes may take its API version away.
+fn can_age(object: &ObjectRef) -> bool {
+    is_flux_family(split_api_version(&object.api_version).0)
+        || RetiredApi::find(&object.api_version, &object.kind).is_some()
 }
 
 fn was_installed(release: &Node) -> bool {
@@ -74,7 +65,7 @@ impl Reader<'_> {
             }
             let revision = Revision::decode(&item.parse()?)
                 .map_err(|why| Gap::new(format!("the Helm release in {}", item.key), why));
-            let wanted = revision.as_ref().map_or(true, |it| it.mentions_flux() || is_owned(namespace, &it.name));
+            let wanted = revision.as_ref().map_or(true, |it| it.may_hold_old_apis() || is_owned(namespace, &it.name));
             Ok(wanted.then(|| (namespace.clone(), revision)))
         };
         let mut listed =
@@ -136,7 +127,7 @@ impl Reader<'_> {
                 self.cluster.gaps.push(Gap::new(what, "a document of its manifest is not valid YAML"));
             }
             let is_applied = !owners.is_empty() && Some(revision.version) == newest;
-            objects.retain(|object| is_applied || is_flux_family(&ObjectKey::of(object).group));
+            objects.retain(|object| is_applied || can_age(&ObjectRef::of(object)));
             self.discover(objects.iter().map(ObjectKey::of)).await;
             let mut release = StoredRelease {
                 name: revision.name,
@@ -160,7 +151,7 @@ impl Reader<'_> {
                         .or_insert_with(|| split_api_version(&reference.api_version).1.into());
                     owners.iter().for_each(|owner| self.cluster.owners[*owner].objects.push(key.clone()));
                 }
-                if is_flux_family(&key.group) {
+                if can_age(&reference) {
                     release.flux_apis.push(reference);
                 }
             }
@@ -213,6 +204,6 @@ mod tests {
     #[test]
     fn a_long_name_is_shortened_as_flux_does() {
         let name = "a-very-long-target-namespace-name-with-a-very-long-release-name";
-        assert_eq!(shortened(name.into()), "a-very-long-target-namespace-name-with-a-48abc737b75a");
+        assert_eq!(shortened_release_name(name.into()), "a-very-long-target-namespace-name-with-a-48abc737b75a");
     }
 }

@@ -6,6 +6,12 @@ use crate::inventory::{Location, Place, Repository, SourceFile};
 use crate::yaml::{Node, Span, Step};
 
 impl<'s> Applier<'s> {
+    /// Its name's line, or that of the nearest above it that is in the scanned files.
+    pub fn locate(self) -> Option<Location> {
+        let own = self.kustomization.origin.as_ref().map(|it| it.at("metadata.name").unwrap_or(it.clone()).location());
+        own.or_else(|| self.as_object()?.by.locate())
+    }
+
     /// The patches that may have a part in its build, the last to run first. Its ancestors' may hold patches for it.
     fn patches<'u>(self, usage: &'u Usage<'s>) -> Vec<&'u Patch<'s>> {
         let own = self.kustomization.origin.iter().flat_map(|it| usage.patches_within(it.file.id, it.node.span));
@@ -50,6 +56,18 @@ impl<'s> AppliedObject<'s> {
             let set_by_patch = || effects().find_map(Effect::value).filter(|_| built.is_some());
             last.map(Effect::place).or(own).or_else(set_by_patch)
         })
+    }
+
+    /// The line of a field. In a template that does not parse, that of its kind; in a remote chart, the HelmRelease.
+    pub fn locate(self, repository: &Repository, usage: &Usage<'s>, path: &[Step]) -> Option<Location> {
+        let in_template = || {
+            let file: &SourceFile = repository.file(self.by.rendering()?.templates[self.index]?);
+            let words = ["apiVersion", "kind"].into_iter().filter_map(|key| self.node().str_at(key));
+            let mut found = words.filter_map(|word| file.text.find(word).map(|at| at..at + word.len()));
+            Some(file.locate(Span::new(found.next().unwrap_or_default())))
+        };
+        let blamed: Option<Location> = self.blame(usage, path).map(|place| place.location());
+        blamed.or_else(in_template).or_else(|| self.by.locate())
     }
 
     /// Where `text`, which one of its strings or keys holds, is written.

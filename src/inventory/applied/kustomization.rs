@@ -1,8 +1,9 @@
-//! One Flux Kustomization of one cluster, and what became of its build.
+//! One Flux Kustomization or HelmRelease of one cluster, and what became of its build.
 
 use std::fmt;
 use std::sync::Arc;
 
+use super::{Rendering, is_helm_release};
 use crate::inventory::{FileId, Location, ObjectKey, Place};
 use crate::yaml::Node;
 
@@ -26,7 +27,7 @@ impl fmt::Debug for BuiltObject {
     }
 }
 
-/// What one run of kustomize gave. A fleet shares it.
+/// What one run of kustomize or helm gave. A fleet shares it.
 #[derive(Debug, Default)]
 pub struct Built<'a> {
     /// Before substitution.
@@ -35,6 +36,8 @@ pub struct Built<'a> {
     pub origins: Vec<Option<Place<'a>>>,
     /// The scanned files that it read, its own kustomization file first.
     pub reads: Vec<FileId>,
+    /// For a chart that was rendered.
+    pub rendering: Option<Rendering>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,6 +76,8 @@ pub enum Skip {
     /// It installs Flux from upstream's own manifests.
     FluxManifests,
     RemoteBases(Vec<String>),
+    /// Its chart, or one that this depends on, is in a registry.
+    RemoteChart,
     /// Its path or its source rests on a variable without a value.
     UnknownPath,
     Other(String),
@@ -87,6 +92,7 @@ pub struct Unset {
     pub text: String,
 }
 
+/// A HelmRelease stands in the tree as a Kustomization does: it has a parent, a build and children.
 #[derive(Clone, Debug, Default)]
 pub struct Kustomization<'a> {
     /// `namespace/name`, safe to show.
@@ -112,6 +118,14 @@ pub struct Kustomization<'a> {
 }
 
 impl Kustomization<'_> {
+    pub fn is_release(&self) -> bool {
+        is_helm_release(&self.definition.node)
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.is_release() { "HelmRelease" } else { "Kustomization" }
+    }
+
     /// kustomize gave a result, even if that is nothing at all.
     pub fn has_output(&self) -> bool {
         !self.objects.is_empty() || matches!(self.state, State::Built)

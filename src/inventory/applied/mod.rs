@@ -1,19 +1,21 @@
-//! What each cluster applies: its Flux Kustomizations, and the objects that they build.
+//! What each cluster applies: its Flux Kustomizations and HelmReleases, and the objects that they build.
 
 mod blame;
 mod kustomization;
+mod rendering;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 pub use kustomization::*;
+pub use rendering::*;
 
-use super::{Concealer, FileId, Place};
-use crate::yaml::Node;
+use super::{Concealer, FileId, ObjectRef, Place, Repository};
+use crate::yaml::{Node, Unknown};
 
-/// Of each cluster's Flux Kustomizations.
+/// Of each cluster's Flux Kustomizations, or of its HelmReleases.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct BuildCounts {
     pub built: usize,
@@ -53,7 +55,7 @@ pub struct AppliedObject<'s> {
 
 #[derive(Debug, Default)]
 pub struct Applied<'a> {
-    /// The kustomize that built it, with its version.
+    /// The programs that built it, with their versions.
     pub program: Option<String>,
     /// Why nothing was built, although there was something to build.
     pub unbuilt: Option<String>,
@@ -64,6 +66,8 @@ pub struct Applied<'a> {
     pub is_conclusive: bool,
     /// Withholds the values of variables that the scanned files do not hold.
     pub concealer: Concealer,
+    /// The scanned templates of the charts that were rendered.
+    templates: FxHashSet<FileId>,
     /// For the file and the start of each manifest: the tree, Kustomization and position of all that it becomes.
     by_origin: FxHashMap<(FileId, u32), Vec<[u32; 3]>>,
 }
@@ -73,7 +77,7 @@ fn origin_key(place: &Place<'_>) -> (FileId, u32) {
 }
 
 impl<'a> Applied<'a> {
-    pub fn new(trees: Vec<Tree<'a>>) -> Self {
+    pub fn new(trees: Vec<Tree<'a>>, repository: &Repository) -> Self {
         let mut by_origin: FxHashMap<(FileId, u32), Vec<[u32; 3]>> = FxHashMap::default();
         for (in_trees, tree) in trees.iter().enumerate() {
             for (in_tree, kustomization) in tree.kustomizations.iter().enumerate() {
@@ -86,7 +90,16 @@ impl<'a> Applied<'a> {
                 }
             }
         }
-        Self { trees, by_origin, ..Self::default() }
+        let builds = trees.iter().flat_map(|tree| &tree.kustomizations).map(|it| &it.built);
+        let rendered = builds.filter(|built| built.rendering.is_some()).flat_map(|built| &built.reads).copied();
+        let is_template = |file: &FileId| repository.file(*file).path.iter().any(|part| part == "templates");
+        let templates: FxHashSet<FileId> = rendered.filter(is_template).collect();
+        Self { trees, templates, by_origin, ..Self::default() }
+    }
+
+    /// Whether the file is a template of a chart that was rendered.
+    pub fn has_rendered(&self, file: FileId) -> bool {
+        self.templates.contains(&file)
     }
 
     pub fn nothing(why: &str) -> Self {
@@ -106,9 +119,14 @@ impl<'a> Applied<'a> {
         })
     }
 
+    /// Of the Kustomizations.
     pub fn counts(&self) -> BuildCounts {
+        self.counts_of("Kustomization")
+    }
+
+    pub fn counts_of(&self, kind: &str) -> BuildCounts {
         let mut counts = BuildCounts::default();
-        for applier in self.appliers().filter(|applier| applier.kustomization.is_real) {
+        for applier in self.appliers().filter(|it| it.kustomization.is_real && it.kustomization.kind() == kind) {
             *match applier.kustomization.state {
                 State::Built => &mut counts.built,
                 State::Failed(_) => &mut counts.failed,
@@ -133,7 +151,9 @@ impl Tree<'_> {
     pub fn is_traced(&self) -> bool {
         self.kustomizations.iter().any(|it| it.is_real)
             && self.kustomizations.iter().all(|it| {
-                it.has_output() || matches!(it.state, State::Skipped(Skip::OtherSource(_) | Skip::FluxManifests))
+                it.has_output()
+                    || it.is_release()
+                    || matches!(it.state, State::Skipped(Skip::OtherSource(_) | Skip::FluxManifests))
             })
     }
 
@@ -152,6 +172,24 @@ impl<'s> Applier<'s> {
         self.tree.install.is_some() && self.kustomization.is_exact
     }
 
+    pub fn rendering(self) -> Option<&'s Rendering> {
+        self.kustomization.built.rendering.as_ref()
+    }
+
+    /// `text` without the values of this release, and of those that it comes from.
+    pub fn conceal(self, text: &str) -> String {
+        let renderings =
+            std::iter::successors(Some(self), |by| Some(by.as_object()?.by)).filter_map(Applier::rendering);
+        renderings.fold(text.to_owned(), |text, rendering| rendering.conceal(&text))
+    }
+
+    /// As it is written, which a baseline relies on.
+    pub fn reference(self) -> ObjectRef {
+        let own = self.kustomization.origin.as_ref().map(|origin| ObjectRef::of(origin.node));
+        own.or_else(|| Some(self.as_object()?.reference()))
+            .unwrap_or_else(|| ObjectRef::of(&self.kustomization.definition.node))
+    }
+
     /// The Kustomization itself, as an object of its parent.
     pub fn as_object(self) -> Option<AppliedObject<'s>> {
         let (parent, index) = self.kustomization.parent?;
@@ -166,6 +204,17 @@ impl<'s> AppliedObject<'s> {
 
     pub fn node(self) -> &'s Node {
         &self.shared().node
+    }
+
+    /// As it is written. Where no file has it, as it is built, without the values of a chart.
+    pub fn reference(self) -> ObjectRef {
+        self.origin().map_or_else(|| self.built_reference(), |origin| ObjectRef::of(origin.node))
+    }
+
+    pub fn built_reference(self) -> ObjectRef {
+        let own = ObjectRef::of(self.node());
+        let shown = |text: &str| Unknown::as_variables(&self.by.conceal(text)).into();
+        ObjectRef { name: shown(&own.name), namespace: shown(&own.namespace), ..own }
     }
 
     /// The manifest that it is made from, or its generator's entry.

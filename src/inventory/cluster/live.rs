@@ -69,7 +69,7 @@ pub struct StoredRelease {
     /// Such as `deployed` or `failed`.
     pub status: String,
     pub server_side: bool,
-    /// The Flux objects in the manifest, at the versions that it names.
+    /// The Flux objects in the manifest, and those of a retired Kubernetes API, at the versions that it names.
     pub flux_apis: Vec<ObjectRef>,
     /// Empty unless an owner stands for this revision. Each object has the namespace that Helm gives it.
     pub manifest: Vec<Packed>,

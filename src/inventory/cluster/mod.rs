@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use key::{ObjectKey, is_flux_family};
 pub use live::{Child, Live, OldFields, Owner, Packed, StoredRelease};
 pub use variables::{Sensitive, VariableSource, Variables, is_variable_name};
-pub use withheld::{Concealer, WITHHELD, is_opaque, visit};
+pub use withheld::{Concealer, SHORTEST_SECRET, WITHHELD, is_opaque, visit};
 
 use super::gap::Gap;
 use crate::shell::Access;

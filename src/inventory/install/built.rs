@@ -1,6 +1,6 @@
 //! An installation as its cluster's tree applies it, after every overlay, patch and variable.
 
-use super::{Install, Method, conclude};
+use super::{Image, Install, Method, conclude};
 use crate::catalog::Catalog;
 use crate::inventory::usage::Usage;
 use crate::inventory::{AppliedObject, Location, Tree, joined_arguments};
@@ -39,7 +39,14 @@ fn path_to(root: &Node, wanted: &Node) -> Option<Path> {
 impl Install {
     fn take_controllers<'s>(&mut self, tree: &'s Tree<'s>, usage: &Usage<'s>) {
         let mut seen = Install::default();
-        for object in tree.own_objects() {
+        let is_controller = |object: &AppliedObject<'s>| {
+            let containers = object.node().at("spec.template.spec.containers").items().iter();
+            containers.filter_map(|it| it.str_at("image")).any(|image| Image::parse(image).controller().is_some())
+        };
+        let chart = tree.own_objects().filter(is_controller).map(|it| it.by).find(|by| by.kustomization.is_release());
+        // A chart takes the controllers over from any manifests that are still in Git.
+        let is_installer = |it: &AppliedObject<'s>| chart.is_none() || it.by.kustomization.is_release();
+        for object in tree.own_objects().filter(is_installer) {
             let locate = |node: &Node| Some(object.blame(usage, &path_to(object.node(), node)?)?.location());
             let first: usize = seen.controllers.len();
             seen.observe(object.node(), |node| {
@@ -50,9 +57,16 @@ impl Install {
             let names = seen.controllers[first..].iter().map(|controller| controller.name);
             seen.arguments.extend(names.flat_map(|name| arguments.iter().map(move |it| (name, it.clone()))));
         }
-        // Where an operator or a chart has taken over, manifests that are still in Git do not decide.
-        if seen.controllers.is_empty() || matches!(self.method, Method::Operator | Method::HelmChart) {
+        let is_taken_over: bool =
+            self.method == Method::Operator || (self.method == Method::HelmChart && chart.is_none());
+        if seen.controllers.is_empty() || is_taken_over {
             return;
+        }
+        if let Some(chart) = chart {
+            let location: Option<Location> = self.location.take().filter(|_| self.method == Method::HelmChart);
+            (self.method, self.location) = (Method::HelmChart, location.or_else(|| chart.locate()));
+            // What the chart holds outranks what its version suggests.
+            (self.claim, seen.claim) = (None, None);
         }
         for controller in &mut seen.controllers {
             // The files know the `images` entry that sets it.
@@ -82,9 +96,19 @@ impl Install {
             _ => return,
         };
         let Some((field, pin)) = fields.iter().find_map(|field| Some((field, node.str_at(field)?))) else { return };
-        let Some(place) = object.blame(usage, &Path::default().keys(field)) else { return };
+        // The values of a chart are what a person changes, and not its template.
+        let release: Option<AppliedObject<'s>> = object.by.as_object().filter(|_| object.by.kustomization.is_release());
+        let place = match release {
+            Some(release) => release.blame(usage, &Path::default().keys("spec.values.instance.distribution.version")),
+            None => object.blame(usage, &Path::default().keys(field)),
+        };
+        let Some(place) = place else { return };
         let is_known: bool = self.location.as_ref() == Some(&place.location()) && place.node.as_str() == Some(pin);
         if !is_known && method >= self.method && !Unknown::Variable.is_in(pin) && !Unknown::Unresolved.is_in(pin) {
+            // The operator takes the controllers over from any manifests that are still in Git.
+            if method == Method::Operator && self.method != method {
+                (self.controllers, self.served, self.fields) = Default::default();
+            }
             (self.method, self.location) = (method, Some(place.location()));
             (self.claim, self.range, self.evidence) = (None, None, Vec::new());
             self.pin(pin, place.location().to_string(), catalog);

@@ -9,7 +9,7 @@ use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
 use crate::inventory::usage::{Effect, Patch};
 use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
-use crate::yaml::{Node, Path, Span};
+use crate::yaml::{Node, Path, Span, Unknown};
 
 /// What one file says of an installation, with its pin as `patches` leave it.
 pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalog: &Catalog) -> Option<Install> {
@@ -26,7 +26,14 @@ pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalo
     // One CRD is a test fixture or a vendored dependency, not an installation.
     let is_lone_crd =
         install.controllers.is_empty() && install.method <= Method::Bootstrap && install.served.len() == 1;
-    (install.method != Method::Unknown && (!is_lone_crd || install.location.is_some())).then_some(install)
+    // What a chart installs shows once it is rendered.
+    let is_open_template = || {
+        let names_release: bool =
+            install.claim.is_some() || install.controllers.iter().any(|it| it.image.version().is_some());
+        !names_release && file.directory().iter().any(|part| part == "templates") && Unknown::Template.is_in(&file.text)
+    };
+    (install.method != Method::Unknown && !is_open_template() && (!is_lone_crd || install.location.is_some()))
+        .then_some(install)
 }
 
 /// An object under patches, which stand in the order in which they run.

@@ -120,6 +120,10 @@ impl Install {
         values.last().map(|(_, value)| matches!(value.trim(), "true" | "True" | "TRUE" | "1" | "t" | "T"))
     }
 
+    pub fn has_helm_gate(&self, gate: &str) -> bool {
+        self.gate("helm-controller", gate) == Some(true)
+    }
+
     /// Every value of a repeatable flag, named without its dashes.
     pub fn flag<'s>(&'s self, controller: &'s str, name: &'s str) -> impl Iterator<Item = &'s str> {
         let own = self.arguments.iter().filter(move |(own, _)| *own == controller);

@@ -39,7 +39,9 @@ impl<'r> Fixes<'r> {
         let mut units: Vec<Unit> = vec![unit];
         for index in 0..MOST_UNITS {
             let Some(unit) = units.get(index) else {
-                return Some(units.iter().filter_map(|unit| self.members.get(unit)).flatten().copied().collect());
+                let members = units.iter().filter_map(|unit| self.members.get(unit)).flatten().copied();
+                return Some(members.take(MOST_EDITS + 1).collect())
+                    .filter(|all: &Vec<&Finding>| all.len() <= MOST_EDITS);
             };
             for needed in self.needs.get(unit).into_iter().flatten() {
                 if units.len() <= MOST_UNITS && !units.contains(needed) {

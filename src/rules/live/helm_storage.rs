@@ -3,13 +3,14 @@
 use super::{Removal, Subject};
 use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy, Severity};
-use crate::inventory::{ObjectRef, StoredRelease, split_api_version};
+use crate::inventory::{ObjectRef, StoredRelease, is_flux_family, split_api_version};
 
 const RULE: Rule = Rule::HelmStoredApi;
 
 pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let releases = subject.cluster.releases.iter();
     let stored = releases.flat_map(|release| release.flux_apis.iter().map(move |object| (release, object)));
+    let stored = stored.filter(|(_, object)| is_flux_family(split_api_version(&object.api_version).0));
     stored.filter_map(|(release, object)| Some(judge(subject, release, object)?.about(object.clone()))).collect()
 }
 

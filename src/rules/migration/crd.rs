@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::catalog::Schemas;
 use crate::inventory::BuiltObject;
 use crate::rules::subject::Subject;
-use crate::yaml::{Node, Path, Step, is_unknown_text};
+use crate::yaml::{Node, Path, is_unknown_text};
 
 /// One version of one CRD.
 pub struct Crd {
@@ -59,7 +59,7 @@ impl Crd {
             .into_iter()
             .flat_map(|errors| errors.into_vec())
             .filter(|it| it.kind == ErrorKind::ValidationFailure);
-        let broken = errors.map(|error| (path_of(&error.field_path), error.rule, error.message));
+        let broken = errors.map(|error| (Path::from_dotted(&error.field_path), error.rule, error.message));
         let broken =
             broken.filter(|(path, rule, _)| !object.find(path).is_some_and(|node| rests_on_unknown(node, rule)));
         broken.map(|(path, _, message)| (path, message)).collect()
@@ -79,10 +79,4 @@ fn without_nulls(node: &Node) -> Value {
 fn rests_on_unknown(node: &Node, rule: &str) -> bool {
     let mut read = node.children().filter(|(step, _)| step.as_key().is_none_or(|key| rule.contains(key)));
     node.as_str().is_some_and(is_unknown_text) || read.any(|(_, child)| rests_on_unknown(child, rule))
-}
-
-/// From `spec.a[0].b`.
-fn path_of(dotted: &str) -> Path {
-    let step = |part: &str| part.parse().map_or_else(|_| Step::Key(part.into()), Step::Index);
-    Path(dotted.split(['.', '[', ']']).filter(|part| !part.is_empty()).map(step).collect())
 }

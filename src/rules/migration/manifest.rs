@@ -8,7 +8,7 @@ use crate::inventory::Place;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
 use crate::rules::subject::Subject;
 use crate::rules::{Context, Output};
-use crate::yaml::is_unknown_text;
+use crate::yaml::{Path, is_unknown_text};
 
 /// Returns whether the API is one whose fields can be checked.
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: ManifestId, output: &mut Output) -> bool {
@@ -95,17 +95,27 @@ pub fn check_built(context: &Context<'_>, subject: &Subject<'_>, output: &mut Ou
         return is_known;
     }
     let Some(place) = subject.place("apiVersion") else { return is_known };
-    // The rule on JSON patches reports a version that one of them spells out.
-    if place.node.as_str() == subject.node.str_at("apiVersion") {
+    let object = subject.built.map(|variant| variant.object).filter(|object| object.by.rendering().is_some());
+    let template =
+        object.and_then(|it| it.by.rendering()?.templates[it.index]).map(|id| context.inventory.repository.file(id));
+    let version: &str = subject.node.str_at("apiVersion").unwrap_or_default();
+    // The rules on JSON patches and on text report a version that one of them spells out.
+    if object.map_or(place.node.as_str() == Some(version), |_| template.is_some_and(|file| file.mentions(version))) {
         return is_known;
     }
-    let remedy = Remedy::manual("change the value of the variable that gives the version");
+    let remedy = Remedy::manual(match object {
+        Some(_) => "upgrade the chart, or change the value that gives the version",
+        None => "change the value of the variable that gives the version",
+    });
+    let (inventory, field) = (context.inventory, Path::default().key("apiVersion"));
+    let location =
+        object.and_then(|it| it.locate(inventory.repository, &inventory.usage, &field)).unwrap_or(place.location());
     output.push_for(subject.readers, |reader| {
         let finding = match is_known {
             true => verdict::judge(context, reader, api)?.into_finding(),
             false => unknown(context, api, &place)?,
         };
-        Some(subject.own(finding, Some(&place)).at(place.location()).remedy(remedy.clone()))
+        Some(subject.own(finding, Some(&place)).at(location.clone()).remedy(remedy.clone()))
     });
     is_known
 }

@@ -5,6 +5,7 @@ mod behaviours;
 mod migrated;
 mod requirements;
 
+use crate::yaml::Unknown;
 use std::collections::BTreeSet;
 
 use semver::Version;
@@ -30,7 +31,9 @@ pub struct Notes<'n> {
 }
 
 fn names(objects: impl IntoIterator<Item = String>) -> String {
-    let objects: Vec<String> = BTreeSet::from_iter(objects).iter().map(|object| code(object)).collect();
+    // What a rendering names comes before what only a template's text does.
+    let sorted = BTreeSet::from_iter(objects.into_iter().map(|object| (Unknown::Template.is_in(&object), object)));
+    let objects: Vec<String> = sorted.iter().map(|(_, object)| code(object)).collect();
     listed(&objects, NAMES)
 }
 
@@ -70,7 +73,11 @@ impl<'n> Notes<'n> {
                 .map(ToString::to_string)
                 .or_else(|| Some(finding.location.as_ref()?.to_string()))
         };
-        self.own.map(|(_, findings)| findings.iter().filter(|finding| is_about(finding)).filter_map(name).collect())
+        let names = |finding: &Finding| match &finding.rendered_as[..] {
+            [] => Vec::from_iter(name(finding)),
+            rendered => rendered.iter().map(ToString::to_string).collect(),
+        };
+        self.own.map(|(_, findings)| findings.iter().filter(|finding| is_about(finding)).flat_map(names).collect())
     }
 
     fn links(&self) -> String {

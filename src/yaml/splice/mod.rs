@@ -1,6 +1,6 @@
 //! Applies operations to a document's text, changing only the bytes that they concern.
 //!
-//! Each step works on a fresh parse. The result must parse to what the same operations make of the data, and keep
+//! Each round works on a fresh parse. The result must parse to what the same operations make of the data, and keep
 //! every comment; otherwise it is refused.
 
 mod emit;
@@ -10,10 +10,11 @@ mod layout;
 mod remove;
 mod string;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::document::{parse_manifests, verbatim_content};
-use super::{Node, Operation, Path, Step, Style, comments, template};
+use super::{Node, Operation, Path, Span, Step, Style, comments, template};
 use layout::Source;
 
 /// Replaces a byte range.
@@ -27,7 +28,11 @@ pub fn splice(text: &str, root: &Node, operations: &[&Operation]) -> Result<Stri
     let mut edited = format!("{text}{padding}");
     for operation in operations {
         operation.apply(&mut expected).ok_or("two changes collide")?;
-        edited = apply(&edited, 0, operation).ok_or(MISFIT)?;
+    }
+    for round in rounds(operations) {
+        // Items that share an anchor are not apart after all.
+        let in_turn = || round.iter().try_fold(edited.clone(), |text, operation| apply(&text, 0, &[operation]));
+        edited = apply(&edited, 0, &round).or_else(in_turn).ok_or(MISFIT)?;
     }
     edited.truncate(edited.strip_suffix(padding).map_or(edited.len(), str::len));
     let documents = parse_manifests(&edited);
@@ -43,19 +48,67 @@ pub fn splice(text: &str, root: &Node, operations: &[&Operation]) -> Result<Stri
     Ok(edited)
 }
 
+/// As [`splice`] for operations inside one item of a `List`, at the cost of that item alone. `root` has spans in `text`.
+pub fn splice_item(text: &str, root: &Node, operations: &[&Operation]) -> Option<(Span, String)> {
+    let item: &[Step] =
+        item_of(operations.first()?).filter(|item| matches!(item, [Step::Key(key), _] if key == "items"))?;
+    let node: &Node = root.find(item).filter(|_| operations.iter().all(|it| item_of(it) == Some(item)))?;
+    let (source, mut range) = (Source { text, root, templated: false }, node.span.range());
+    let mut indent = String::new();
+    if node.style == Style::Block {
+        (indent, range.end) = (" ".repeat(source.column(range.start)), source.next_line(range.end));
+    }
+    let inner: Vec<Operation> = operations.iter().map(|operation| operation.below(item.len())).collect();
+    let edited: String = splice(&format!("{indent}{}", &text[range.clone()]), node, &Vec::from_iter(&inner)).ok()?;
+    Some((Span::new(range), edited.strip_prefix(&indent)?.to_owned()))
+}
+
+/// The item of a list that an operation stays inside.
+fn item_of(operation: &Operation) -> Option<&[Step]> {
+    let path: &Path = operation.path();
+    let item: &[Step] = &path[..=path.iter().position(|step| matches!(step, Step::Index(_)))?];
+    let stays: bool = match operation {
+        Operation::Move { to, .. } | Operation::Merge { to, .. } => to.starts_with(item),
+        _ => true,
+    };
+    (stays && path.len() > item.len()).then_some(item)
+}
+
+/// Operations inside different items share a round, so that a long list is not parsed once for each item.
+fn rounds<'o>(operations: &[&'o Operation]) -> Vec<Vec<&'o Operation>> {
+    let mut rounds: Vec<Vec<&Operation>> = Vec::new();
+    let (mut first, mut next): (usize, HashMap<&[Step], usize>) = Default::default();
+    for operation in operations {
+        let round: usize = match item_of(operation) {
+            Some(item) => *next.entry(item).and_modify(|round| *round += 1).or_insert(first),
+            None => {
+                (first, next) = (rounds.len() + 1, HashMap::new());
+                rounds.len()
+            }
+        };
+        rounds.resize_with(rounds.len().max(round + 1), Vec::new);
+        rounds[round].push(operation);
+    }
+    rounds
+}
+
 fn loses_comment(before: &str, after: &str, templated: bool) -> bool {
-    let masked = templated.then(|| template::mask(before)).flatten();
-    let mut ranges = comments(masked.as_deref().unwrap_or(before)).into_iter();
-    ranges.any(|range| {
-        before
-            .get(range)
-            .map(str::trim_end)
-            .is_some_and(|comment| after.matches(comment).count() < before.matches(comment).count())
-    })
+    let counts = |text: &'_ str| {
+        let masked = templated.then(|| template::mask(text)).flatten();
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        let found = comments(masked.as_deref().unwrap_or(text)).into_iter().filter_map(|range| text.get(range));
+        found.for_each(|comment| *counts.entry(comment.trim_end().to_owned()).or_default() += 1);
+        counts
+    };
+    let kept: HashMap<String, usize> = counts(after);
+    let mut fewer = counts(before).into_iter().filter(|(comment, count)| kept.get(comment).is_none_or(|it| it < count));
+    // One that has moved into a string is no longer a comment, and is still there.
+    fewer.any(|(comment, _)| after.matches(&comment).count() < before.matches(&comment).count())
 }
 
 fn spliced(text: &str, mut splices: Vec<Splice>) -> Option<String> {
     splices.sort_by_key(|(range, _)| (range.start, range.end));
+    splices.dedup();
     let mut result = String::with_capacity(text.len());
     let mut done: usize = 0;
     for (range, replacement) in splices {
@@ -73,43 +126,54 @@ fn step(text: &str, document: usize, edit: impl FnOnce(&Source<'_>) -> Option<Ve
     spliced(text, edit(&Source { text, root: document.root.as_ref().ok()?, templated: document.templated })?)
 }
 
-fn apply(text: &str, document: usize, operation: &Operation) -> Option<String> {
-    // Where the operation has a second half, the first says what it is.
-    let mut removal: Option<(&Path, bool)> = None;
+fn apply(text: &str, document: usize, operations: &[&Operation]) -> Option<String> {
+    let mut removals: Vec<Removal<'_>> = Vec::new();
     let text = step(text, document, |source| {
-        let path = operation.path();
-        if let Some(depth) = encoded_string_on(source, path) {
-            let (string, Step::Embedded(inner)) = (source.root.find(&path[..depth])?, &path[depth]) else {
-                return None;
-            };
-            return Some(vec![string::replace(
-                source,
-                string,
-                &apply(string.as_str()?, *inner, &operation.below(depth + 1))?,
-            )?]);
-        }
-        match operation {
-            Operation::Set { path, value } => insert::set(source, path, value),
-            // A definition that two aliases share may be gone already.
-            Operation::Remove { path } if source.root.find(path).is_none() => Some(Vec::new()),
-            Operation::Remove { path } => remove::remove(source, path, true),
-            Operation::Embed { path, under } => string::embed(source, path, *under),
-            Operation::Merge { from, to, .. } if source.root.find(to).is_none() => {
-                insert::rename(source, from, to.last()?.as_key()?)
-            }
-            Operation::Move { from, to } | Operation::Merge { from, to, .. } => {
-                let (splices, comments_moved) = match operation {
-                    Operation::Merge { in_front, .. } => insert::merge(source, from, to, *in_front)?,
-                    _ => insert::copy(source, from, to)?,
-                };
-                removal = Some((from, comments_moved));
-                Some(splices)
-            }
-        }
+        let splices = operations.iter().map(|operation| first_half(source, operation, &mut removals));
+        Some(splices.collect::<Option<Vec<Vec<Splice>>>>()?.concat())
     })?;
-    match removal {
-        Some((path, comments_moved)) => step(&text, document, |source| remove::remove(source, path, !comments_moved)),
-        None => Some(text),
+    if removals.is_empty() {
+        return Some(text);
+    }
+    step(&text, document, |source| {
+        let splices = removals.iter().map(|(path, comments_moved)| remove::remove(source, path, !comments_moved));
+        Some(splices.collect::<Option<Vec<Vec<Splice>>>>()?.concat())
+    })
+}
+
+/// What a move leaves to remove, and whether its comments have gone with it.
+type Removal<'o> = (&'o Path, bool);
+
+fn first_half<'o>(
+    source: &Source<'_>,
+    operation: &'o Operation,
+    removals: &mut Vec<Removal<'o>>,
+) -> Option<Vec<Splice>> {
+    let path = operation.path();
+    if let Some(depth) = encoded_string_on(source, path) {
+        let (string, Step::Embedded(inner)) = (source.root.find(&path[..depth])?, &path[depth]) else {
+            return None;
+        };
+        let edited: String = apply(string.as_str()?, *inner, &[&operation.below(depth + 1)])?;
+        return Some(vec![string::replace(source, string, &edited)?]);
+    }
+    match operation {
+        Operation::Set { path, value } => insert::set(source, path, value),
+        // A definition that two aliases share may be gone already.
+        Operation::Remove { path } if source.root.find(path).is_none() => Some(Vec::new()),
+        Operation::Remove { path } => remove::remove(source, path, true),
+        Operation::Embed { path, under } => string::embed(source, path, *under),
+        Operation::Merge { from, to, .. } if source.root.find(to).is_none() => {
+            insert::rename(source, from, to.last()?.as_key()?)
+        }
+        Operation::Move { from, to } | Operation::Merge { from, to, .. } => {
+            let (splices, comments_moved) = match operation {
+                Operation::Merge { in_front, .. } => insert::merge(source, from, to, *in_front)?,
+                _ => insert::copy(source, from, to)?,
+            };
+            removals.push((from, comments_moved));
+            Some(splices)
+        }
     }
 }
 

@@ -27,6 +27,8 @@ impl Request {
 
 pub enum Response {
     Whole(u16, Vec<(&'static str, String)>, String),
+    /// A file, with code 200.
+    Bytes(Vec<u8>),
     /// Promises this body, sends half, and hangs up.
     Cut(String),
     /// Sends these bytes, then nothing until the client leaves.
@@ -93,6 +95,9 @@ fn write_response(stream: &mut TcpStream, response: Response) -> std::io::Result
         Response::Whole(code, headers, body) => {
             let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
             stream.write_all(format!("{}{headers}\r\n{body}", head(code, body.len())).as_bytes())
+        }
+        Response::Bytes(body) => {
+            stream.write_all(&[format!("{}\r\n", head(200, body.len())).into_bytes(), body].concat())
         }
         Response::Cut(body) => {
             stream.write_all(format!("{}\r\n", head(200, body.len())).as_bytes())?;

@@ -4,7 +4,7 @@ mod catalog_update;
 mod dumps;
 mod faults;
 mod hidden;
-mod http;
+pub mod http;
 mod migration;
 mod permissions;
 mod proxy;

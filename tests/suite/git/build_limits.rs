@@ -25,20 +25,20 @@ fn counting_kustomize() -> Workspace {
     kustomize_that(&format!("echo >> \"${{0%/*}}/runs\"\nexec '{}' \"$@\"", program("kustomize").display()))
 }
 
-fn runs(programs: &Workspace) -> usize {
+pub fn runs(programs: &Workspace) -> usize {
     let count: usize = fs::read(programs.path().join("runs")).unwrap_or_default().len();
     programs.write("runs", "");
     count
 }
 
 /// With no other program on PATH, and the cache beside them.
-fn audit_with(workspace: &Workspace, programs: &Workspace, arguments: &str) -> Run {
+pub fn audit_with(workspace: &Workspace, programs: &Workspace, arguments: &str) -> Run {
     let mut command = workspace.command(&words(&format!("audit --format json {arguments}")));
     command.env("PATH", programs.path()).env("XDG_CACHE_HOME", programs.path().join("cache"));
     command.output().unwrap().into()
 }
 
-fn cache_files(programs: &Workspace) -> Vec<PathBuf> {
+pub fn cache_files(programs: &Workspace) -> Vec<PathBuf> {
     let entries = ignore::WalkBuilder::new(programs.path().join("cache")).standard_filters(false).build();
     entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()).collect()
 }

@@ -2,8 +2,8 @@
 
 mod apis;
 mod behaviours;
-mod build_limits;
-mod builds;
+pub mod build_limits;
+pub mod builds;
 mod catalog;
 mod docs;
 mod every_kind;

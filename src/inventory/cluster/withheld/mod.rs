@@ -23,7 +23,7 @@ use places::withhold_by_place;
 pub use crate::yaml::WITHHELD;
 
 /// Shorter values occur everywhere by chance.
-const SHORTEST_SECRET: usize = 4;
+pub const SHORTEST_SECRET: usize = 4;
 const SHORTEST_SETTING: usize = 6;
 const PATTERN_SIZE_LIMIT: usize = 256 << 20;
 

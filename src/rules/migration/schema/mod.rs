@@ -148,7 +148,7 @@ impl<'c, 'k> Checker<'c, 'k> {
                 finding.severity = if uses_kustomize { Severity::Info } else { Severity::Warning };
                 finding.fix =
                     Some(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
-            } else if let Some(doubt) = self.doubt(reader, violation) {
+            } else if let Some(doubt) = self.doubt(reader, violation).filter(|_| finding.severity == Severity::Error) {
                 finding.severity = Severity::Warning;
                 finding.message += doubt;
             }

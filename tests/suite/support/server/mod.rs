@@ -14,8 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use api::{Api, Reply};
-pub use process::program;
-use process::{Supervised, free_ports};
+pub use process::{Supervised, free_ports, program};
 
 /// May do anything. The other users have no rights until a test grants some.
 pub const ADMIN: &str = "admin";

@@ -1,0 +1,98 @@
+# The alpha and beta APIs of Kubernetes that are gone or due to go. Releases are minors of Kubernetes 1.
+#
+# A row's releases are those in zz_generated.prerelease-lifecycle.go of k8s.io/api, apiextensions-apiserver and
+# kube-aggregator. `removed` is earlier where the type left the library sooner. For the v1alpha1 of rbac, scheduling and
+# node, which have no such file, it is from Kubernetes' changelogs of 1.23 and 1.24.
+# `sameFields` holds where `successor` takes the same manifest with the same meaning; `unlessEmpty` names a field
+# that means something else there when it is empty. The audit rows are kube-apiserver's own configuration files.
+version: 1
+apis:
+  - {api: admissionregistration.k8s.io/v1alpha1, kinds: [MutatingAdmissionPolicy, MutatingAdmissionPolicyBinding], introduced: 32, deprecated: 35, removed: 38, successor: admissionregistration.k8s.io/v1, successorSince: 36}
+  - {api: admissionregistration.k8s.io/v1alpha1, kinds: [ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding], introduced: 26, deprecated: 29, removed: 32, successor: admissionregistration.k8s.io/v1, successorSince: 30}
+  - {api: admissionregistration.k8s.io/v1beta1, kinds: [MutatingAdmissionPolicy, MutatingAdmissionPolicyBinding], introduced: 34, deprecated: 37, removed: 40, successor: admissionregistration.k8s.io/v1, successorSince: 36, sameFields: true}
+  - {api: admissionregistration.k8s.io/v1beta1, kinds: [MutatingWebhookConfiguration, ValidatingWebhookConfiguration], introduced: 9, deprecated: 16, removed: 22, successor: admissionregistration.k8s.io/v1, successorSince: 16}
+  - {api: admissionregistration.k8s.io/v1beta1, kinds: [ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding], introduced: 28, deprecated: 31, removed: 34, successor: admissionregistration.k8s.io/v1, successorSince: 30, sameFields: true}
+  - {api: apiextensions.k8s.io/v1beta1, kinds: [CustomResourceDefinition], introduced: 7, deprecated: 16, removed: 22, successor: apiextensions.k8s.io/v1, successorSince: 16}
+  - {api: apiregistration.k8s.io/v1beta1, kinds: [APIService], introduced: 7, deprecated: 19, removed: 22, successor: apiregistration.k8s.io/v1, successorSince: 10, sameFields: true}
+  - {api: apps/v1beta1, kinds: [ControllerRevision], introduced: 7, deprecated: 8, removed: 16, successor: apps/v1, successorSince: 9}
+  - {api: apps/v1beta1, kinds: [Deployment], introduced: 6, deprecated: 8, removed: 16, successor: apps/v1, successorSince: 9}
+  - {api: apps/v1beta1, kinds: [StatefulSet], introduced: 5, deprecated: 8, removed: 16, successor: apps/v1, successorSince: 9}
+  - {api: apps/v1beta2, kinds: [ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet], introduced: 8, deprecated: 9, removed: 16, successor: apps/v1, successorSince: 9, sameFields: true}
+  - {api: audit.k8s.io/v1alpha1, kinds: [Event, Policy], introduced: 7, deprecated: 21, removed: 24, successor: audit.k8s.io/v1, successorSince: 12}
+  - {api: audit.k8s.io/v1beta1, kinds: [Event, Policy], introduced: 8, deprecated: 21, removed: 24, successor: audit.k8s.io/v1, successorSince: 12}
+  - {api: auditregistration.k8s.io/v1alpha1, kinds: [AuditSink], removed: 19}
+  - {api: authentication.k8s.io/v1alpha1, kinds: [SelfSubjectReview], introduced: 26, deprecated: 29, removed: 32, successor: authentication.k8s.io/v1, successorSince: 28}
+  - {api: authentication.k8s.io/v1beta1, kinds: [SelfSubjectReview], introduced: 27, deprecated: 30, removed: 33, successor: authentication.k8s.io/v1, successorSince: 28, sameFields: true}
+  - {api: authentication.k8s.io/v1beta1, kinds: [TokenReview], introduced: 4, deprecated: 19, removed: 22, successor: authentication.k8s.io/v1, successorSince: 6, sameFields: true}
+  - {api: authorization.k8s.io/v1beta1, kinds: [LocalSubjectAccessReview, SelfSubjectAccessReview], introduced: 2, deprecated: 19, removed: 22, successor: authorization.k8s.io/v1, successorSince: 19}
+  - {api: authorization.k8s.io/v1beta1, kinds: [SelfSubjectRulesReview], introduced: 8, deprecated: 19, removed: 22, successor: authorization.k8s.io/v1, successorSince: 19}
+  - {api: authorization.k8s.io/v1beta1, kinds: [SubjectAccessReview], introduced: 2, deprecated: 19, removed: 22, successor: authorization.k8s.io/v1, successorSince: 6}
+  - {api: autoscaling/v2beta1, kinds: [HorizontalPodAutoscaler], introduced: 8, deprecated: 22, removed: 25, successor: autoscaling/v2, successorSince: 23}
+  - {api: autoscaling/v2beta2, kinds: [HorizontalPodAutoscaler], introduced: 12, deprecated: 23, removed: 26, successor: autoscaling/v2, successorSince: 23, sameFields: true}
+  - {api: batch/v1beta1, kinds: [CronJob], introduced: 8, deprecated: 21, removed: 25, successor: batch/v1, successorSince: 21, sameFields: true}
+  - {api: batch/v2alpha1, kinds: [CronJob], removed: 21, successor: batch/v1beta1, successorSince: 8, sameFields: true}
+  - {api: certificates.k8s.io/v1alpha1, kinds: [ClusterTrustBundle], introduced: 27, deprecated: 34, removed: 37, successor: certificates.k8s.io/v1, successorSince: 37}
+  - {api: certificates.k8s.io/v1alpha1, kinds: [PodCertificateRequest], introduced: 34, removed: 35, successor: certificates.k8s.io/v1beta1, successorSince: 35}
+  - {api: certificates.k8s.io/v1beta1, kinds: [CertificateSigningRequest], introduced: 12, deprecated: 19, removed: 22, successor: certificates.k8s.io/v1, successorSince: 19}
+  - {api: certificates.k8s.io/v1beta1, kinds: [ClusterTrustBundle], introduced: 33, deprecated: 37, removed: 40, successor: certificates.k8s.io/v1, successorSince: 37}
+  - {api: certificates.k8s.io/v1beta1, kinds: [PodCertificateRequest], introduced: 35, deprecated: 38, removed: 41}
+  - {api: coordination.k8s.io/v1alpha1, kinds: [LeaseCandidate], introduced: 31, removed: 32, successor: coordination.k8s.io/v1beta1, successorSince: 33}
+  - {api: coordination.k8s.io/v1alpha2, kinds: [LeaseCandidate], introduced: 32, deprecated: 35, removed: 38, successor: coordination.k8s.io/v1beta1, successorSince: 33}
+  - {api: coordination.k8s.io/v1beta1, kinds: [Lease], introduced: 12, deprecated: 19, removed: 22, successor: coordination.k8s.io/v1, successorSince: 14, sameFields: true}
+  - {api: coordination.k8s.io/v1beta1, kinds: [LeaseCandidate], introduced: 33, deprecated: 36, removed: 39}
+  - {api: discovery.k8s.io/v1alpha1, kinds: [EndpointSlice], introduced: 16, removed: 21, successor: discovery.k8s.io/v1, successorSince: 21}
+  - {api: discovery.k8s.io/v1beta1, kinds: [EndpointSlice], introduced: 17, deprecated: 21, removed: 25, successor: discovery.k8s.io/v1, successorSince: 21}
+  - {api: events.k8s.io/v1beta1, kinds: [Event], introduced: 8, deprecated: 22, removed: 25, successor: events.k8s.io/v1, successorSince: 19}
+  - {api: extensions/v1beta1, kinds: [DaemonSet, Deployment], introduced: 1, deprecated: 8, removed: 16, successor: apps/v1, successorSince: 9}
+  - {api: extensions/v1beta1, kinds: [Ingress], introduced: 1, deprecated: 14, removed: 22, successor: networking.k8s.io/v1, successorSince: 19}
+  - {api: extensions/v1beta1, kinds: [NetworkPolicy], introduced: 3, deprecated: 9, removed: 16, successor: networking.k8s.io/v1, successorSince: 7, sameFields: true}
+  - {api: extensions/v1beta1, kinds: [PodSecurityPolicy], introduced: 2, deprecated: 11, removed: 16, successor: policy/v1beta1, successorSince: 10}
+  - {api: extensions/v1beta1, kinds: [ReplicaSet], introduced: 2, deprecated: 8, removed: 16, successor: apps/v1, successorSince: 9}
+  - {api: flowcontrol.apiserver.k8s.io/v1alpha1, kinds: [FlowSchema, PriorityLevelConfiguration], introduced: 17, deprecated: 20, removed: 21, successor: flowcontrol.apiserver.k8s.io/v1beta1, successorSince: 20}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta1, kinds: [FlowSchema], introduced: 20, deprecated: 23, removed: 26, successor: flowcontrol.apiserver.k8s.io/v1beta2, successorSince: 23, sameFields: true}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta1, kinds: [PriorityLevelConfiguration], introduced: 20, deprecated: 23, removed: 26, successor: flowcontrol.apiserver.k8s.io/v1beta2, successorSince: 23}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta2, kinds: [FlowSchema], introduced: 23, deprecated: 26, removed: 29, successor: flowcontrol.apiserver.k8s.io/v1beta3, successorSince: 26, sameFields: true}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta2, kinds: [PriorityLevelConfiguration], introduced: 23, deprecated: 26, removed: 29, successor: flowcontrol.apiserver.k8s.io/v1beta3, successorSince: 26}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta3, kinds: [FlowSchema], introduced: 26, deprecated: 29, removed: 32, successor: flowcontrol.apiserver.k8s.io/v1, successorSince: 29, sameFields: true}
+  - {api: flowcontrol.apiserver.k8s.io/v1beta3, kinds: [PriorityLevelConfiguration], introduced: 26, deprecated: 29, removed: 32, successor: flowcontrol.apiserver.k8s.io/v1, successorSince: 29}
+  - {api: networking.k8s.io/v1alpha1, kinds: [ClusterCIDR], introduced: 25, deprecated: 28, removed: 29}
+  - {api: networking.k8s.io/v1alpha1, kinds: [IPAddress], introduced: 27, deprecated: 30, removed: 33, successor: networking.k8s.io/v1, successorSince: 33}
+  - {api: networking.k8s.io/v1alpha1, kinds: [ServiceCIDR], introduced: 29, deprecated: 30, removed: 33, successor: networking.k8s.io/v1, successorSince: 33}
+  - {api: networking.k8s.io/v1beta1, kinds: [IPAddress, ServiceCIDR], introduced: 31, deprecated: 34, removed: 37, successor: networking.k8s.io/v1, successorSince: 33, sameFields: true}
+  - {api: networking.k8s.io/v1beta1, kinds: [Ingress], introduced: 14, deprecated: 19, removed: 22, successor: networking.k8s.io/v1, successorSince: 19}
+  - {api: networking.k8s.io/v1beta1, kinds: [IngressClass], introduced: 18, deprecated: 19, removed: 22, successor: networking.k8s.io/v1, successorSince: 19, sameFields: true}
+  - {api: node.k8s.io/v1alpha1, kinds: [RuntimeClass], removed: 24, successor: node.k8s.io/v1, successorSince: 20}
+  - {api: node.k8s.io/v1beta1, kinds: [RuntimeClass], introduced: 13, deprecated: 22, removed: 25, successor: node.k8s.io/v1, successorSince: 20, sameFields: true}
+  - {api: policy/v1beta1, kinds: [PodDisruptionBudget], introduced: 5, deprecated: 21, removed: 25, successor: policy/v1, successorSince: 21, sameFields: true, unlessEmpty: spec.selector}
+  - {api: policy/v1beta1, kinds: [PodSecurityPolicy], introduced: 10, deprecated: 21, removed: 25}
+  - {api: rbac.authorization.k8s.io/v1alpha1, kinds: [ClusterRole, ClusterRoleBinding, Role, RoleBinding], deprecated: 17, removed: 23, successor: rbac.authorization.k8s.io/v1, successorSince: 8}
+  - {api: rbac.authorization.k8s.io/v1beta1, kinds: [ClusterRole, ClusterRoleBinding, Role, RoleBinding], introduced: 6, deprecated: 17, removed: 22, successor: rbac.authorization.k8s.io/v1, successorSince: 8, sameFields: true}
+  - {api: resource.k8s.io/v1alpha1, kinds: [PodScheduling, ResourceClass], introduced: 26, removed: 27}
+  - {api: resource.k8s.io/v1alpha1, kinds: [ResourceClaim, ResourceClaimTemplate], introduced: 26, removed: 27, successor: resource.k8s.io/v1, successorSince: 34}
+  - {api: resource.k8s.io/v1alpha2, kinds: [PodSchedulingContext, ResourceClass], introduced: 27, removed: 31}
+  - {api: resource.k8s.io/v1alpha2, kinds: [ResourceClaim, ResourceClaimTemplate], introduced: 27, removed: 31, successor: resource.k8s.io/v1, successorSince: 34}
+  - {api: resource.k8s.io/v1alpha2, kinds: [ResourceClaimParameters, ResourceClassParameters], introduced: 30, removed: 31}
+  - {api: resource.k8s.io/v1alpha2, kinds: [ResourceSlice], introduced: 30, removed: 31, successor: resource.k8s.io/v1, successorSince: 34}
+  - {api: resource.k8s.io/v1alpha3, kinds: [DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice], introduced: 31, removed: 34, successor: resource.k8s.io/v1, successorSince: 34}
+  - {api: resource.k8s.io/v1alpha3, kinds: [DeviceTaintRule], introduced: 33, deprecated: 36, removed: 39, successor: resource.k8s.io/v1, successorSince: 37}
+  - {api: resource.k8s.io/v1alpha3, kinds: [PodSchedulingContext], introduced: 31, removed: 32}
+  - {api: resource.k8s.io/v1alpha3, kinds: [ResourcePoolStatusRequest], introduced: 36, deprecated: 39, removed: 42}
+  - {api: resource.k8s.io/v1beta1, kinds: [DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice], introduced: 32, deprecated: 35, removed: 38, successor: resource.k8s.io/v1, successorSince: 34}
+  - {api: resource.k8s.io/v1beta2, kinds: [DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice], introduced: 33, deprecated: 36, removed: 39, successor: resource.k8s.io/v1, successorSince: 34, sameFields: true}
+  - {api: resource.k8s.io/v1beta2, kinds: [DeviceTaintRule], introduced: 36, deprecated: 39, removed: 42, successor: resource.k8s.io/v1, successorSince: 37, sameFields: true}
+  - {api: scheduling.k8s.io/v1alpha1, kinds: [PriorityClass], deprecated: 14, removed: 23, successor: scheduling.k8s.io/v1, successorSince: 14, sameFields: true}
+  - {api: scheduling.k8s.io/v1alpha1, kinds: [Workload], introduced: 35, removed: 36}
+  - {api: scheduling.k8s.io/v1alpha2, kinds: [PodGroup, Workload], introduced: 36, removed: 37}
+  - {api: scheduling.k8s.io/v1beta1, kinds: [PriorityClass], introduced: 11, deprecated: 14, removed: 22, successor: scheduling.k8s.io/v1, successorSince: 14, sameFields: true}
+  - {api: settings.k8s.io/v1alpha1, kinds: [PodPreset], removed: 20}
+  - {api: storage.k8s.io/v1alpha1, kinds: [CSIStorageCapacity], introduced: 19, deprecated: 21, removed: 24, successor: storage.k8s.io/v1, successorSince: 24}
+  - {api: storage.k8s.io/v1alpha1, kinds: [VolumeAttachment], introduced: 9, deprecated: 21, removed: 24, successor: storage.k8s.io/v1, successorSince: 13}
+  - {api: storage.k8s.io/v1alpha1, kinds: [VolumeAttributesClass], introduced: 29, deprecated: 32, removed: 35, successor: storage.k8s.io/v1, successorSince: 34}
+  - {api: storage.k8s.io/v1beta1, kinds: [CSIDriver], introduced: 14, deprecated: 19, removed: 22, successor: storage.k8s.io/v1, successorSince: 18, sameFields: true}
+  - {api: storage.k8s.io/v1beta1, kinds: [CSINode], introduced: 14, deprecated: 17, removed: 22, successor: storage.k8s.io/v1, successorSince: 17, sameFields: true}
+  - {api: storage.k8s.io/v1beta1, kinds: [CSIStorageCapacity], introduced: 21, deprecated: 24, removed: 27, successor: storage.k8s.io/v1, successorSince: 24, sameFields: true}
+  - {api: storage.k8s.io/v1beta1, kinds: [StorageClass], introduced: 4, deprecated: 19, removed: 22, successor: storage.k8s.io/v1, successorSince: 6, sameFields: true}
+  - {api: storage.k8s.io/v1beta1, kinds: [VolumeAttachment], introduced: 10, deprecated: 19, removed: 22, successor: storage.k8s.io/v1, successorSince: 13, sameFields: true}
+  - {api: storage.k8s.io/v1beta1, kinds: [VolumeAttributesClass], introduced: 31, deprecated: 34, removed: 37, successor: storage.k8s.io/v1, successorSince: 34, sameFields: true}
+  - {api: storagemigration.k8s.io/v1alpha1, kinds: [StorageVersionMigration], introduced: 30, deprecated: 33, removed: 35, successor: storagemigration.k8s.io/v1, successorSince: 37}
+  - {api: storagemigration.k8s.io/v1beta1, kinds: [StorageVersionMigration], introduced: 35, deprecated: 37, removed: 40, successor: storagemigration.k8s.io/v1, successorSince: 37}
