@@ -8,6 +8,30 @@ flags:
   - {name: azure-autologin-for-acr, controllers: *reflector, removed: 2.7.0, provider: azure, replaceableFrom: 0.40.0}
   - {name: override-manager, controllers: [kustomize-controller], since: 2.2.0}
   - {name: override-manager, controllers: [helm-controller], since: 2.8.0}
+  - {name: override-manager-before-dry-run, controllers: [kustomize-controller], since: 2.10.0}
+  - {name: concurrent-ssa, controllers: [kustomize-controller], since: 2.1.0}
+  - {name: interval-jitter-percentage, controllers: [source-controller, kustomize-controller, helm-controller], since: 2.1.0}
+  - {name: snapshot-digest-algo, controllers: [helm-controller], since: 2.2.0}
+  - {name: export-http-path-metrics, controllers: [notification-controller], since: 2.4.0}
+  - {name: gc-interval, controllers: *reflector, since: 2.6.0}
+  - name: token-cache-max-size
+    controllers: &caching [source-controller, kustomize-controller, notification-controller, image-reflector-controller, image-automation-controller]
+    since: 2.6.0
+  - {name: token-cache-max-duration, controllers: *caching, since: 2.6.0}
+  - {name: token-cache-max-size, controllers: [helm-controller], since: 2.7.0}
+  - {name: token-cache-max-duration, controllers: [helm-controller], since: 2.7.0}
+  - {name: sops-age-secret, controllers: [kustomize-controller], since: 2.7.0}
+  - {name: default-decryption-service-account, controllers: [kustomize-controller], since: 2.7.0}
+  - {name: default-kubeconfig-service-account, controllers: [kustomize-controller, helm-controller], since: 2.7.0}
+  - name: default-service-account
+    controllers: [source-controller, notification-controller, image-reflector-controller, image-automation-controller]
+    since: 2.7.0
+  - {name: watch-configs-label-selector, controllers: [kustomize-controller, helm-controller, notification-controller], since: 2.7.0}
+  - {name: requeue-dependency, controllers: *reflector, since: 2.7.3}
+  - {name: custom-apply-stage-kinds, controllers: [kustomize-controller], since: 2.8.0}
+  - {name: http-timeout, controllers: [helm-controller], since: 2.8.8}
+  - {name: sops-vault-configmap, controllers: [kustomize-controller], since: 2.9.0}
+  - {name: storage-compression-threshold, controllers: *reflector, since: 2.9.0}
 
 # The Flux Operator lets these fields name its own kinds (its internal/builder/profiles.go).
 operator:

@@ -84,6 +84,9 @@ operator:
   2.9.4: 0.58.0
   2.10.0: 0.62.0
 
+# From this operator on, an artifact cannot bring a minor that the operator does not hold.
+operatorKeepsToItsMinors: 0.54.0
+
 # The Terraform provider fluxcd/flux: the Flux that each version embeds. Later providers are unknown.
 terraformProvider:
   1.0.0: 2.0.0

@@ -274,6 +274,10 @@ constraints:
     since: 2.9.0
     when: [{field: spec.secretRef}, {field: spec.type, oneOf: [generic-oidc]}]
     message: the type generic-oidc takes no `secretRef`
+  - kinds: [Receiver]
+    since: 2.9.0
+    when: [{field: spec.type, oneOf: [generic-oidc]}, {field: spec.oidcProviders, absent: true}]
+    message: the type generic-oidc needs `oidcProviders`
   - kinds: [ImagePolicy]
     since: 2.6.0
     versions: [v1beta2, v1]

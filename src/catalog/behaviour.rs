@@ -1,27 +1,42 @@
-//! What changes with a release although the schema does not: `rules/behaviours.yaml`.
+//! What changes with a release although the schema does not: `rules/behaviours.yaml` and `rules/faults.yaml`.
 
 use std::collections::BTreeMap;
 
 use semver::Version;
 use serde::Deserialize;
 
-use super::condition::{Condition, Pattern};
-use crate::yaml::Node;
+use super::affected::Affected;
+use super::condition::Pattern;
+use super::{Catalog, short};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Behaviours {
     pub behaviours: Vec<Behaviour>,
+    #[serde(default)]
     pub cloud_registries: BTreeMap<String, Pattern>,
+}
+
+impl Behaviours {
+    /// The fault that a finding's `change` names.
+    pub fn fault(&self, change: Option<&str>) -> Option<&Behaviour> {
+        let id: &str = change?;
+        self.behaviours.iter().find(|behaviour| behaviour.is_fault() && behaviour.id == id)
+    }
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Behaviour {
     pub id: String,
+    /// The first release that has it.
     pub release: Version,
     /// The release in which it stops mattering.
     pub until: Option<Version>,
+    /// It is a fault, and this is the first release without it.
+    pub mended_in: Option<Version>,
+    /// Where upstream shows it, as a path on GitHub.
+    pub source: String,
     /// The first release on which the advice can be followed.
     pub possible_from: Option<Version>,
     pub change: String,
@@ -34,9 +49,12 @@ pub struct Behaviour {
     /// It can restart pods, reinstall a release or repeat work, which a plan's summary says.
     #[serde(default)]
     pub disrupts: bool,
-    /// Which objects it hits. Without this or `rule` it cannot be detected, and only plans and notes show it.
+    /// What it hits. Without this or `rule` it cannot be detected, and only plans and notes show it.
     #[serde(default)]
     pub affects: Vec<Affected>,
+    /// `affects` sees only some of what it hits, so plans and notes show it in any case.
+    #[serde(default)]
+    pub partly: bool,
     /// The rule that detects it in code.
     pub rule: Option<super::Rule>,
     /// It matters only to users of one of these kinds.
@@ -48,12 +66,47 @@ pub struct Behaviour {
 }
 
 impl Behaviour {
+    /// Whether the lack of a finding shows that it hits nothing.
     pub fn is_detectable(&self) -> bool {
-        self.rule.is_some() || !self.affects.is_empty()
+        !self.partly && (self.rule.is_some() || !self.affects.is_empty())
     }
 
     pub fn concerns(&self, uses_kind: impl Fn(&str) -> bool) -> bool {
         self.kinds.is_empty() || self.kinds.iter().any(|kind| uses_kind(kind))
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.mended_in.is_some()
+    }
+
+    pub fn is_in(&self, release: &Version) -> bool {
+        self.release <= *release && self.mended_in.as_ref().or(self.until.as_ref()).is_none_or(|end| release < end)
+    }
+
+    /// Whether going from one release to the other brings it.
+    pub fn arrives(&self, from: &Version, to: &Version) -> bool {
+        !self.is_in(from) && self.is_in(to)
+    }
+
+    /// The releases that have it: `2.7`, or for a fault `2.9.1` or `2.5.0 to 2.7.3`.
+    pub fn releases(&self, catalog: &Catalog) -> String {
+        if !self.is_fault() {
+            return short(&self.release);
+        }
+        let last = catalog.releases().iter().rfind(|release| self.is_in(&release.version));
+        match last.filter(|last| last.version != self.release) {
+            Some(last) => format!("{} to {}", self.release, last.version),
+            None => self.release.to_string(),
+        }
+    }
+
+    /// What changes and when, as a finding or a plan says it.
+    pub fn statement(&self, catalog: &Catalog) -> String {
+        let (releases, change) = (self.releases(catalog), &self.change);
+        match &self.mended_in {
+            Some(mended) => format!("In Flux {releases}: {change} Flux {mended} mends that."),
+            None => format!("From Flux {releases}: {change}"),
+        }
     }
 }
 
@@ -67,57 +120,6 @@ pub enum Effect {
     Changes,
     /// The object stops working.
     Breaks,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Affected {
-    pub kind: String,
-    /// A finding points at the field of the first.
-    pub when: Vec<Condition>,
-    /// The Secret of `spec.secretRef` has one of these keys.
-    #[serde(default)]
-    pub secret_has: Vec<String>,
-    /// The Secret of `spec.secretRef` lacks one of these keys.
-    #[serde(default)]
-    pub secret_lacks: Vec<String>,
-    /// What other objects must show besides.
-    #[serde(default)]
-    pub only_if: Vec<Circumstance>,
-    /// It hits nearly every object of the kind, so one finding stands for all.
-    #[serde(default)]
-    pub once: bool,
-    pub set: Option<Assignment>,
-    /// A field that `fix --unsafe` deletes.
-    pub delete: Option<String>,
-}
-
-/// A fact that lies outside the affected object.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Circumstance {
-    /// Its ServiceAccount has none.
-    NoPullSecret,
-    /// No FluxInstance has the operator set up object-level identity.
-    NoOperatorIdentity,
-    /// Its controller is not granted `create` on serviceaccounts/token.
-    NoTokenPermission,
-    /// The ConfigMap of its `kubeConfig` has `audiences`, and the ServiceAccount the annotations that replace it.
-    AudiencesBesideAnnotations,
-}
-
-impl Affected {
-    pub fn reads_secret(&self) -> bool {
-        !self.secret_has.is_empty() || !self.secret_lacks.is_empty()
-    }
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Assignment {
-    pub field: String,
-    pub value: Node,
-    pub safe: bool,
 }
 
 #[derive(Debug, Deserialize)]

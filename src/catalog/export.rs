@@ -41,9 +41,9 @@ impl Catalog {
         let own_schemas = self.schemas.to_lines();
         let lines = update.schemas.lines().chain(own_schemas.lines());
         self.schemas = Schemas::from_lines(lines.map(|line| line.to_owned().into()))?;
-        for release in releases.into_iter().filter(|release| release.coverage != Coverage::Partial) {
+        for release in releases.into_iter().filter(|release| !release.coverage.is_entered()) {
             match self.releases.binary_search_by(|known| known.version.cmp(&release.version)) {
-                Ok(index) if self.releases[index].coverage != Coverage::Partial => continue,
+                Ok(index) if !self.releases[index].coverage.is_entered() => continue,
                 Ok(index) => self.releases[index] = Release { coverage: Coverage::Full, ..release },
                 Err(index) => self.releases.insert(index, release),
             }

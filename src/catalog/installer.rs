@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde::Deserialize;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Installers {
     community_chart: BTreeMap<Version, Version>,
     /// By Flux release.
     operator: BTreeMap<Version, Version>,
+    /// From this operator on, an artifact cannot bring a minor that the operator does not hold.
+    pub operator_keeps_to_its_minors: Version,
     terraform_provider: BTreeMap<Version, Version>,
 }
 

@@ -1,5 +1,6 @@
 //! What each Flux release serves, stores, needs and changes, loaded from `rules/`.
 
+mod affected;
 mod amendment;
 mod behaviour;
 mod by_kind;
@@ -23,7 +24,8 @@ use anyhow::{Context, Result, bail};
 use semver::Version;
 use serde::de::DeserializeOwned;
 
-pub use behaviour::{Affected, Behaviour, Behaviours, Circumstance, Effect};
+pub use affected::{Affected, Circumstance, Related};
+pub use behaviour::{Behaviour, Behaviours, Effect};
 pub use by_kind::{ByKind, GroupKind, KindName};
 pub use condition::Condition;
 pub use controller::{CONTROLLERS, Flag, Switches};
@@ -67,9 +69,25 @@ fn embedded<T: DeserializeOwned>(text: &str) -> T {
     crate::yaml::from_data_file("rules/", text).expect("the embedded rules are valid")
 }
 
+/// Likewise for a table that the build script has turned into JSON.
+macro_rules! compiled {
+    ($table:literal) => {
+        serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/", $table, ".json"))).expect(concat!(
+            "rules/",
+            $table,
+            ".yaml is valid"
+        ))
+    };
+}
+
 impl Catalog {
     pub fn behaviours(&self) -> &'static Behaviours {
-        static LOADED: LazyLock<Behaviours> = LazyLock::new(|| embedded(include_str!("../../rules/behaviours.yaml")));
+        static LOADED: LazyLock<Behaviours> = LazyLock::new(|| {
+            let mut all: Behaviours = compiled!("behaviours");
+            let faults: Behaviours = compiled!("faults");
+            all.behaviours.extend(faults.behaviours);
+            all
+        });
         &LOADED
     }
 
@@ -80,7 +98,7 @@ impl Catalog {
     }
 
     pub fn switches(&self) -> &'static Switches {
-        static LOADED: LazyLock<Switches> = LazyLock::new(|| embedded(include_str!("../../rules/controllers.yaml")));
+        static LOADED: LazyLock<Switches> = LazyLock::new(|| compiled!("controllers"));
         &LOADED
     }
 
@@ -214,7 +232,9 @@ mod tests {
             );
         }
         for affected in catalog.behaviours().behaviours.iter().flat_map(|behaviour| &behaviour.affects) {
-            named.extend(affected.when.iter().map(|test| (affected.kind.as_str(), test.field.clone())));
+            let Some(kind) = &affected.kind else { continue };
+            let fields = affected.when.iter().flat_map(Condition::fields).filter(|field| field.starts_with("spec"));
+            named.extend(fields.map(|field| (kind.as_str(), field)));
         }
         named.retain(|(kind, field)| !ever_declared(&catalog, kind, field));
         assert_eq!(named, []);
@@ -236,7 +256,11 @@ mod tests {
     fn embedded_tables_name_known_releases_and_controllers() {
         let catalog = Catalog::built_in().unwrap();
         for behaviour in &catalog.behaviours().behaviours {
-            catalog.resolve(&behaviour.release.to_string()).unwrap();
+            for release in [&behaviour.until, &behaviour.mended_in].into_iter().flatten().chain([&behaviour.release]) {
+                catalog.resolve(&release.to_string()).unwrap();
+            }
+            assert!(behaviour.is_in(&behaviour.release), "{}", behaviour.id);
+            assert!(behaviour.kinds.iter().all(|kind| catalog.kind(kind).is_some()), "{}", behaviour.id);
         }
         assert!(catalog.switches().gates.keys().all(|name| CONTROLLERS.contains(&name.as_str())));
         assert_eq!(catalog.installers().flux_in_chart(&Version::new(2, 14, 1)), Some(&Version::new(2, 4, 0)));

@@ -66,8 +66,17 @@ pub enum Coverage {
     Full,
     /// Entered without CRDs of its own.
     Partial,
+    /// Entered without CRD files, with every change of their schemas.
+    Amended,
     /// Derived by `catalog update`: it has schemas, but no behaviour notes.
     Learnt,
+}
+
+impl Coverage {
+    /// No manifests of the release were imported, so a controller's version or a feature gate may be missing.
+    pub fn is_entered(self) -> bool {
+        matches!(self, Coverage::Partial | Coverage::Amended)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

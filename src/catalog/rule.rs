@@ -90,6 +90,7 @@ rules! {
     NotInGit "not-in-git" Storage,
     ObjectMissing "object-missing" Drift,
     OperatorChild "operator-child" Drift,
+    OperatorSkew "operator-skew" Skew,
     PlaceholderField "placeholder-field" Drift,
     ReloaderStrategy "reloader-strategy" Drift,
     ReplicasAutoscaled "replicas-autoscaled" Drift,
@@ -125,7 +126,12 @@ impl Rule {
     pub fn is_handled_by_plan(self) -> bool {
         matches!(
             self,
-            Rule::StoredVersion | Rule::KubernetesSkew | Rule::EndOfLife | Rule::ControllerSkew | Rule::CliUnpinned
+            Rule::StoredVersion
+                | Rule::KubernetesSkew
+                | Rule::EndOfLife
+                | Rule::ControllerSkew
+                | Rule::OperatorSkew
+                | Rule::CliUnpinned
         )
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::faults::Faults;
 use super::item::{is_automatic, items, merged};
 use super::shared::{SharedFiles, concerns};
 use super::site::{Site, names, on_each};
 use super::stop::Stop;
 use super::upgrade::Batch;
 use super::{Concern, Hop, Item, Options, Step, StepKind, Wave, distance};
-use crate::catalog::{Effect, LooseVersion, Release, Rule, Topic, short};
+use crate::catalog::{Effect, LooseVersion, Release, Rule, Topic};
 use crate::finding::{Finding, Severity};
 use crate::rules::Context;
 use crate::shell::{Backup, Remote};
@@ -22,6 +23,8 @@ pub struct Planner<'c> {
     shared: SharedFiles,
     /// The findings that no step has taken yet.
     open: Vec<&'c Finding>,
+    /// Likewise, but they matter only on some releases.
+    faults: Faults<'c>,
     /// The kinds and versions that the files will use by now.
     pub used: BTreeSet<(&'c str, &'c str)>,
     pub has_several_releases: bool,
@@ -40,6 +43,7 @@ impl<'c> Planner<'c> {
     pub fn new(
         context: &'c Context<'c>,
         findings: &'c [Finding],
+        faults: Faults<'c>,
         options: &'c Options,
         waves: &'c [Wave],
         sites: &[Site<'c>],
@@ -48,13 +52,17 @@ impl<'c> Planner<'c> {
         let used = manifests
             .map(|manifest| manifest.api)
             .filter(|api| context.catalog.flux_kind(api.group, api.kind).is_some());
-        let open = findings.iter().filter(|finding| !finding.rule.is_handled_by_plan());
+        let open = findings.iter().filter(|finding| {
+            !finding.rule.is_handled_by_plan()
+                && context.catalog.behaviours().fault(finding.change.as_deref()).is_none()
+        });
         Self {
             context,
             options,
             waves,
             shared: SharedFiles::new(context.inventory, sites),
             open: open.collect(),
+            faults,
             used: used.map(|api| (api.kind, api.version)).collect(),
             has_several_releases: context.all_readers().len() > 1,
         }
@@ -93,6 +101,7 @@ impl<'c> Planner<'c> {
                 && (finding.rule != Rule::ManagedFieldsVersion
                     || !finding.object.as_ref().is_some_and(|object| object.api_version.contains("fluxcd.io")))
         });
+        before.extend(self.faults.take(group, &to.version));
         let (worth_knowing, before): (Vec<&Finding>, Vec<&Finding>) = before
             .into_iter()
             .partition(|finding| finding.rule == Rule::BehaviourChange && finding.severity < Severity::Error);
@@ -122,7 +131,15 @@ impl<'c> Planner<'c> {
             let mut own: Vec<Step> = Vec::from_iter(self.storage(wave, to, &stored));
             own.extend(self.kubernetes(wave, to));
             let items = [with_upgrade(&due.with_upgrade, wave, later), std::mem::take(&mut changes)].concat();
-            let (upgrade, landed) = self.upgrade(&Batch { sites: wave, earlier, later, to, backup: &backup }, items);
+            let (mut upgrade, landed) =
+                self.upgrade(&Batch { sites: wave, earlier, later, to, backup: &backup }, items);
+            // An installer that lacks the release brings another patch, which may have faults of its own.
+            if let Some(step) = upgrade.iter_mut().find(|step| step.kind == StepKind::Upgrade) {
+                let others =
+                    wave.iter().zip(&landed).filter(|(_, landed)| landed.has_patch && landed.version != to.version);
+                let faults = others.flat_map(|(site, landed)| self.faults.take(&[site], &landed.version));
+                step.items.extend(super::item::items(&faults.collect::<Vec<&Finding>>()));
+            }
             let name: Option<String> = (self.waves.len() > 1).then(|| self.waves[wave[0].wave].name.clone());
             steps.extend(own.into_iter().chain(upgrade).map(|step| Step { wave: name.clone(), ..step }));
             lands.extend(landed);
@@ -154,12 +171,13 @@ impl<'c> Planner<'c> {
     pub fn finish(&mut self, sites: &[Site<'c>], has_hops: bool) -> Vec<Step> {
         let target = self.context.target.release;
         let group: Vec<&Site<'c>> = sites.iter().filter(|site| site.release.version == target.version).collect();
-        let left = self.take(|finding| {
+        let mut left = self.take(|finding| {
             finding.location.is_some()
                 && finding.drift.is_none()
                 && finding.rule.topic() != Topic::Skew
                 && (finding.severity == Severity::Error || is_automatic(finding))
         });
+        left.extend(self.faults.take(&group, &target.version).into_iter().filter(|it| it.severity == Severity::Error));
         let left: Vec<&Finding> =
             left.into_iter().filter(|finding| !has_hops || finding.severity > Severity::Info).collect();
         let mut steps: Vec<Step> = self.git_with_preparation(&group, (target, target), &left);
@@ -177,7 +195,7 @@ impl<'c> Planner<'c> {
         let inventory = self.context.inventory;
         let has_input = self.options.files.is_some() || !inventory.clusters.is_empty();
         let all = self.context.catalog.behaviours().behaviours.iter();
-        let crossed = all.filter(|behaviour| from.version < behaviour.release && behaviour.release <= to.version);
+        let crossed = all.filter(|behaviour| behaviour.arrives(&from.version, &to.version));
         let unseen = crossed.filter(|behaviour| {
             let comes_from_before = behaviour
                 .only_from_before
@@ -185,17 +203,16 @@ impl<'c> Planner<'c> {
                 .is_none_or(|limit| group.iter().any(|site| site.installed < *limit));
             comes_from_before
                 && if has_input {
-                    !behaviour.is_detectable() && behaviour.concerns(|kind| inventory.has_kind(kind))
+                    !behaviour.is_detectable()
+                        && behaviour.concerns(|kind| inventory.has_kind(kind))
+                        && !found.iter().any(|finding| finding.change.as_ref() == Some(&behaviour.id))
                 } else {
                     behaviour.effect != Effect::Note || behaviour.rule.is_some() || !behaviour.lasting
                 }
         });
         let unseen = unseen.map(|behaviour| {
             let concern = if behaviour.disrupts { Concern::Disrupts } else { Concern::Information };
-            Item::new(
-                concern,
-                format!("From Flux {}: {} {}", short(&behaviour.release), behaviour.change, behaviour.advice),
-            )
+            Item::new(concern, format!("{} {}", behaviour.statement(self.context.catalog), behaviour.advice))
         });
         merged(items(found).into_iter().chain(unseen))
     }

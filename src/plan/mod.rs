@@ -1,6 +1,7 @@
 //! Findings to ordered steps. No I/O.
 
 mod document;
+mod faults;
 pub mod gate;
 mod hop;
 mod installer;
@@ -27,6 +28,7 @@ use crate::finding::{Finding, counted, listed, sentence};
 use crate::inventory::Install;
 use crate::rules::{Context, Output};
 use crate::shell::Access;
+use faults::Faults;
 use route::Window;
 use site::{Site, controllers_in_use, kinds_of};
 
@@ -92,9 +94,11 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
     sites.iter_mut().zip(&order.wave_of).for_each(|(site, wave)| site.wave = *wave);
     sites.sort_by_key(|site| site.wave);
     let windows = windows(&output.findings);
-    let mut planner = hop::Planner::new(context, &output.findings, options, &order.waves, &sites);
+    let on_the_way: Vec<Finding> = crate::rules::faults_on_the_way(context);
+    let faults = Faults::among(context.catalog, output.findings.iter().chain(&on_the_way));
+    let mut planner = hop::Planner::new(context, &output.findings, faults.clone(), options, &order.waves, &sites);
     let mut hops: Vec<Hop> = Vec::new();
-    while let Some(stop) = stop::next(context, &sites, &windows, options.every_minor)? {
+    while let Some(stop) = stop::next(context, &sites, &windows, &faults, options.every_minor)? {
         hops.push(planner.hop(&mut sites, stop));
     }
     let mut steps = planner.finish(&sites, !hops.is_empty());

@@ -1,10 +1,10 @@
-//! The fewest hops that the API server and the field rewrites allow.
+//! The fewest hops that the API server and the field rewrites allow, around the releases with a fault.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use semver::Version;
 
-use crate::catalog::{Catalog, Release, minor_of, short};
+use crate::catalog::{Behaviour, Catalog, Release, minor_of, short};
 use crate::finding::listed;
 
 /// A rewrite that is possible from one release and needed before another.
@@ -20,11 +20,30 @@ pub struct Route<'c> {
     target: &'c Release,
     kinds: BTreeSet<&'c str>,
     windows: Vec<Window>,
+    /// Those that would hit the cluster.
+    faults: Vec<&'c Behaviour>,
 }
 
 impl<'c> Route<'c> {
     pub fn new(catalog: &'c Catalog, target: &'c Release, kinds: BTreeSet<&'c str>, windows: Vec<Window>) -> Self {
-        Self { catalog, target, kinds, windows }
+        Self { catalog, target, kinds, windows, faults: Vec::new() }
+    }
+
+    pub fn avoiding(self, faults: Vec<&'c Behaviour>) -> Self {
+        Self { faults, ..self }
+    }
+
+    /// One that the cluster already lives with is no reason to avoid a release.
+    fn new_fault(&self, from: &Release, to: &Release) -> Option<&'c Behaviour> {
+        self.faults.iter().copied().find(|fault| fault.arrives(&from.version, &to.version))
+    }
+
+    /// The newest patch of a minor that brings no fault, or else its newest.
+    fn landing(&self, from: &Release, last: &'c Release) -> &'c Release {
+        let patches =
+            self.catalog.releases().iter().rev().filter(|it| minor_of(&it.version) == minor_of(&last.version));
+        let mut released = patches.filter(|release| release.version.pre.is_empty());
+        released.find(|release| self.new_fault(from, release).is_none()).unwrap_or(last)
     }
 
     /// Why one hop cannot go from `from` to `to`. Objects can be migrated only as far as `from` stores them.
@@ -55,11 +74,18 @@ impl<'c> Route<'c> {
             .filter(|release| release.version > to.version && release.version <= self.target.version);
         match beyond.next() {
             None => "this is the target".to_owned(),
-            Some(next) => self.obstacle(from, next).unwrap_or_else(|| "one minor at a time".to_owned()),
+            Some(next) => self.obstacle(from, next).unwrap_or_else(|| {
+                let last: &Release = self.catalog.last_patch(minor_of(&next.version)).unwrap_or(next);
+                match self.new_fault(from, last).filter(|_| last.version < self.target.version) {
+                    Some(fault) => format!("Flux {} would bring the fault {}", fault.releases(self.catalog), fault.id),
+                    None => "one minor at a time".to_owned(),
+                }
+            }),
         }
     }
 
-    /// The releases to land on after `from`, the target last. Of routes equally short, the one that goes furthest first.
+    /// The releases to land on after `from`, the target last: as few with a fault as can be, then as few as can be.
+    /// Of equal routes, the one that goes furthest first.
     pub fn stops(&self, from: &Release, every_minor: bool) -> Option<Vec<&'c Release>> {
         let is_between = |release: &&Release| {
             minor_of(&from.version) < minor_of(&release.version)
@@ -69,27 +95,24 @@ impl<'c> Route<'c> {
             .catalog
             .last_patches()
             .filter(is_between)
+            .map(|last| self.landing(from, last))
             .chain([self.target])
             .filter(|release| release.version > from.version)
             .collect();
         if every_minor || landings.is_empty() {
             return Some(landings);
         }
-        let mut seen: BTreeSet<&Version> = BTreeSet::new();
-        let mut routes: VecDeque<Vec<&'c Release>> = VecDeque::from([Vec::new()]);
-        while let Some(route) = routes.pop_front() {
-            let here = route.last().copied().unwrap_or(from);
-            for next in
-                landings.iter().rev().filter(|next| next.version > here.version && self.obstacle(here, next).is_none())
-            {
-                let longer = [route.as_slice(), &[*next]].concat();
-                if next.version == self.target.version {
-                    return Some(longer);
-                }
-                routes.extend(seen.insert(&next.version).then_some(longer));
-            }
+        // From each landing, the last first: the faulty stops on the best way on, and that way.
+        let mut onward: Vec<(usize, Vec<&'c Release>)> = vec![(0, vec![self.target])];
+        let best_from = |here: &Release, onward: &[(usize, Vec<&'c Release>)]| {
+            let open = onward.iter().filter(|(_, way)| self.obstacle(here, way[0]).is_none());
+            open.min_by_key(|(faults, way)| (*faults, way.len())).cloned()
+        };
+        for here in landings.iter().rev().skip(1) {
+            let Some((faults, way)) = best_from(here, &onward) else { continue };
+            onward.push((faults + usize::from(self.new_fault(from, here).is_some()), [vec![*here], way].concat()));
         }
-        None
+        best_from(from, &onward).map(|(_, way)| way)
     }
 }
 

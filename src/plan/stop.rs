@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
+use super::faults::Faults;
 use super::route::{Route, Window};
 use super::site::Site;
 use crate::catalog::Release;
@@ -21,16 +22,19 @@ pub fn next<'c>(
     context: &Context<'c>,
     sites: &[Site<'c>],
     windows: &[Window],
+    faults: &Faults<'c>,
     every_minor: bool,
 ) -> Result<Option<Stop<'c>>> {
     let target: &Release = context.target.release;
-    let route = |site: &Site<'c>| Route::new(context.catalog, target, site.kinds.clone(), windows.to_vec());
+    let route = |site: &Site<'c>| {
+        Route::new(context.catalog, target, site.kinds.clone(), windows.to_vec()).avoiding(faults.of(site))
+    };
     // In a fleet most clusters are alike, and share the search.
     let mut searched: BTreeMap<_, &'c Release> = BTreeMap::new();
     let mut wanted: Vec<(usize, &'c Release)> = Vec::new();
     for (index, site) in sites.iter().enumerate().filter(|(_, site)| site.release.version < target.version) {
         let stored: Vec<_> = site.kinds.iter().map(|kind| (*kind, site.release.storage(kind))).collect();
-        let key = (&site.release.version, stored);
+        let key = (&site.release.version, stored, Vec::from_iter(faults.of(site).iter().map(|fault| &fault.id)));
         let search = || route(site).stops(site.release, every_minor)?.first().copied();
         let Some(stop) = searched.get(&key).copied().or_else(search) else {
             let obstacle: String = route(site).obstacle(site.release, target).unwrap_or_default();

@@ -137,7 +137,10 @@ impl<'c> Subject<'c> {
 
     /// Points a finding at a field, or at the live object.
     pub fn locate(&self, finding: Finding, field: &str) -> Finding {
-        let place: Option<Place<'c>> = self.place(field);
+        self.locate_at(finding, self.place(field))
+    }
+
+    pub fn locate_at(&self, finding: Finding, place: Option<Place<'c>>) -> Finding {
         let finding: Finding = self.own(finding, place.as_ref());
         match place {
             Some(place) => finding.at(place.location()).in_unit(Unit::of(&place)),

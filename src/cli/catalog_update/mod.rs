@@ -98,7 +98,7 @@ async fn learn_from_github(args: &Args, catalog: &mut Catalog) -> Result<Vec<Ver
     let oldest_minor = catalog.last_patches().rev().take(MINORS_STILL_PATCHED).last().map(|it| minor_of(&it.version));
     let is_new = |version: &Version| {
         let known = catalog.at(version);
-        Some(minor_of(version)) >= oldest_minor && (known.version != *version || known.coverage == Coverage::Partial)
+        Some(minor_of(version)) >= oldest_minor && (known.version != *version || known.coverage.is_entered())
     };
     let mut releases = github::releases(&downloader, args.mirror.as_ref().unwrap_or(&args.api_url)).await?;
     releases.retain(|version, _| is_new(version));

@@ -130,6 +130,11 @@ impl Install {
         self.claim.as_ref().map(|(version, _)| version)
     }
 
+    /// The user named no other release than the one that was detected.
+    pub fn is_as_detected(&self) -> bool {
+        !self.is_assumed
+    }
+
     /// Neither the user nor the cluster says that it runs another release than Git does.
     pub fn is_as_in_git(&self) -> bool {
         !self.is_assumed && (self.live.is_none() || self.in_git.as_ref().is_some_and(|git| git.version == self.version))

@@ -1,150 +1,171 @@
-//! What the objects around a Flux object say about a behaviour change: its accounts, its RBAC, its operator.
+//! What lies around an object and bears on a behaviour change: other objects, its Kustomization, RBAC, the operator.
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use crate::catalog::Circumstance;
-use crate::inventory::{FileId, Install, Place, SourceFile};
-use crate::rules::subject::Subject;
+use super::candidate::{Candidate, is_in};
+use super::neighbours::{Neighbours, may_be_in};
+use super::permissions::{Account, Permission, grants};
+use crate::catalog::{Circumstance, Related};
+use crate::inventory::{Applier, FileId, Install, Place, SourceFile, State};
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
 
-const TOKENS: &str = "serviceaccounts/token";
-const CREDENTIAL: &str = "credential.auth.fluxcd.io/";
-/// A file with none of these words has nothing to say.
-const SIGNS: [&str; 7] = [
-    TOKENS,
-    CREDENTIAL,
-    "RoleBinding",
-    "imagePullSecrets",
-    "audiences",
-    "objectLevelWorkloadIdentity",
-    "objectIdentityRBAC",
-];
+const TOKENS: Permission<'static> = Permission { verb: "create", resource: "serviceaccounts/token" };
+const IDENTITY_SETTINGS: [&str; 2] = ["objectLevelWorkloadIdentity", "objectIdentityRBAC"];
+/// The role of all controllers, which an upgrade replaces.
+const FLUX_ROLE: &str = "crd-controller";
 
 pub struct Surroundings<'c> {
     context: &'c Context<'c>,
-    by_kind: HashMap<&'c str, Vec<Place<'c>>>,
+    objects: Neighbours<'c>,
     /// The files that turn object-level identity on in a FluxInstance, in its chart's values or in a patch file.
-    operator_identity: Vec<FileId>,
+    operator_identity: OnceCell<Vec<FileId>>,
     /// The patches that give the permission back to the role of all controllers.
-    role_patches: Vec<FileId>,
+    role_patches: OnceCell<Vec<FileId>>,
+    /// The answers that are the same for every candidate, by the address of the question.
+    absences: RefCell<HashMap<usize, bool>>,
 }
 
 fn is_read_by(install: &Install, file: FileId) -> bool {
     install.reads.is_empty() || install.has_file(file)
 }
 
+/// The known strings that a field with `[]` names.
+fn texts<'n>(object: &'n Node, field: &str) -> Vec<&'n str> {
+    object.select(field).into_iter().filter(|(_, it)| !it.is_unknown()).filter_map(|(_, it)| it.as_str()).collect()
+}
+
 fn turns_identity_on(cluster: &Node) -> bool {
-    ["objectLevelWorkloadIdentity", "objectIdentityRBAC"].iter().any(|key| cluster.at(key).as_bool() == Some(true))
-}
-
-/// A namespace that is left out may be set by an overlay.
-fn may_be_in(object: &Node, path: &str, namespace: Option<&str>) -> bool {
-    object.str_at(path).zip(namespace).is_none_or(|(own, wanted)| own == wanted)
-}
-
-fn grants_tokens(role: &Node) -> bool {
-    role.at("rules").items().iter().any(|rule| {
-        let has = |key: &str, wanted: &str| {
-            rule.at(key).items().iter().filter_map(Node::as_str).any(|item| item == wanted || item == "*")
-        };
-        has("apiGroups", "") && has("resources", TOKENS) && has("verbs", "create")
-    })
+    IDENTITY_SETTINGS.iter().any(|key| cluster.at(key).as_bool() == Some(true))
 }
 
 impl<'c> Surroundings<'c> {
     pub fn new(context: &'c Context<'c>) -> Self {
-        // What Flux's own manifests grant goes with the upgrade that replaces them.
-        let is_telling = |file: &&SourceFile| {
-            let is_flux_itself = || file.mentions("kind: CustomResourceDefinition") && file.mentions("crd-controller");
-            !file.is_prose() && SIGNS.iter().any(|sign| file.mentions(sign)) && !is_flux_itself()
-        };
-        let files: Vec<&SourceFile> = context.inventory.repository.files().par_iter().filter(is_telling).collect();
-        let objects: Vec<Place<'c>> = files.par_iter().flat_map_iter(|file| Place::objects(file)).collect();
-        let has_identity = |object: &&Place<'_>| {
-            let paths = ["spec.cluster", "spec.values.instance.cluster", "instance.cluster"];
-            paths.iter().any(|path| turns_identity_on(object.node.at(path)))
-        };
-        let is_role_patch = |file: &&&SourceFile| {
-            let is_overlay: bool =
-                !context.inventory.graph.configured_by(file.id).is_empty() || file.mentions("FluxInstance");
-            is_overlay && file.mentions(TOKENS) && file.mentions("crd-controller")
-        };
-        let operator_identity: Vec<FileId> = objects.iter().filter(has_identity).map(|it| it.file.id).collect();
-        let mut by_kind: HashMap<&str, Vec<Place<'c>>> = HashMap::new();
-        for object in objects {
-            by_kind.entry(object.node.str_at("kind").unwrap_or_default()).or_default().push(object);
+        Self {
+            context,
+            objects: Neighbours::new(context),
+            operator_identity: OnceCell::new(),
+            role_patches: OnceCell::new(),
+            absences: RefCell::default(),
         }
-        let role_patches: Vec<FileId> = files.iter().filter(is_role_patch).map(|file| file.id).collect();
-        Self { context, by_kind, operator_identity, role_patches }
     }
 
-    /// Whether it holds in at least one of the reader's clusters.
-    pub fn show(&self, circumstance: Circumstance, subject: &Subject<'_>, reader: &Reader<'_>) -> bool {
-        let namespace: Option<&str> = subject.node.str_at("metadata.namespace");
-        reader.installs.iter().any(|install| match circumstance {
-            Circumstance::NoPullSecret => {
-                let name: Option<&str> = subject.node.str_at("spec.serviceAccountName");
-                let mut accounts = self.named(install, "ServiceAccount", name, namespace);
-                accounts.all(|account| account.at("imagePullSecrets").items().is_empty())
+    /// Whether they all hold in one of the reader's clusters.
+    pub fn show(&self, circumstances: &[Circumstance], candidate: &Candidate<'c>, reader: &Reader<'c>) -> bool {
+        let holds_in = |install: &&Install| circumstances.iter().all(|it| self.holds(it, candidate, reader, install));
+        reader.installs.iter().any(holds_in)
+    }
+
+    fn holds(
+        &self,
+        circumstance: &Circumstance,
+        candidate: &Candidate<'c>,
+        reader: &Reader<'c>,
+        install: &Install,
+    ) -> bool {
+        let (context, object): (_, &Node) = (self.context, &candidate.node);
+        match circumstance {
+            Circumstance::With(related) => self.has(install, object, related),
+            Circumstance::Without(related) => !self.has(install, object, related),
+            Circumstance::AppliedBy(tests) => {
+                candidate.kustomizations(context, reader).iter().any(|it| tests.iter().all(|test| test.holds(it)))
+            }
+            Circumstance::Argument { controller, like } => {
+                install.arguments.iter().any(|(own, argument)| own == controller && like.matches(argument))
+            }
+            Circumstance::Differs { field, from } => {
+                let other: Option<&str> = texts(object, from).pop();
+                other.is_some_and(|other| texts(object, field).iter().any(|own| *own != other))
+            }
+            Circumstance::PathIn { field, within } => {
+                texts(object, field).iter().any(|path| !object.at(within).at(path).is_null())
+            }
+            Circumstance::FileAt { field, like } => {
+                let repository = context.inventory.repository;
+                let Some(directory) = candidate.file().map(|id| repository.file(id).directory()) else { return false };
+                let names = texts(object, field).into_iter();
+                names
+                    .filter_map(|name| repository.find(&repository.resolve(directory, name)))
+                    .any(|it| like.matches(&it.text))
+            }
+            Circumstance::Nowhere { mentions, like } => {
+                let search = || self.files(|file| file.mentions(mentions) && like.matches(&file.text)).is_empty();
+                *self.absences.borrow_mut().entry(std::ptr::from_ref(circumstance).addr()).or_insert_with(search)
+            }
+            Circumstance::Denied { verb, resource } => self.is_denied(install, object, Permission { verb, resource }),
+            Circumstance::BuildsNothing { from_file } => {
+                let is_own = |it: &Applier<'_>| std::ptr::eq(&it.kustomization.definition.node, object);
+                let own = context.inventory.applied.appliers().filter(|it| is_own(it) && is_in(context, *it, install));
+                own.map(|applier| applier.kustomization).any(|it| {
+                    let has_file =
+                        it.built.reads.iter().any(|id| context.inventory.repository.file(*id).is_kustomization());
+                    matches!(it.state, State::Built) && it.objects.is_empty() && has_file == *from_file
+                })
             }
             Circumstance::NoOperatorIdentity => !self.has_operator_identity(install),
-            Circumstance::NoTokenPermission => !self.may_create_tokens(install, subject.kind, namespace),
-            Circumstance::AudiencesBesideAnnotations => {
-                let name: Option<&str> = subject.node.str_at("spec.kubeConfig.configMapRef.name");
-                let maps =
-                    self.named(install, "ConfigMap", name, namespace).filter(|it| !it.at("data.audiences").is_null());
-                let accounts = maps.flat_map(|it| {
-                    self.named(install, "ServiceAccount", it.str_at("data.serviceAccountName"), namespace)
-                });
-                accounts.flat_map(|it| it.at("metadata.annotations").entries()).any(|it| it.key.starts_with(CREDENTIAL))
+            Circumstance::NoTokenPermission => !self.may_create_tokens(install, object),
+        }
+    }
+
+    fn files(&self, is_wanted: impl Fn(&SourceFile) -> bool + Sync) -> Vec<FileId> {
+        let files = self.context.inventory.repository.files().par_iter();
+        files.filter(|file| !file.is_prose() && is_wanted(file)).map(|file| file.id).collect()
+    }
+
+    fn has(&self, install: &Install, object: &Node, related: &Related) -> bool {
+        let found: Vec<&Node> = match related.named_by.as_ref().map(|field| object.str_at(field).zip(Some(field))) {
+            None => self.objects.find(install, &related.kind, None),
+            Some(None) => return false,
+            Some(Some((name, field))) => {
+                let stated = field.strip_suffix(".name").and_then(|reference| object.at(reference).str_at("namespace"));
+                let namespace: Option<&str> = stated.or(object.str_at("metadata.namespace"));
+                let named = self.objects.find(install, &related.kind, Some(name)).into_iter();
+                named.filter(|it| may_be_in(it, "metadata.namespace", namespace)).collect()
             }
+        };
+        found.into_iter().any(|other| {
+            related.when.iter().all(|test| test.holds(other))
+                && related.with.as_ref().is_none_or(|next| self.has(install, other, next))
         })
     }
 
-    fn of_kind<'s>(&'s self, install: &'s Install, kind: &str) -> impl Iterator<Item = &'s Node> + use<'s, 'c> {
-        let objects = self.by_kind.get(kind).into_iter().flatten();
-        objects.filter(|object| is_read_by(install, object.file.id)).map(|object| object.node)
-    }
-
-    fn named<'s>(
-        &'s self,
-        install: &'s Install,
-        kind: &str,
-        name: Option<&'s str>,
-        namespace: Option<&'s str>,
-    ) -> impl Iterator<Item = &'s Node> + use<'s, 'c> {
-        self.of_kind(install, kind).filter(move |object| {
-            name.is_some()
-                && object.str_at("metadata.name") == name
-                && may_be_in(object, "metadata.namespace", namespace)
-        })
+    fn is_denied(&self, install: &Install, deployment: &Node, permission: Permission<'_>) -> bool {
+        let Some(name) = deployment.str_at("spec.template.spec.serviceAccountName") else { return false };
+        let account = Account { name, namespace: deployment.str_at("metadata.namespace") };
+        let mut bindings: Vec<&Node> = account.bindings(&self.objects, install, account.namespace);
+        let arguments = deployment.select("spec.template.spec.containers[].args[]");
+        if !arguments.iter().any(|(_, argument)| argument.as_str() == Some("--watch-all-namespaces=false")) {
+            bindings.retain(|binding| binding.str_at("kind") == Some("ClusterRoleBinding"));
+        }
+        !bindings.is_empty() && bindings.iter().all(|it| grants(&self.objects, install, it, permission) == Some(false))
     }
 
     fn has_operator_identity(&self, install: &Install) -> bool {
-        let mut live = install.live.iter().flat_map(|index| &self.context.inventory.clusters[*index].flux_objects);
-        live.any(|object| object.str_at("kind") == Some("FluxInstance") && turns_identity_on(object.at("spec.cluster")))
-            || self.operator_identity.iter().any(|file| is_read_by(install, *file))
+        let sets_it = |file: &SourceFile| {
+            let paths = ["spec.cluster", "spec.values.instance.cluster", "instance.cluster"];
+            IDENTITY_SETTINGS.iter().any(|key| file.mentions(key))
+                && Place::objects(file).any(|object| paths.iter().any(|path| turns_identity_on(object.node.at(path))))
+        };
+        self.objects.find(install, "FluxInstance", None).iter().any(|it| turns_identity_on(it.at("spec.cluster")))
+            || self.operator_identity.get_or_init(|| self.files(sets_it)).iter().any(|file| is_read_by(install, *file))
     }
 
-    /// Whether the controller of `kind` may create tokens in `namespace`.
-    fn may_create_tokens(&self, install: &Install, kind: &str, namespace: Option<&str>) -> bool {
-        let controller: Option<&str> = self.context.catalog.kind(kind).map(|kind| kind.controller());
-        let home: Option<&str> = install.namespace.as_deref();
-        let group: String = format!("system:serviceaccounts:{}", home.unwrap_or("flux-system"));
-        let is_controller = |subject: &Node| match subject.str_at("kind") {
-            Some("Group") => subject.str_at("name") == Some(&group),
-            _ => subject.str_at("name") == controller && may_be_in(subject, "namespace", home),
+    /// Whether the object's controller may create tokens in its namespace.
+    fn may_create_tokens(&self, install: &Install, object: &Node) -> bool {
+        let Some(kind) = object.str_at("kind").and_then(|kind| self.context.catalog.kind(kind)) else { return false };
+        let account = Account { name: kind.controller(), namespace: install.namespace.as_deref() };
+        let mut bindings: Vec<&Node> = account.bindings(&self.objects, install, object.str_at("metadata.namespace"));
+        bindings.retain(|binding| !binding.str_at("roleRef.name").is_some_and(|name| name.starts_with(FLUX_ROLE)));
+        let graph = &self.context.inventory.graph;
+        let is_role_patch = |file: &SourceFile| {
+            let is_overlay = || !graph.configured_by(file.id).is_empty() || file.mentions("FluxInstance");
+            let is_flux_itself = || file.mentions("kind: CustomResourceDefinition");
+            file.mentions(TOKENS.resource) && file.mentions(FLUX_ROLE) && is_overlay() && !is_flux_itself()
         };
-        let local = self.of_kind(install, "RoleBinding").filter(|it| may_be_in(it, "metadata.namespace", namespace));
-        let bindings = self.of_kind(install, "ClusterRoleBinding").chain(local);
-        let mut bindings = bindings.filter(|binding| binding.at("subjects").items().iter().any(is_controller));
-        let is_enough = |binding: &Node| {
-            let (kind, name) = (binding.str_at("roleRef.kind").unwrap_or_default(), binding.str_at("roleRef.name"));
-            name == Some("cluster-admin") || self.named(install, kind, name, namespace).any(grants_tokens)
-        };
-        bindings.any(is_enough) || self.role_patches.iter().any(|file| is_read_by(install, *file))
+        bindings.iter().any(|binding| grants(&self.objects, install, binding, TOKENS) == Some(true))
+            || self.role_patches.get_or_init(|| self.files(is_role_patch)).iter().any(|file| is_read_by(install, *file))
     }
 }

@@ -10,6 +10,7 @@ use crate::inventory::{Place, Repository, SourceFile};
 use crate::yaml::Node;
 
 pub struct Source<'a> {
+    pub namespace: Option<&'a str>,
     pub keys: Vec<&'a str>,
 }
 
@@ -29,8 +30,9 @@ impl<'a> Sources<'a> {
         Self(by_name)
     }
 
-    pub fn get(&self, kind: &'a str, name: &'a str) -> &[Source<'a>] {
-        self.0.get(&(kind, name)).map_or(&[], Vec::as_slice)
+    pub fn get<'s>(&'s self, kind: &'s str, name: &'s str) -> &'s [Source<'s>] {
+        let by_name: &BTreeMap<(&str, &str), Vec<Source<'s>>> = &self.0;
+        by_name.get(&(kind, name)).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -40,17 +42,21 @@ fn defined_in<'a>(repository: &'a Repository, file: &'a SourceFile) -> Vec<((&'a
         let keys_of = |fields: &[&str]| {
             fields.iter().flat_map(|field| node.at(field).entries()).map(|entry| entry.key.as_str()).collect()
         };
+        let namespace: Option<&str> = node.str_at("metadata.namespace");
         let own = match node.str_at("kind") {
             Some(kind @ ("Secret" | "ConfigMap")) => Some((kind, keys_of(&["data", "stringData"]))),
             Some("SealedSecret") => Some(("Secret", keys_of(&["spec.encryptedData", "spec.template.data"]))),
             _ => None,
         };
-        found.extend(own.zip(node.str_at("metadata.name")).map(|((kind, keys), name)| ((kind, name), Source { keys })));
+        found.extend(
+            own.zip(node.str_at("metadata.name"))
+                .map(|((kind, keys), name)| ((kind, name), Source { namespace, keys })),
+        );
         for (kind, list) in [("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")] {
             let generators = node.at(list).items().iter().filter_map(|generator| {
                 Some((generator.str_at("name")?, generated_keys(repository, file, generator)?))
             });
-            found.extend(generators.map(|(name, keys)| ((kind, name), Source { keys })));
+            found.extend(generators.map(|(name, keys)| ((kind, name), Source { namespace, keys })));
         }
     }
     found

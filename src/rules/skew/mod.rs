@@ -2,9 +2,11 @@
 
 mod cli;
 mod controllers;
+mod operator;
 mod pins;
 mod support;
 
+use super::behaviour::Neighbours;
 use super::{Context, Output};
 use crate::catalog::Rule;
 use crate::finding::Finding;
@@ -13,8 +15,10 @@ use crate::inventory::{Install, Location};
 pub fn check(context: &Context<'_>, output: &mut Output) {
     cli::check(context, output);
     let mut findings: Vec<(&Install, Finding)> = Vec::new();
+    let objects = Neighbours::new(context);
     for install in &context.inventory.installs {
         let found = controllers::findings(context, install).into_iter().chain(support::findings(context, install));
+        let found = found.chain(operator::finding(context, &objects, install));
         findings.extend(found.map(|finding| (install, finding)));
     }
     // Clusters that share their manifests share these findings too.

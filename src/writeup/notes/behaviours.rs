@@ -9,31 +9,54 @@ use crate::catalog::{Behaviour, short};
 use crate::report::markup::{code, text};
 
 impl Notes<'_> {
-    fn behaviour(&self, behaviour: &Behaviour) -> Option<String> {
+    /// What it means to these readers. None if it cannot concern them.
+    fn reach(&self, behaviour: &Behaviour) -> Option<String> {
         let users = self
-            .affected(|finding| finding.change.as_ref() == Some(&behaviour.id) || behaviour.rule == Some(finding.rule))
-            .filter(|_| behaviour.is_detectable());
-        let applies = self.own.is_none_or(|(inventory, _)| behaviour.concerns(|kind| inventory.has_kind(kind)))
-            && users.as_ref().is_none_or(|users| !users.is_empty());
-        let is_news = behaviour.only_from_before.as_ref().is_none_or(|limit| self.from.version < *limit)
-            && behaviour.until.as_ref().is_none_or(|until| self.to.version < *until);
-        let users = users
-            .filter(|_| !behaviour.affects.iter().any(|affected| affected.once))
-            .map(|users| format!(" Affects {}.", names(users)))
-            .unwrap_or_default();
-        (applies && is_news).then(|| {
-            format!(
-                "- **{}**: {} {}{users}\n",
-                short(&behaviour.release),
-                text(&behaviour.change),
-                text(&behaviour.advice)
-            )
-        })
+            .affected(|finding| finding.change.as_ref() == Some(&behaviour.id) || behaviour.rule == Some(finding.rule));
+        let is_spared: bool = behaviour.is_detectable() && users.as_ref().is_some_and(Vec::is_empty);
+        let applies: bool = !is_spared
+            && self.own.is_none_or(|(inventory, _)| behaviour.concerns(|kind| inventory.has_kind(kind)))
+            && behaviour.only_from_before.as_ref().is_none_or(|limit| self.from.version < *limit);
+        let users = users.filter(|users| !users.is_empty() && !behaviour.affects.iter().any(|affected| affected.once));
+        let users: String = users.map(|users| format!(" Affects {}.", names(users))).unwrap_or_default();
+        applies.then(|| format!("{users} ([source](https://github.com/{}))", behaviour.source))
+    }
+
+    fn behaviour(&self, behaviour: &Behaviour) -> Option<String> {
+        let (releases, change, advice) =
+            (behaviour.releases(self.catalog), text(&behaviour.change), text(&behaviour.advice));
+        let mended = behaviour.mended_in.as_ref().map(|release| format!(" Flux {release} mends that."));
+        Some(format!("- **{releases}**: {change}{} {advice}{}\n", mended.unwrap_or_default(), self.reach(behaviour)?))
+    }
+
+    fn faults(&self) -> Vec<&'static Behaviour> {
+        let mut faults = Vec::from_iter(self.catalog.behaviours().behaviours.iter().filter(|it| it.is_fault()));
+        faults.sort_by_key(|fault| &fault.mended_in);
+        faults
+    }
+
+    /// Those of the release that the notes lead to.
+    pub(super) fn known_faults(&self) -> String {
+        let known = self.faults().into_iter().filter(|fault| fault.is_in(&self.to.version));
+        known.filter_map(|fault| self.behaviour(fault)).collect()
+    }
+
+    pub(super) fn mended_faults(&self) -> String {
+        let mended = self.faults().into_iter().filter(|fault| fault.arrives(&self.to.version, &self.from.version));
+        let item = |fault: &Behaviour| {
+            Some(format!(
+                "- **{}** mends: {}{}\n",
+                short(fault.mended_in.as_ref()?),
+                text(&fault.change),
+                self.reach(fault)?
+            ))
+        };
+        mended.filter_map(item).collect()
     }
 
     pub(super) fn behaviours(&self) -> String {
-        let crossed =
-            self.catalog.behaviours().behaviours.iter().filter(|behaviour| self.is_crossed(&behaviour.release));
+        let changes = self.catalog.behaviours().behaviours.iter().filter(|behaviour| !behaviour.is_fault());
+        let crossed = changes.filter(|it| self.is_crossed(&it.release) && it.is_in(&self.to.version));
         let mut items: Vec<(&Version, String)> =
             crossed.filter_map(|behaviour| Some((&behaviour.release, self.behaviour(behaviour)?))).collect();
         let switches = self.catalog.switches();

@@ -43,6 +43,8 @@ impl<'n> Notes<'n> {
             ("Fields", self.fields()),
             ("Migrated in this repository", self.migrated()),
             ("Behaviour changes", self.behaviours()),
+            ("Known faults", self.known_faults()),
+            ("Faults mended", self.mended_faults()),
             ("Upstream notes", self.links()),
         ];
         let sections = sections

@@ -1,7 +1,7 @@
 //! What the new release needs, and the versions that it brings.
 
 use super::Notes;
-use crate::catalog::{CONTROLLERS, Coverage, Release, short};
+use crate::catalog::{CONTROLLERS, Release, short};
 use crate::finding::listed;
 use crate::plan::Route;
 use crate::writeup::table;
@@ -67,7 +67,7 @@ impl Notes<'_> {
         };
         let cell = |release: &Release, name: &str| match release.controllers.get(name) {
             Some(version) => format!("v{version}"),
-            None => if release.coverage == Coverage::Partial { "not known" } else { "-" }.to_owned(),
+            None => if release.coverage.is_entered() { "not known" } else { "-" }.to_owned(),
         };
         let controllers = CONTROLLERS
             .iter()

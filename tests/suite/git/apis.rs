@@ -131,7 +131,7 @@ fn unknown_fields_and_apis_come_with_the_likely_one() {
 }
 
 #[test]
-fn a_partial_release_rejects_nothing_for_being_new() {
+fn the_newest_release_is_judged_by_its_own_schemas() {
     let announced = object(
         "helm/v2",
         "HelmRelease",
@@ -142,8 +142,13 @@ fn a_partial_release_rejects_nothing_for_being_new() {
     assert_eq!(audit_one(&announced, "--current 2.9").code, 1);
     assert_eq!(
         brief(&audit_one(&helm_release("v2", "web", "notYetKnown: true"), "--current 2.10")),
-        ["warning field-unknown a.yaml:14"]
+        ["error field-unknown a.yaml:14"]
     );
+    assert_eq!(audit_one(&announced.replace("tag:", "branch:"), "--current 2.10").code, 1);
+    for (version, code) in [("v1", 0), ("v1beta3", 1)] {
+        let provider = object(&format!("notification/{version}"), "Provider", "a", "type: mastodon");
+        assert_eq!(audit_one(&provider, "--current 2.10").code, code, "{version}");
+    }
 }
 
 #[test]

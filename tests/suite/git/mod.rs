@@ -1,12 +1,14 @@
 //! Repositories: what `audit` finds in them, what `fix` makes of them, and the plans and notes for them.
 
 mod apis;
+mod behaviour_rows;
 mod behaviours;
 mod build_limits;
 mod builds;
 mod catalog;
 mod docs;
 mod every_kind;
+mod faults;
 mod fix_accepted;
 mod fix_bytes;
 mod fix_patches;
@@ -15,6 +17,7 @@ mod fix_units;
 mod fix_writes;
 mod installs;
 pub mod manifests;
+mod operator;
 mod plans;
 mod rehearsal;
 mod rule_fixtures;

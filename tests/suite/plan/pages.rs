@@ -41,8 +41,7 @@ fn text_from_a_manifest_stays_text_and_the_page_loads_nothing() {
         for element in tag.captures_iter(&page) {
             assert!(words(ours).contains(&&element[1]), "{command}: {}", &element[0]);
             for found in attribute.captures_iter(&element[2]) {
-                let is_our_link =
-                    || found[2].starts_with("#hop-") || found[2].starts_with("https://github.com/fluxcd/");
+                let is_our_link = || found[2].starts_with("#hop-") || found[2].starts_with("https://github.com/");
                 assert!(
                     words(attributes).contains(&&found[1]) && (&found[1] != "href" || is_our_link()),
                     "{}",

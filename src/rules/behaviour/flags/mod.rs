@@ -117,7 +117,8 @@ impl<'s> Setting<'s> {
         output.push_for(self.readers, |reader| {
             let today = context.judge(reader);
             let may_be_new = |release: &Release| {
-                release.coverage == Coverage::Learnt || context.catalog.has_borrowed_schemas(release)
+                matches!(release.coverage, Coverage::Learnt | Coverage::Amended)
+                    || context.catalog.has_borrowed_schemas(release)
             };
             let is_too_new = |name: &&str| {
                 lifetime(name)

@@ -1,0 +1,242 @@
+//! What a row's conditions are tried on: a Flux object, any other object, a document, an argument or a piece of text.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::catalog::{Affected, Condition};
+use crate::finding::Finding;
+use crate::inventory::usage::Role;
+use crate::inventory::{AppliedObject, Applier, FileId, Location, ObjectRef, Place, SourceFile, is_commented};
+use crate::rules::subject::Subject;
+use crate::rules::{Context, Reader, applied_by};
+use crate::yaml::{Node, Path, Span};
+
+pub struct Candidate<'c> {
+    pub node: Cow<'c, Node>,
+    pub readers: Cow<'c, [Reader<'c>]>,
+    pub origin: Origin<'c>,
+}
+
+pub enum Origin<'c> {
+    Flux(Subject<'c>),
+    /// With all that apply it in this form.
+    Applied(AppliedObject<'c>, Vec<Applier<'c>>),
+    /// An object of which there is no build.
+    Written(Place<'c>),
+    /// Of a file that a build reads, such as a kustomization file.
+    Document(Place<'c>),
+    /// Nowhere if only a cluster has it.
+    Text(Option<Location>),
+}
+
+/// Those that pass the row's tests on their own content.
+pub fn passing<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], affected: &Affected) -> Vec<Candidate<'c>> {
+    let word: &str = affected.mentions.as_deref().unwrap_or_default();
+    let files = || {
+        let is_named = |file: &SourceFile| affected.file.as_ref().is_none_or(|name| name.matches(file.file_name()));
+        let files = context.inventory.repository.files().par_iter();
+        files.filter(|file| !file.is_prose() && file.mentions(word) && is_named(file)).collect::<Vec<&SourceFile>>()
+    };
+    let mut found: Vec<Candidate<'c>> = if let Some(kind) = &affected.kind {
+        let own = subjects.par_iter().filter(|subject| subject.kind == kind && is_hit(context, subject, affected));
+        return own.map(|subject| Candidate::borrowed(subject.node, subject.readers, Origin::Flux(*subject))).collect();
+    } else if let Some(controller) = &affected.argument_of {
+        arguments(context, controller)
+    } else if let Some(pattern) = &affected.text {
+        let matches = |file: &'c SourceFile| {
+            let found = pattern.regex().into_iter().flat_map(|regex| regex.find_iter(&file.text));
+            found.filter(|it| !is_commented(&file.text, it.start())).map(|it| {
+                Candidate::text(it.as_str(), context.readers(file.id), Some(file.locate(Span::new(it.range()))))
+            })
+        };
+        files().into_iter().flat_map(matches).collect()
+    } else if affected.file.is_some() {
+        let roots = files().into_iter().flat_map(Place::roots);
+        roots.map(|it| Candidate::borrowed(it.node, context.readers(it.file.id), Origin::Document(it))).collect()
+    } else {
+        let graph = &context.inventory.graph;
+        let is_patch = |id: FileId| graph.listing(id).is_empty() && !graph.configured_by(id).is_empty();
+        let unbuilt =
+            files().into_iter().filter(|it| !context.unbuilt_readers_of(it.id).is_empty() && !is_patch(it.id));
+        let written = unbuilt
+            .flat_map(Place::objects)
+            .map(|it| Candidate::borrowed(it.node, context.unbuilt_readers_of(it.file.id), Origin::Written(it)));
+        applied(context, word, affected).into_iter().chain(written).collect()
+    };
+    found.retain(|candidate| affected.when.iter().all(|condition| condition.holds(&candidate.node)));
+    found
+}
+
+fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> bool {
+    let usage = &context.inventory.usage;
+    // Where nothing was built, a field that is missing here may be set by another layer of the object.
+    let may_be_supplied = |condition: &Condition| {
+        let unbuilt =
+            subject.manifest.filter(|_| subject.built.is_none() && condition.accepts_absence() && !affected.once);
+        let mut layers = unbuilt.into_iter().flat_map(|(id, _)| usage.layers(id));
+        layers.any(|layer| !condition.holds(usage.manifests[layer].place.node))
+    };
+    affected.when.iter().all(|it| it.holds(subject.node) && !may_be_supplied(it))
+}
+
+/// A fleet shares most objects, and each is tried once.
+fn applied<'c>(context: &'c Context<'c>, word: &str, affected: &Affected) -> Vec<Candidate<'c>> {
+    let finder = memchr::memmem::Finder::new(word);
+    let mut found: Vec<(AppliedObject<'c>, Vec<Applier<'c>>)> = Vec::new();
+    let mut positions: FxHashMap<usize, Option<usize>> = FxHashMap::default();
+    for object in context.inventory.applied.appliers().flat_map(Applier::objects) {
+        let position = positions.entry(Arc::as_ptr(object.shared()).addr()).or_insert_with(|| {
+            finder.find(object.shared().text.as_bytes())?;
+            affected.when.iter().all(|it| it.holds(object.node())).then(|| found.push((object, Vec::new())))?;
+            Some(found.len() - 1)
+        });
+        position.iter().for_each(|position| found[*position].1.push(object.by));
+    }
+    let candidate = |(object, appliers): (AppliedObject<'c>, Vec<Applier<'c>>)| Candidate {
+        node: Cow::Borrowed(object.node()),
+        readers: Cow::Owned(readers_of(context, &appliers)),
+        origin: Origin::Applied(object, appliers),
+    };
+    found.into_iter().map(candidate).collect()
+}
+
+fn readers_of<'c>(context: &'c Context<'c>, appliers: &[Applier<'c>]) -> Vec<Reader<'c>> {
+    let mut readers: Vec<Reader<'c>> = context.all_readers().to_vec();
+    for reader in &mut readers {
+        reader.installs.retain(|install| appliers.iter().any(|it| is_in(context, *it, install)));
+        let is_left = |name: &&String| reader.installs.iter().any(|install| install.name == **name);
+        reader.names = reader.names.iter().filter(is_left).cloned().collect();
+    }
+    readers.retain(|reader| !reader.installs.is_empty());
+    readers
+}
+
+/// A tree that belongs to no known cluster may belong to any.
+pub fn is_in(context: &Context<'_>, applier: Applier<'_>, install: &crate::inventory::Install) -> bool {
+    applier.tree.install.is_none_or(|position| std::ptr::eq(&context.inventory.installs[position], install))
+}
+
+fn arguments<'c>(context: &'c Context<'c>, controller: &str) -> Vec<Candidate<'c>> {
+    let in_git = context.inventory.arguments.iter().filter(|argument| argument.controllers.contains(&controller));
+    let mut found: Vec<Candidate<'c>> = Vec::new();
+    for argument in in_git.clone() {
+        found.push(Candidate::text(
+            &argument.text,
+            context.readers(argument.location.id),
+            Some(argument.location.clone()),
+        ));
+    }
+    for (index, (_, install)) in context.inventory.live().enumerate() {
+        let own = install.arguments.iter().filter(|(name, _)| *name == controller);
+        let only_live = own.filter(|(_, text)| in_git.clone().all(|known| known.text != *text));
+        found.extend(only_live.map(|(_, text)| Candidate::text(text, context.live_readers(index), None)));
+    }
+    found
+}
+
+impl<'c> Candidate<'c> {
+    fn borrowed(node: &'c Node, readers: &'c [Reader<'c>], origin: Origin<'c>) -> Self {
+        Self { node: Cow::Borrowed(node), readers: Cow::Borrowed(readers), origin }
+    }
+
+    fn text(text: &str, readers: &'c [Reader<'c>], location: Option<Location>) -> Self {
+        Self { node: Cow::Owned(Node::string(text)), readers: Cow::Borrowed(readers), origin: Origin::Text(location) }
+    }
+
+    pub fn subject(&self) -> Option<&Subject<'c>> {
+        match &self.origin {
+            Origin::Flux(subject) => Some(subject),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an object of the named files, and no mere patch.
+    pub fn is_whole(&self) -> bool {
+        let manifest = self.subject().and_then(|subject| subject.manifest);
+        manifest.is_none_or(|(_, manifest)| manifest.place.file.in_scope && manifest.role != Role::Patch)
+    }
+
+    /// The file that it is written in, unless it was built.
+    pub fn file(&self) -> Option<FileId> {
+        match &self.origin {
+            Origin::Flux(subject) => {
+                subject.manifest.filter(|_| subject.built.is_none()).map(|(_, it)| it.place.file.id)
+            }
+            Origin::Applied(..) => None,
+            Origin::Written(place) | Origin::Document(place) => Some(place.file.id),
+            Origin::Text(location) => location.as_ref().map(|location| location.id),
+        }
+    }
+
+    /// Those that a build shows to apply it, or to read its file.
+    pub fn appliers(&self, context: &'c Context<'c>) -> Vec<Applier<'c>> {
+        match (&self.origin, self.file()) {
+            (Origin::Flux(Subject { built: Some(variant), .. }), _) => variant.appliers.clone(),
+            (Origin::Applied(_, appliers), _) => appliers.clone(),
+            (_, Some(file)) => {
+                let appliers = context.inventory.applied.appliers().filter(|it| it.tree.has_file(file));
+                appliers.filter(|it| it.kustomization.built.reads.contains(&file)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The Flux Kustomizations that apply it: as they are built, or where no build reads it, as they are written.
+    pub fn kustomizations(&self, context: &'c Context<'c>, reader: &Reader<'_>) -> Vec<&'c Node> {
+        let mut appliers: Vec<Applier<'c>> = self.appliers(context);
+        appliers.retain(|it| it.kustomization.is_real && reader.installs.iter().any(|own| is_in(context, *it, own)));
+        let Some(file) = self.file().filter(|_| appliers.is_empty()) else {
+            return appliers.iter().map(|applier| &applier.kustomization.definition.node).collect();
+        };
+        let builds = context.inventory.graph.around(file);
+        let syncs =
+            context.inventory.usage.syncs.iter().filter(|sync| sync.builds.iter().any(|id| builds.contains(id)));
+        let is_read = |file: FileId| reader.installs.iter().any(|it| it.reads.is_empty() || it.has_file(file));
+        syncs.filter(|sync| is_read(sync.place.file.id)).map(|sync| sync.place.node).collect()
+    }
+
+    /// Whether what was tested is what Flux gets, so that a finding may be an error.
+    pub fn is_certain(&self, context: &'c Context<'c>, affected: &Affected, reader: &Reader<'_>) -> bool {
+        let is_exact = || self.appliers(context).iter().any(|applier| applier.is_certain());
+        match &self.origin {
+            Origin::Flux(subject) => !affected.needs_build || (subject.built.is_some() && is_exact()),
+            Origin::Applied(..) => is_exact(),
+            Origin::Written(_) => false,
+            Origin::Document(_) => !self.kustomizations(context, reader).is_empty(),
+            Origin::Text(_) => affected.argument_of.is_some(),
+        }
+    }
+
+    /// The field that a patch sets, if any: that patch is then what brings the change about.
+    pub fn deciding_field(&self, affected: &Affected) -> Path {
+        let mut fields = affected.when.iter().filter_map(|condition| condition.witness(&self.node));
+        let is_patched = |field: &Path| {
+            let Some(subject) = self.subject() else { return false };
+            let own = subject.manifest.and_then(|(_, manifest)| manifest.place.descend(field));
+            subject.blame(field).is_some_and(|place| own.is_none_or(|own| !std::ptr::eq(own.node, place.node)))
+        };
+        fields.clone().find(is_patched).or(fields.next()).unwrap_or_default()
+    }
+
+    pub fn locate(&self, context: &'c Context<'c>, finding: Finding, field: &Path) -> Finding {
+        match &self.origin {
+            Origin::Flux(subject) => subject.locate_at(finding, subject.blame(field)),
+            Origin::Applied(object, appliers) => {
+                let place = object.blame(&context.inventory.usage, field).or(object.by.kustomization.origin.clone());
+                Finding {
+                    location: place.map(|place| place.location()),
+                    applied_by: Some(applied_by::names(appliers.iter().copied())),
+                    ..finding.about(ObjectRef::of(object.origin().map_or(object.node(), |origin| origin.node)))
+                }
+            }
+            Origin::Written(place) | Origin::Document(place) => {
+                let location: Location = place.descend(field).as_ref().unwrap_or(place).location();
+                Finding { object: place.enclosing_object(), ..finding.at(location) }
+            }
+            Origin::Text(location) => Finding { location: location.clone(), ..finding },
+        }
+    }
+}
