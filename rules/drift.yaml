@@ -14,5 +14,7 @@ since:
   drops-invalid-ca-bundle: 2.7.0
   class-stage: 2.7.0
   helm-override-manager: 2.8.0
+  helm-server-side: 2.8.0
+  ignore-blocks-pruning: 2.8.7
   ignore-rules: 2.9.0
   merges-images: 2.9.3

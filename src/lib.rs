@@ -20,6 +20,8 @@ mod drift;
 
 mod build;
 
+mod diff;
+
 mod rules;
 
 mod baseline;

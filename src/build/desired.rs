@@ -1,6 +1,7 @@
 //! What each live Kustomization last applied, for drift to compare with.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rayon::prelude::*;
@@ -15,7 +16,9 @@ use super::source::{Artifact, Finder, source_of};
 use super::substitute::Strictness;
 use super::variables::Values;
 use crate::drift::release_of;
-use crate::inventory::{Cluster, Desired, Gap, Install, Inventory, ObjectKey, Owner, Packed, Render, Sensitive};
+use crate::inventory::{
+    BuiltObject, Cluster, Desired, Gap, Install, Inventory, ObjectKey, Owner, Packed, Render, Sensitive,
+};
 use crate::yaml::{Node, Unknown};
 
 impl Stage {
@@ -31,7 +34,9 @@ impl Stage {
             let checkouts = &inventory.repository.checkouts;
             let mut finder = Finder { named: &self.settings.sources, checkouts, cluster, notes: Vec::new() };
             for ((source, revision), owners) in by_source {
+                let noted: usize = finder.notes.len();
                 let Some(artifact) = finder.artifact(&source, revision, 0).transpose() else { continue };
+                let is_presumed: bool = finder.notes.len() > noted;
                 let render = |owner: &&Owner| {
                     let artifact: &Artifact = artifact.as_ref().map_err(|error| anyhow!("{error:#}"))?;
                     let runner: &Runner = self.runner().map_err(|why| anyhow!("{why}"))?;
@@ -40,7 +45,9 @@ impl Stage {
                 let results: Vec<Result<Render>> = owners.par_iter().map(render).collect();
                 for (owner, result) in owners.iter().zip(results) {
                     match result {
-                        Ok(render) => drop(desired.renders.insert((position, owner.key.clone()), render)),
+                        Ok(render) => drop(
+                            desired.renders.insert((position, owner.key.clone()), Render { is_presumed, ..render }),
+                        ),
                         Err(error) => desired.gaps.push(gap(cluster, owner, &error)),
                     }
                 }
@@ -57,8 +64,8 @@ fn gap(cluster: &Cluster, owner: &Owner, error: &anyhow::Error) -> Gap {
     Gap { cluster: Some(cluster.name.clone()), ..Gap::new(format!("drift from Git in {}", owner.key), why) }
 }
 
-/// An object, and the pieces of it that were made from a variable's value.
-type Finished = (Value, Vec<String>);
+/// An object, the pieces of it that were made from a variable's value, and the object as it was built.
+type Finished = (Value, Vec<String>, Arc<BuiltObject>);
 
 pub struct Renderer<'r> {
     runner: &'r Runner,
@@ -95,7 +102,7 @@ impl<'r> Renderer<'r> {
         }
         let objects = done.objects.iter().zip(done.inserted);
         Ok(objects
-            .filter_map(|(it, inserted)| Some((as_applied(&it.node, definition, &self.release)?, inserted)))
+            .filter_map(|(it, inserted)| Some((as_applied(&it.node, definition, &self.release)?, inserted, it.clone())))
             .collect())
     }
 
@@ -103,17 +110,18 @@ impl<'r> Renderer<'r> {
     fn render(&self, artifact: &Artifact, inventory: &[ObjectKey]) -> Result<Render> {
         let mut unmatched: BTreeSet<&ObjectKey> = inventory.iter().collect();
         let mut objects: Vec<Finished> = self.finish(&self.build(artifact)?)?;
+        let mut render = Render::default();
         if self.definition.at("spec.decryption").is_mapping() {
             let renames: Vec<(String, String)> =
                 objects.iter().filter_map(|it| self.true_name(&it.0, inventory)).collect();
-            for (object, _) in objects.iter_mut().filter(|_| !renames.is_empty()) {
+            for (object, ..) in objects.iter_mut().filter(|_| !renames.is_empty()) {
                 let text = renames.iter().fold(object.to_string(), |text, (ours, flux)| text.replace(ours, flux));
                 *object = serde_json::from_str(&text)?;
             }
+            render.renames = renames;
         }
-        let mut render = Render::default();
         let mut has_unknown_names: bool = false;
-        for (object, inserted) in objects {
+        for (object, inserted, built) in objects {
             let key: ObjectKey = self.key(&object);
             if Unknown::Unresolved.is_in(&key.name) || Unknown::Unresolved.is_in(&key.namespace) {
                 has_unknown_names = true;
@@ -127,6 +135,7 @@ impl<'r> Renderer<'r> {
             let mut node: Node = serde_json::from_value(object)?;
             render.placeholders_agree = self.cluster.conceal(&mut node);
             render.inserted.insert(key.clone(), inserted.into_iter().map(Sensitive::new).collect());
+            render.built.insert(key.clone(), built);
             render.objects.insert(key, Packed::new(&node));
         }
         match unmatched.first().filter(|_| !has_unknown_names) {

@@ -70,7 +70,7 @@ fn render(case: &Value, root: &Path) -> Result<Vec<Value>> {
     let mut install = Install::default();
     install.version = Some(Version::new(2, 9, 4));
     let renderer = Renderer::new(&runner, &cluster, &kustomization, &install);
-    Ok(renderer.finish(&renderer.build(&artifact)?)?.into_iter().map(|(object, _)| object).collect())
+    Ok(renderer.finish(&renderer.build(&artifact)?)?.into_iter().map(|(object, ..)| object).collect())
 }
 
 /// To the API server, a field that is null is absent.

@@ -36,8 +36,8 @@ struct Walk<'w, 'a> {
     seen: HashSet<(ObjectKey, String)>,
 }
 
-/// What to build for a Kustomization, and why a failure of that may not be Flux's.
-type Planned = Result<(Order, Option<String>), Skip>;
+/// What to build for a Kustomization, why a failure of that may not be Flux's, and why its files may not be.
+type Planned = Result<(Order, Option<String>, Option<String>), Skip>;
 
 pub fn follow<'a>(builder: &mut Builder<'_, 'a>, roots: &[Root<'a>]) -> Vec<Tree<'a>> {
     let mut trees: Vec<Option<Tree<'a>>> = roots.iter().map(|_| None).collect();
@@ -49,7 +49,7 @@ pub fn follow<'a>(builder: &mut Builder<'_, 'a>, roots: &[Root<'a>]) -> Vec<Tree
             .unzip();
         while walks.iter().any(|walk| walk.next < walk.found.len()) {
             let plans: Vec<Vec<Planned>> = walks.iter_mut().map(|walk| walk.plan(builder)).collect();
-            builder.build_all(plans.iter().flatten().flatten().map(|(order, _)| order));
+            builder.build_all(plans.iter().flatten().flatten().map(|(order, ..)| order));
             walks.par_iter_mut().zip(plans).for_each(|(walk, plans)| walk.advance(builder, plans));
         }
         for (position, mut walk) in positions.into_iter().zip(walks) {
@@ -132,9 +132,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             let is_operators: bool = kustomization.is_real && kustomization.parent.is_none() && home_source.is_some();
             let mut doubts =
                 doubts.into_iter().enumerate().filter(|(row, (holds, _))| *holds && !(*row == 1 && is_operators));
-            let doubt: Option<String> = doubts.next().map(|(_, (_, why))| why.to_owned()).or(found.doubt);
+            let doubt: Option<String> = doubts.next().map(|(_, (_, why))| why.to_owned()).or(found.doubt.clone());
             let recipe = Recipe::new(definition.at("spec"), Dialect::of(&self.release));
-            Ok((Order { artifact: found.artifact, recipe }, doubt))
+            Ok((Order { artifact: found.artifact, recipe }, doubt, found.doubt))
         };
         self.found.iter().enumerate().skip(self.next).map(plan).collect()
     }
@@ -144,10 +144,13 @@ impl<'w, 'a> Walk<'w, 'a> {
         let mut doubts: Vec<Option<String>> = Vec::new();
         for (kustomization, plan) in self.found[level.clone()].iter_mut().zip(plans) {
             match &plan {
-                Ok((order, _)) => (kustomization.built, kustomization.state) = builder.result(order),
+                Ok((order, _, doubt)) => {
+                    (kustomization.built, kustomization.state) = builder.result(order);
+                    kustomization.source_doubt = doubt.clone();
+                }
                 Err(skip) => kustomization.state = State::Skipped(skip.clone()),
             }
-            doubts.push(plan.ok().and_then(|(_, doubt)| doubt));
+            doubts.push(plan.ok().and_then(|(_, doubt, _)| doubt));
             // A Kustomization often takes its variables from a ConfigMap that it, or one beside it, applies.
             let fixed =
                 kustomization.built.objects.iter().filter(|it| !kustomization.is_remote && !it.text.contains('$'));

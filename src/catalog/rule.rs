@@ -24,6 +24,10 @@ pub enum Topic {
     /// What a cluster has stored.
     Storage,
     Drift,
+    /// Whether a Flux object reconciles.
+    Health,
+    /// What the working tree does to a cluster that is behind it.
+    NextApply,
     Config,
 }
 
@@ -87,10 +91,14 @@ rules! {
     KubernetesSkew "kubernetes-skew" Skew,
     LatentOwner "latent-owner" Drift,
     ManagedFieldsVersion "managed-fields-version" Storage,
+    NextApplyDeletes "next-apply-deletes" NextApply,
+    NextApplyFails "next-apply-fails" NextApply,
     NotInGit "not-in-git" Storage,
+    NotReady "not-ready" Health,
     ObjectMissing "object-missing" Drift,
     OperatorChild "operator-child" Drift,
     PlaceholderField "placeholder-field" Drift,
+    ReleaseUninstalled "release-uninstalled" NextApply,
     ReloaderStrategy "reloader-strategy" Drift,
     ReplicasAutoscaled "replicas-autoscaled" Drift,
     RestartAnnotation "restart-annotation" Drift,
@@ -98,6 +106,7 @@ rules! {
     StaleReference "stale-reference" Reference,
     StoredField "stored-field" Storage,
     StoredVersion "stored-version" Storage,
+    Suspended "suspended" Health,
     TwoOwners "two-owners" Drift,
     UnattendedUpgrade "unattended-upgrade" Installation,
     UndefinedVariable "undefined-variable" Behaviour,

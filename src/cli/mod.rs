@@ -9,6 +9,7 @@ mod catalog_update;
 mod cluster_args;
 mod config_args;
 mod demo;
+mod diff;
 mod examples;
 mod explain;
 mod fix;
@@ -62,6 +63,8 @@ enum Command {
     Audit(Box<audit::Args>),
     /// Migrate manifests, or with --cluster the stored objects
     Fix(Box<fix::Args>),
+    /// Show what the working tree would change in each cluster
+    Diff(Box<diff::Args>),
     /// Write the runbook for an upgrade
     Plan(Box<plan::Args>),
     /// Check that a cluster runs a Flux release, and that what was Ready still is
@@ -119,6 +122,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
     match cli.command {
         Command::Audit(args) => audit::run(&args),
         Command::Fix(args) => fix::run(&args),
+        Command::Diff(args) => diff::run(*args),
         Command::Plan(args) => plan::run(&args),
         Command::Gate(args) => gate::run(&args),
         Command::Notes(args) => notes::run(&args),

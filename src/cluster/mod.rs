@@ -1,4 +1,4 @@
-//! Reading clusters through kube, and the one write: storage migration.
+//! Reading clusters through kube, and the writes of `fix --cluster`.
 
 mod connect;
 mod dump;

@@ -66,7 +66,7 @@ impl Aligner {
     }
 
     /// Whether a part's name may differ from the one that the server has for it.
-    fn is_unsure(&self, layout: Layout, segment: &Segment, value: &Value) -> bool {
+    pub fn is_unsure(&self, layout: Layout, segment: &Segment, value: &Value) -> bool {
         let (Segment::Key(name) | Segment::Item(name)) = segment;
         let lacks = |key: &str| key != "protocol" && value.get(key).is_none();
         self.comparer.is_unknown_text(name) || matches!(layout, Layout::List(keys) if keys.iter().any(|key| lacks(key)))
@@ -87,7 +87,7 @@ pub fn merge(place: &Place, live: &Value, applied: &Value) -> Value {
 }
 
 /// The server's order: applied items as they were sent, and others where they stood among those that kept their order.
-fn interleave<'p>(live: &'p Parts, applied: &'p Parts) -> Vec<(&'p Segment, &'p Value)> {
+pub fn interleave<'p>(live: &'p Parts, applied: &'p Parts) -> Vec<(&'p Segment, &'p Value)> {
     let mut order: Vec<(&Segment, &Value)> = Vec::new();
     let mut pending: &[(Segment, &Value)] = &applied.list;
     for (segment, value) in &live.list {

@@ -26,6 +26,9 @@ pub enum Feature {
     DropsInvalidCaBundle,
     ClassStage,
     HelmOverrideManager,
+    HelmServerSide,
+    /// `ssa: Ignore` also keeps an object from being pruned.
+    IgnoreBlocksPruning,
     IgnoreRules,
     MergesImages,
 }

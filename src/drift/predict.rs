@@ -11,6 +11,7 @@ use super::path::FieldPath;
 use super::place::{Layout, Place};
 use super::reconciler::{Exemption, Policy, Reconciler};
 use super::shape::{Shape, is_unlisted_built_in};
+use super::upgrade::Method;
 use super::validate::{Refusal, refusal};
 use super::verdict::{self, Verdict};
 use crate::yaml::{pointer_to, split_pointer};
@@ -74,6 +75,14 @@ pub struct Run<'e> {
     pub is_erratic: bool,
     /// A field that is missing may never have been stored.
     pub may_discard: bool,
+    /// For an object of a Helm release: what an upgrade that leaves its manifest as it is would do.
+    pub upgrade: Option<Upgrade>,
+}
+
+pub struct Upgrade {
+    pub resets: bool,
+    pub after: Value,
+    pub refusal: Option<Refusal>,
 }
 
 pub struct Prediction {
@@ -100,39 +109,27 @@ pub fn predict(reconciler: &Reconciler, manifest: Option<Manifest<'_>>, live: &V
     let mut aligner = Aligner { comparer, doubts: wanted.is_none().then(FieldPath::default).into_iter().collect() };
     let git: Value = aligner.align(&place, &FieldPath::default(), wanted.as_ref(), Some(&content)).unwrap_or_default();
     let git: Value = content_of(&git, live);
-    let merged: Value = merge(&place, &content, &git);
-    if !has_outsiders && merged == content {
+    if !has_outsiders && merge(&place, &content, &git) == content {
         return nothing;
     }
     let is_untyped: bool = matches!(place.shape, Shape::Custom);
-    let live_now: Value = stored(content, &Value::Null);
-    let mut run = Run {
-        // Without Git, what Flux last applied says which policy Git has.
-        policy: reconciler.policy(manifest.map_or(&git, |manifest| manifest.object), live),
-        bare: stored(prune(&place, &merged, Some(&git), &|entry| entry.standing != Standing::Status), &live_now),
-        dry_run: stored(merged, &live_now),
-        after: live_now.clone(),
-        live: live_now,
-        ending: Ending::Untouched,
-        ignored: Vec::new(),
-        doubts: aligner.doubts,
-        is_erratic: false,
-        may_discard: is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side)),
-        place,
-        comparer,
-        git,
-    };
-    let selected: &Value = if reconciler.helm.is_some() { &run.git } else { &run.dry_run };
-    run.ignored = reconciler.ignored_paths(selected).into_iter().map(str::to_owned).collect();
-    let has_bookkeeping: bool = BOOKKEEPING.iter().any(|pointer| live.pointer(pointer).is_some());
+    // Without Git, what Flux last applied says which policy Git has.
+    let policy: Policy = reconciler.policy(manifest.map_or(&git, |manifest| manifest.object), live);
+    let mut run = Run::new(reconciler, policy, place, aligner, content, git);
+    run.may_discard = is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side));
     if run.policy.skip.is_none() {
-        run.reconcile(reconciler.helm.is_some(), has_bookkeeping, wanted);
+        run.reconcile(reconciler.helm.is_some(), live, wanted);
     }
+    run.upgrade = manifest.filter(|_| reconciler.helm.is_some()).map(|manifest| {
+        let method: Method = reconciler.method(!manifest.is_client_side);
+        let after: Value = method.upgrade(&run.place, &run.git, &run.git, &run.live);
+        Upgrade { resets: method.resets(live), refusal: run.refusal(&after), after }
+    });
     Prediction { verdicts: verdict::of(&run), ending: run.ending }
 }
 
 /// What a reconcile can change of `object`, under the identity of `live`.
-fn content_of(object: &Value, live: &Value) -> Value {
+pub fn content_of(object: &Value, live: &Value) -> Value {
     let mut content = object.as_object().cloned().unwrap_or_default();
     content.remove("status");
     content.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), live[key].clone())));
@@ -145,8 +142,43 @@ fn content_of(object: &Value, live: &Value) -> Value {
     content
 }
 
-impl Run<'_> {
-    fn reconcile(&mut self, is_helm: bool, has_bookkeeping: bool, wanted: Option<Value>) {
+impl<'e> Run<'e> {
+    /// Up to the dry run. `content` is that of the live object, and `aligner` has made `git`.
+    pub fn new(
+        reconciler: &Reconciler,
+        policy: Policy,
+        place: Place<'e>,
+        aligner: Aligner,
+        content: Value,
+        git: Value,
+    ) -> Self {
+        let merged: Value = merge(&place, &content, &git);
+        let live: Value = stored(content, &Value::Null);
+        let bare: Value =
+            stored(prune(&place, &merged, Some(&git), &|entry| entry.standing != Standing::Status), &live);
+        let dry_run: Value = stored(merged, &live);
+        let selected: &Value = if reconciler.helm.is_some() { &git } else { &dry_run };
+        Run {
+            ignored: reconciler.ignored_paths(selected).into_iter().map(str::to_owned).collect(),
+            after: live.clone(),
+            ending: Ending::Untouched,
+            doubts: aligner.doubts,
+            comparer: aligner.comparer,
+            is_erratic: false,
+            may_discard: false,
+            upgrade: None,
+            policy,
+            place,
+            live,
+            git,
+            dry_run,
+            bare,
+        }
+    }
+
+    /// `whole` is the live object with all its metadata.
+    pub fn reconcile(&mut self, is_helm: bool, whole: &Value, wanted: Option<Value>) {
+        let has_bookkeeping: bool = BOOKKEEPING.iter().any(|pointer| whole.pointer(pointer).is_some());
         let has_taken: bool = self.place.claimants().any(|entry| entry.standing == Standing::Taken);
         let cleans_up: bool = !self.policy.is_merge && (has_taken || (has_bookkeeping && !is_helm));
         if let Some(refusal) = self.refusal(&self.dry_run) {
@@ -173,7 +205,7 @@ impl Run<'_> {
         }
     }
 
-    fn refusal(&self, next: &Value) -> Option<Refusal> {
+    pub fn refusal(&self, next: &Value) -> Option<Refusal> {
         let is_judged = |refusal: &Refusal| !refusal.involved.iter().any(|path| self.is_in_doubt(path));
         refusal(&self.live, next, self.comparer).filter(is_judged)
     }

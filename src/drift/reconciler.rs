@@ -3,20 +3,14 @@
 use semver::Version;
 use serde_json::Value;
 
-use super::features::Feature;
+use super::features::{Feature, release_of};
 use super::fields::{Standing, Writer};
 use super::ignore::{IgnoreRule, is_within};
+use super::upgrade::Method;
+use crate::inventory::Install;
 use crate::yaml::Node;
 
 pub const KUSTOMIZE_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
-
-/// The arguments of the controller that matter here.
-#[derive(Clone, Debug, Default)]
-pub struct Flags {
-    pub override_managers: Vec<String>,
-    /// The gate that switched Helm drift detection on before there was a field for it.
-    pub detect_drift: bool,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detection {
@@ -33,6 +27,8 @@ pub struct Reconciler {
     override_managers: Vec<String>,
     ignore: Vec<IgnoreRule>,
     force: bool,
+    /// None repeats the method of the last revision.
+    upgrades_server_side: Option<bool>,
 }
 
 /// Why Flux leaves a difference alone.
@@ -56,13 +52,23 @@ pub struct Policy {
 }
 
 impl Reconciler {
-    pub fn new(definition: &Node, release: &Version, flags: &Flags) -> Self {
+    pub fn with_default_flags(definition: &Node, release: &Version) -> Self {
+        Self::on_release(definition, release, &Install::default())
+    }
+
+    pub fn new(definition: &Node, install: &Install) -> Self {
+        Self::on_release(definition, &release_of(install), install)
+    }
+
+    fn on_release(definition: &Node, release: &Version, install: &Install) -> Self {
+        // The gate that switched Helm drift detection on before there was a field for it.
+        let detects_drift: bool = install.gate("helm-controller", "DetectDrift") == Some(true);
         let has = |feature: Feature| feature.is_in(release);
         let helm: Option<Detection> = (definition.str_at("kind") == Some("HelmRelease")).then(|| {
             match definition.str_at("spec.driftDetection.mode").filter(|_| has(Feature::HelmDriftDetection)) {
                 Some("enabled") => Detection::Enabled,
                 Some("warn") => Detection::Warn,
-                _ if flags.detect_drift && !has(Feature::HelmDriftDetection) => Detection::Enabled,
+                _ if detects_drift && !has(Feature::HelmDriftDetection) => Detection::Enabled,
                 _ => Detection::Disabled,
             }
         });
@@ -72,17 +78,58 @@ impl Reconciler {
             }
             None => (has(Feature::OverrideManager), has(Feature::IgnoreRules), "spec.ignore"),
         };
+        let controller: &str = if helm.is_some() { "helm-controller" } else { "kustomize-controller" };
+        let named = install.flag(controller, "override-manager").filter(|name| overrides && !name.is_empty());
         Self {
             release: release.clone(),
             helm,
-            override_managers: if overrides { flags.override_managers.clone() } else { Vec::new() },
+            override_managers: named.map(str::to_owned).collect(),
             ignore: if ignores { IgnoreRule::all_of(definition.at(rules)) } else { Vec::new() },
-            force: helm.is_none() && definition.at("spec.force").as_bool() == Some(true),
+            force: definition.at(if helm.is_some() { "spec.upgrade.force" } else { "spec.force" }).as_bool()
+                == Some(true),
+            upgrades_server_side: match definition.str_at("spec.upgrade.serverSideApply") {
+                _ if !has(Feature::HelmServerSide) => Some(false),
+                Some("enabled") => Some(true),
+                Some("disabled") => Some(false),
+                _ => None,
+            },
         }
     }
 
     pub fn has(&self, feature: Feature) -> bool {
         feature.is_in(&self.release)
+    }
+
+    /// Of a HelmRelease's next upgrade.
+    pub fn method(&self, was_server_side: bool) -> Method {
+        match self.upgrades_server_side.unwrap_or(was_server_side) {
+            true => Method::ServerSide { adopts_updates: !was_server_side },
+            false if self.force => Method::Replace,
+            false => Method::ClientSide,
+        }
+    }
+
+    /// The label or annotation that keeps a live object from being deleted when it leaves the manifests.
+    pub fn protection(&self, object: &Value) -> Option<&'static str> {
+        if self.helm.is_some() {
+            let is_kept: bool = object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+            return is_kept.then_some("helm.sh/resource-policy: keep");
+        }
+        let policies = [
+            ("prune", "disabled", "prune: disabled", true),
+            ("reconcile", "disabled", "reconcile: disabled", self.has(Feature::ReconcileDisabled)),
+            ("ssa", "Ignore", "ssa: Ignore", self.has(Feature::IgnoreBlocksPruning)),
+        ];
+        let holds = |key: &str, value: &str| self.says(object, &format!("{KUSTOMIZE_PREFIX}{key}"), value);
+        policies.into_iter().find(|(key, value, _, exists)| *exists && holds(key, value)).map(|(_, _, name, _)| name)
+    }
+
+    fn says(&self, object: &Value, key: &str, wanted: &str) -> bool {
+        let values = ["labels", "annotations"].map(|place| object["metadata"][place][key].as_str());
+        values.into_iter().flatten().any(|value| match self.has(Feature::PolicyInAnyCase) {
+            true => value.eq_ignore_ascii_case(wanted),
+            false => value == wanted.to_ascii_lowercase(),
+        })
     }
 
     /// The value of `--override-manager` that names this manager.
@@ -122,13 +169,7 @@ impl Reconciler {
 
     /// Either side is null where it is missing or unknown.
     pub fn policy(&self, git: &Value, live: &Value) -> Policy {
-        let says = |object: &Value, key: &str, wanted: &str| {
-            let values = ["labels", "annotations"].map(|place| object["metadata"][place][key].as_str());
-            values.into_iter().flatten().any(|value| match self.has(Feature::PolicyInAnyCase) {
-                true => value.eq_ignore_ascii_case(wanted),
-                false => value == wanted.to_ascii_lowercase(),
-            })
-        };
+        let says = |object: &Value, key: &str, wanted: &str| self.says(object, key, wanted);
         let either = |key: &str, wanted: &str| says(git, key, wanted) || says(live, key, wanted);
         if let Some(mode) = self.helm {
             let skip: Option<Exemption> = if either("helm.toolkit.fluxcd.io/driftDetection", "disabled") {

@@ -18,6 +18,7 @@ pub struct Spot<'r> {
     pub dry_run: Option<&'r Value>,
     pub after: Option<&'r Value>,
     pub bare: Option<&'r Value>,
+    pub upgraded: Option<&'r Value>,
     /// The entry that added the unit around this field, and whether the unit stays.
     pub item: Option<(usize, bool)>,
     /// Its writer also made the map around it, which Git therefore lacks.
@@ -32,8 +33,8 @@ impl<'r> Spot<'r> {
     /// The fields that the live object or Git has below this one.
     pub fn children(&self) -> Vec<Spot<'r>> {
         let layout: Layout = self.layout();
-        let [live, git, dry_run, after, bare]: [Parts; 5] =
-            [self.live, self.git, self.dry_run, self.after, self.bare].map(|value| layout.split(value));
+        let [live, git, dry_run, after, bare, upgraded]: [Parts; 6] =
+            [self.live, self.git, self.dry_run, self.after, self.bare, self.upgraded].map(|value| layout.split(value));
         let child = |segment: &Segment| Spot {
             place: self.place.child(segment),
             field: self.field.join(segment.clone()),
@@ -46,6 +47,7 @@ impl<'r> Spot<'r> {
             dry_run: dry_run.get(segment),
             after: after.get(segment),
             bare: bare.get(segment),
+            upgraded: upgraded.get(segment),
             item: self.item,
             parent_makers: self.place.owners().map(|entry| entry.writer.index).collect(),
         };

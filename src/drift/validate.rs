@@ -141,6 +141,14 @@ impl Checker {
                     self.refuse("each of several ports needs a name", ports.into_iter().map(|(path, _)| path));
                 }
             }
+            // The same type is free to change inside a CronJob.
+            "batch.v1.Job" => {
+                let [before, after] = [live, value].map(|job| &job["spec"]["template"]);
+                let template: Shape = shape.field("spec").field("template");
+                if self.comparer.compare(template, before, after) == Likeness::Different {
+                    self.refuse_for_good("a Job's `template` cannot be changed", below(path, &["spec", "template"]));
+                }
+            }
             "core.v1.PodSpec" => self.check_mounts(shape, path, value, live),
             _ => {}
         }

@@ -57,6 +57,15 @@ impl Fate {
     }
 }
 
+/// What the next Helm upgrade does to a field, if the chart leaves that field as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OnUpgrade {
+    Kept,
+    Undone,
+    /// The server refuses the upgrade, for this reason.
+    Fails(String),
+}
+
 #[derive(Clone, Debug)]
 pub struct Verdict {
     pub field: FieldPath,
@@ -68,6 +77,7 @@ pub struct Verdict {
     pub live: Option<Value>,
     pub restarts_pods: bool,
     pub certain: bool,
+    pub on_upgrade: Option<OnUpgrade>,
 }
 
 pub fn of(run: &Run<'_>) -> Vec<Verdict> {
@@ -80,6 +90,7 @@ pub fn of(run: &Run<'_>) -> Vec<Verdict> {
         dry_run: Some(&run.dry_run),
         after: Some(&run.after),
         bare: Some(&run.bare),
+        upgraded: run.upgrade.as_ref().map(|upgrade| &upgrade.after),
         item: None,
         parent_makers: Vec::new(),
     };
@@ -115,9 +126,25 @@ impl<'r> Judge<'r> {
             git: spot.git.map(|git| spot.dry_run.filter(|_| is_zero(git)).unwrap_or(git).clone()),
             live: spot.live.cloned(),
             certain: certain && is_tracked && !run.is_erratic && !(is_unpaused && restarts_pods && !is_recreated),
+            on_upgrade: self.on_upgrade(spot),
             restarts_pods,
             fate,
         });
+    }
+
+    fn on_upgrade(&self, spot: &Spot<'r>) -> Option<OnUpgrade> {
+        let upgrade = self.run.upgrade.as_ref()?;
+        let is_related = |path: &FieldPath| path.0.starts_with(&spot.field.0) || spot.field.0.starts_with(&path.0);
+        let is_undone: bool = match self.compare(spot, spot.upgraded) {
+            _ if spot.git.is_none() && spot.is_unit() => spot.upgraded.is_none(),
+            Likeness::Unknown => upgrade.resets && spot.git.is_some(),
+            likeness => likeness == Likeness::Different,
+        };
+        Some(match &upgrade.refusal {
+            Some(refusal) if refusal.involved.iter().any(is_related) => OnUpgrade::Fails(refusal.reason.clone()),
+            None if is_undone => OnUpgrade::Undone,
+            _ => OnUpgrade::Kept,
+        })
     }
 
     fn compare(&self, spot: &Spot<'r>, other: Option<&Value>) -> Likeness {

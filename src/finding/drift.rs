@@ -29,6 +29,9 @@ pub struct Drift {
     /// The outcome once a suspended or failing owner reconciles again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub afterwards: Option<Outcome>,
+    /// The outcome of the next Helm upgrade, if the chart leaves the field as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_upgrade: Option<Outcome>,
     /// The Kustomization or HelmRelease.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied_by: Option<String>,
@@ -52,6 +55,7 @@ impl Drift {
             restarts_pods: false,
             certain,
             afterwards: None,
+            on_upgrade: None,
             applied_by: None,
             git_value: None,
             live_value: None,

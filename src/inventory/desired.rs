@@ -1,7 +1,9 @@
 //! What Git says each live Kustomization should hold.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::BuiltObject;
 use super::cluster::{ObjectKey, Packed, Sensitive};
 use super::gap::Gap;
 
@@ -22,4 +24,10 @@ pub struct Render {
     pub inserted: BTreeMap<ObjectKey, Vec<Sensitive>>,
     /// A numbered placeholder means the same here as in the live objects.
     pub placeholders_agree: bool,
+    /// The same objects as they were built, secrets and all, for a newer build to be compared with.
+    pub built: BTreeMap<ObjectKey, Arc<BuiltObject>>,
+    /// Generated Secrets, each by the name that it has here and the one that Flux, decrypting, gives it.
+    pub renames: Vec<(String, String)>,
+    /// It was made from files that are only taken for the applied revision.
+    pub is_presumed: bool,
 }

@@ -97,6 +97,7 @@ pub struct Hop {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StepKind {
+    Health,
     Backup,
     Drift,
     Git,

@@ -108,10 +108,14 @@ impl<'c> Planner<'c> {
         let from: &Release = group.iter().map(|site| site.release).fold(to, older);
         // A shared file must also suit a cluster that sits this hop out.
         let oldest: &Release = sites.iter().map(|site| site.release).fold(from, older);
+        let is_ours =
+            |finding: &Finding| finding.cluster_names().any(|name| group.iter().any(|it| it.install.name == name));
+        let unhealthy: Vec<&Finding> = self.take(|finding| finding.rule.topic() == Topic::Health && is_ours(finding));
         let due: Due<'c> = self.due(&group, (from, to));
         let backup = Backup { from: from.version.clone(), to: to.version.clone() };
         let shared: Vec<Item> = self.shared.advice(self.context, (oldest, to));
-        let mut steps: Vec<Step> = vec![self.backup(&group, &backup)];
+        let mut steps: Vec<Step> = Vec::from_iter(self.health(&group, &unhealthy));
+        steps.push(self.backup(&group, &backup));
         steps.extend(self.drift(&group, &due.drift));
         steps.extend(self.git_with_preparation(&group, (oldest, to), &due.before));
         let mut changes: Vec<Item> = self.behaviours(&group, (from, to), &due.worth_knowing);

@@ -1,9 +1,9 @@
-//! The steps that make a cluster ready for a hop: a backup, its drift, and its Kubernetes.
+//! The steps that make a cluster ready for a hop: its health, a backup, its drift, and its Kubernetes.
 
 use std::collections::BTreeSet;
 
 use super::hop::Planner;
-use super::item::{merged, place_of};
+use super::item::{items, merged, place_of};
 use super::site::{Site, names, on_each};
 use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{Release, short};
@@ -11,6 +11,18 @@ use crate::finding::{Finding, Outcome, listed, sentence};
 use crate::shell::{Backup, Remote};
 
 impl<'c> Planner<'c> {
+    pub fn health(&self, group: &[&Site<'c>], findings: &[&Finding]) -> Option<Step> {
+        let items: Vec<Item> =
+            items(findings).into_iter().map(|item| Item { concern: Concern::Blocks, ..item }).collect();
+        let audit = Remote::Audit { inputs: self.options.files.clone().unwrap_or_default(), target: None, cli: None };
+        (!items.is_empty()).then(|| Step {
+            details: "What does not reconcile takes none of the changes below, and the gate cannot tell whether the upgrade broke it.".to_owned(),
+            items,
+            expect: "no `not-ready` and no `suspended` finding".to_owned(),
+            ..Step::new(StepKind::Health, "Get every Flux object to reconcile", on_each(group, |_| audit.clone()))
+        })
+    }
+
     pub fn backup(&self, group: &[&Site<'c>], backup: &Backup) -> Step {
         Step {
             details: "The gate compares with this backup later. It holds Helm values, so keep it out of Git. Keep each cluster's flux CLI, in CI too, until that cluster is upgraded.".to_owned(),

@@ -102,6 +102,10 @@ pub fn has_commit(root: &Path, commit: &str) -> bool {
     git_output(root, &["cat-file", "-e", &format!("{commit}^{{commit}}")]).is_some()
 }
 
+pub fn is_shallow(root: &Path) -> bool {
+    git_output(root, &["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer.trim() == "true")
+}
+
 pub fn files_of_commit(root: &Path, commit: &str, with_submodules: bool) -> Result<Files> {
     let listed: String = git_output(root, &["ls-tree", "-r", "-z", commit])
         .with_context(|| format!("git cannot list commit {commit} in {}", root.display()))?;

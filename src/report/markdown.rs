@@ -11,11 +11,11 @@ use super::{Presentation, Report, overview, whereabouts};
 use crate::finding::{Finding, counted, listed};
 
 /// GitHub refuses a comment of more than 65,536 characters.
-const LARGEST: usize = 60_000;
+pub const LARGEST: usize = 60_000;
 const LONGEST_TEXT: usize = 1_000;
 const PLACES: usize = 10;
 
-fn brief(sentence: &str) -> String {
+pub fn brief(sentence: &str) -> String {
     text(&shortened(sentence, LONGEST_TEXT))
 }
 
@@ -44,7 +44,7 @@ fn section(group: &[&Finding]) -> String {
 }
 
 /// As many of `parts` as fit in `room` bytes, and a count of the rest.
-fn fitting(parts: impl ExactSizeIterator<Item = String>, room: usize, noun: &str) -> String {
+pub fn fitting(parts: impl ExactSizeIterator<Item = String>, room: usize, noun: &str) -> String {
     let (mut shown, mut left_out): (String, usize) = (String::new(), parts.len());
     for part in parts {
         if shown.len() + part.len() > room {

@@ -6,7 +6,7 @@ mod gitlab;
 pub mod html;
 mod json;
 mod junit;
-mod markdown;
+pub mod markdown;
 pub mod markup;
 mod overview;
 mod sarif;

@@ -25,7 +25,13 @@ fn doubts<'r>(report: &'r Report<'_>) -> impl Iterator<Item = &'r Finding> {
         let is_deprecation: bool = matches!(finding.rule, Rule::ApiDeprecated | Rule::FieldDeprecated);
         let is_about_objects: bool = matches!(
             finding.rule.topic(),
-            Topic::Version | Topic::Field | Topic::Reference | Topic::Behaviour | Topic::Build
+            Topic::Version
+                | Topic::Field
+                | Topic::Reference
+                | Topic::Behaviour
+                | Topic::Build
+                | Topic::Health
+                | Topic::NextApply
         );
         let is_crossed = |release| release <= &report.target.release.version;
         finding.severity == Severity::Warning
@@ -45,6 +51,9 @@ fn answer(report: &Report<'_>) -> String {
         _ if has_error(&report.ignored) => "No errors but ignored ones".to_owned(),
         (false, true) if doubts(report).next().is_some() => format!("Needs review before Flux {target}"),
         (false, true) => format!("Ready for Flux {target}"),
+        (false, false) if doubts(report).any(|it| matches!(it.rule.topic(), Topic::Health | Topic::NextApply)) => {
+            "Needs review on the installed Flux".to_owned()
+        }
         (false, false) => "Works on the installed Flux".to_owned(),
     }
 }

@@ -49,6 +49,15 @@ pub fn run(context: &Context<'_>) -> Output {
     all
 }
 
+/// Only the errors for which the installed Flux cannot apply what a Kustomization builds.
+pub fn check_applies(context: &Context<'_>) -> Vec<crate::finding::Finding> {
+    let mut output = Output::default();
+    [migration::check, behaviour::check_substitution].iter().for_each(|check| check(context, &mut output));
+    applied_by::settle(context, &mut output);
+    output.findings.retain(|it| it.severity == crate::finding::Severity::Error && it.breaks_in.is_none());
+    output.findings
+}
+
 /// Only what is wrong with the builds of `appliers`, wherever the line at fault lies.
 pub fn check_builds(context: &Context<'_>, appliers: &[crate::inventory::Applier<'_>]) -> Output {
     let mut output = Output::default();

@@ -1,5 +1,6 @@
 //! What `fix`, `plan` and `notes` print.
 
+pub mod diff;
 mod example;
 pub mod fix;
 pub mod notes;

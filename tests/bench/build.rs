@@ -19,7 +19,7 @@ fn kustomization(name: &str, path: &str, more: &str) -> String {
 }
 
 /// Each application has a release, a source, a workload, generated settings, and an overlay that patches them.
-fn generate(clusters: usize) -> Workspace {
+pub fn generate(clusters: usize) -> Workspace {
     let workspace = Workspace::new();
     let mut syncs = String::new();
     for number in 0..APPS {

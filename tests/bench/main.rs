@@ -4,6 +4,7 @@
 
 mod build;
 mod cluster;
+mod diff;
 mod drift;
 mod files;
 mod measure;
@@ -25,13 +26,14 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 7] = [
+const BENCHMARKS: [(&str, Benchmark); 8] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
     ("start", files::start),
     ("build", build::run),
     ("cluster", cluster::run),
     ("drift", drift::run),
+    ("diff", diff::run),
     ("plan", plan::run),
 ];
 

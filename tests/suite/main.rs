@@ -2,6 +2,7 @@
 
 mod ci;
 mod cluster;
+mod diff;
 mod drift;
 mod git;
 mod plan;

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Artifact, MAX_INCLUDE_DEPTH, NamedSource, SOURCE_GROUP};
 use crate::inventory::{Checkout, Cluster, ObjectKey, normalise_remote};
-use crate::repo::files::{commit_of, files_of_commit, files_on_disk, has_commit};
+use crate::repo::files::{commit_of, files_of_commit, files_on_disk, has_commit, is_shallow};
 use crate::yaml::Node;
 
 pub struct Finder<'f> {
@@ -45,8 +45,12 @@ impl<'f> Finder<'f> {
                 files_on_disk(directory)?
             }
             (None, None) if clones().any(is_clone) => bail!(
-                "git does not find the applied revision `{revision}` in the checkout of {source}; run `git fetch`, or \
+                "git does not find the applied revision `{revision}` in the checkout of {source}; {}, or \
                  pass --source {}/{}=DIR to compare with the files as they are",
+                match clones().any(|it| is_clone(it) && is_shallow(&it.root)) {
+                    true => "that clone is shallow, so run `git fetch --unshallow`",
+                    false => "run `git fetch`",
+                },
                 source.namespace,
                 source.name,
             ),

@@ -1,4 +1,4 @@
-//! Saves the objects that a migration is about to rewrite.
+//! Saves the objects that `fix --cluster` is about to rewrite.
 
 use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::cli::private_file::{user_directory, write_private};
-use crate::cluster::migrate::{KindMigration, Survey};
 use crate::inventory::Packed;
 
 /// Writes a `List` to a new file, since a second run cannot see what the first destroyed. None if it is empty.
-pub fn save(survey: &Survey, context: &str, directory: Option<&Path>) -> Result<Option<PathBuf>> {
-    let objects = survey.kinds.iter().flat_map(KindMigration::writable).flat_map(|object| &object.backup);
+pub fn save<'p>(
+    objects: impl Iterator<Item = &'p Packed>,
+    context: &str,
+    directory: Option<&Path>,
+) -> Result<Option<PathBuf>> {
     let items: Vec<&str> = objects.map(Packed::json).collect();
     if items.is_empty() {
         return Ok(None);

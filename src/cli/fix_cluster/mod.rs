@@ -1,6 +1,7 @@
 //! `fluxaudit fix --cluster`.
 
 mod backup;
+mod release;
 mod summary;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::cluster_args::ClusterArgs;
 use super::{Exit, print};
 use crate::catalog::Catalog;
-use crate::cluster::migrate::{KindOutcome, Target, Trim};
+use crate::cluster::migrate::{KindMigration, KindOutcome, Release, Target, Trim};
 use crate::report::printable;
 use crate::shell::{Command, Remote, flag};
 
@@ -23,21 +24,44 @@ pub struct Args {
     /// With --cluster: where to save the objects first [default: ~/.local/state/fluxaudit/backups]
     #[arg(long, value_name = "DIR", help_heading = "Storage migration")]
     backup: Option<PathBuf>,
+    /// With --cluster: instead of migrating, take the fields that Flux owns too away from this field manager
+    #[arg(long, value_name = "NAME", help_heading = "Storage migration")]
+    release_manager: Option<String>,
+}
+
+impl Args {
+    /// The end of a preview. `own` are further words of the command, each after a space.
+    fn invitation(&self, target: &Target<'_>, own: &str, allow_unsafe: bool) -> [String; 2] {
+        let mut narrowing: String = target.options.namespace.iter().map(|name| flag("-n", name)).collect();
+        narrowing.extend(self.backup.iter().map(|path| flag("--backup", &path.to_string_lossy())));
+        narrowing += own;
+        narrowing.extend(allow_unsafe.then_some(" --unsafe"));
+        let command =
+            Command::on(&target.kubeconfig.access(target.context), Remote::MigrateStorage { apply: true, narrowing });
+        ["Nothing was changed. To carry this out:".to_owned(), format!("  {command}")]
+    }
+}
+
+fn say(lines: &[String]) -> Result<()> {
+    print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())
 }
 
 /// Whether the flags ask for a storage migration rather than for changes to files.
 pub fn is_asked(args: &Args, cluster: &ClusterArgs) -> bool {
-    args.apply || args.backup.is_some() || cluster.is_live()
+    args.apply || args.backup.is_some() || args.release_manager.is_some() || cluster.is_live()
 }
 
 pub fn run(args: &Args, cluster: &ClusterArgs, allow_unsafe: bool, catalog: &Catalog) -> Result<Exit> {
+    ensure!(cluster.is_live() || args.release_manager.is_none(), "--release-manager needs --cluster or --context");
     ensure!(cluster.is_live(), "--apply and --backup are for storage migration, which needs --cluster or --context");
     let is_one = cluster.context.len() <= 1 && !cluster.all_contexts && cluster.snapshot.is_empty();
     ensure!(is_one, "storage is migrated in one live cluster at a time; name it with one --context");
     let kubeconfig = cluster.access.kubeconfig()?;
     let context = kubeconfig.choose(cluster.context.first().map(String::as_str))?;
     let target = Target { kubeconfig: &kubeconfig, context: &context, options: cluster.access.options() };
-    let say = |lines: &[String]| print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>());
+    if let Some(manager) = &args.release_manager {
+        return release::run(args, &target, &Release { manager, hands_over: allow_unsafe });
+    }
 
     let survey = target.survey(catalog, allow_unsafe)?;
     let mode = if args.apply { "Storage migration" } else { "Preview of the storage migration" };
@@ -49,16 +73,12 @@ pub fn run(args: &Args, cluster: &ClusterArgs, allow_unsafe: bool, catalog: &Cat
         return say(&[String::new(), format!("Nothing to migrate{scope}.")]).map(|()| unless_incomplete);
     }
     if !args.apply {
-        let mut narrowing: String = cluster.access.namespace.iter().map(|name| flag("-n", name)).collect();
-        narrowing.extend(args.backup.iter().map(|path| flag("--backup", &path.to_string_lossy())));
-        narrowing.extend(allow_unsafe.then_some(" --unsafe"));
-        let action = Remote::MigrateStorage { apply: true, narrowing };
-        let command = format!("  {}", Command::on(&kubeconfig.access(&context), action));
-        return say(&[String::new(), "Nothing was changed. To carry this out:".to_owned(), command])
-            .map(|()| unless_incomplete);
+        say(&[String::new()])?;
+        return say(&args.invitation(&target, "", allow_unsafe)).map(|()| unless_incomplete);
     }
 
-    if let Some(path) = backup::save(&survey, &context, args.backup.as_deref()).context("nothing was changed")? {
+    let objects = survey.kinds.iter().flat_map(KindMigration::writable).flat_map(|object| &object.backup);
+    if let Some(path) = backup::save(objects, &context, args.backup.as_deref()).context("nothing was changed")? {
         say(&[String::new(), format!("Saved the objects to {}", path.display())])?;
     }
     let outcomes = target.migrate(&survey)?;

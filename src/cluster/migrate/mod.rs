@@ -1,8 +1,11 @@
-//! Storage migration: rewrites Flux objects at their storage version, then trims `status.storedVersions`.
+//! The writes to a cluster. Storage migration rewrites Flux objects at their storage version, then trims
+//! `status.storedVersions`. A release takes fields away from a stale manager.
 //!
 //! It keeps no state between runs. A kind's list is trimmed last, so a run that is killed can simply be repeated.
 
+mod ownership;
 mod patch;
+mod release;
 mod survey;
 mod write;
 
@@ -13,6 +16,7 @@ use super::fleet::{ReadOptions, block_on, progress_bar};
 use super::server::Server;
 use super::source::Source;
 use crate::catalog::Catalog;
+pub use release::{Holding, Release};
 pub use survey::{KindMigration, Survey};
 pub use write::{KindOutcome, Trim};
 

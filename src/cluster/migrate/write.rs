@@ -94,7 +94,7 @@ async fn trim(server: &Server, migration: &KindMigration) -> Result<(), String> 
     }
 }
 
-fn describe(fault: &Fault, group: &str, resource: &str) -> String {
+pub(super) fn describe(fault: &Fault, group: &str, resource: &str) -> String {
     match fault {
         Fault::Forbidden => {
             format!("forbidden (403) by an admission policy, or for lack of {}", rbac_rule(group, resource, &["patch"]))

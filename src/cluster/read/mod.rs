@@ -96,7 +96,7 @@ impl Reader<'_> {
         cluster.gaps.sort();
         cluster.gaps.dedup();
         cluster.kinds.sort_by(|a, b| (&a.group, &a.kind).cmp(&(&b.group, &b.kind)));
-        Cluster { concealer: Some(concealers.common), ..cluster }
+        Cluster { concealer: Some(concealers.common), own_concealers: concealers.special, ..cluster }
     }
 }
 

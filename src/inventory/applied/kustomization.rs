@@ -103,6 +103,8 @@ pub struct Kustomization<'a> {
     /// It applies to another cluster, through `spec.kubeConfig`.
     pub is_remote: bool,
     pub state: State,
+    /// Why its source may hold other files than those that were built.
+    pub source_doubt: Option<String>,
     pub built: Arc<Built<'a>>,
     /// After substitution, in the order of `built`.
     pub objects: Vec<Arc<BuiltObject>>,

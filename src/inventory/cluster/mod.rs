@@ -5,7 +5,7 @@ mod live;
 mod variables;
 mod withheld;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,9 @@ pub struct Cluster {
     /// What withheld the variables' values from the objects. A snapshot has none.
     #[serde(skip)]
     pub concealer: Option<Concealer>,
+    /// The same for the objects that hold Helm values too.
+    #[serde(skip)]
+    pub own_concealers: HashMap<ObjectKey, Concealer>,
     /// How commands reach it. A snapshot's name is only a label, so there the user is asked for the context.
     #[serde(skip)]
     pub read_through: Option<Access>,

@@ -30,6 +30,10 @@ pub struct ScanOptions<'o> {
     pub parse_all: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("found no YAML or JSON to audit")]
+pub struct NoInput;
+
 enum Found {
     File(Box<SourceFile>),
     Link(PathBuf, PathBuf),
@@ -114,7 +118,7 @@ fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Res
         FileKind::Text => file.mentions("flux"),
     });
     if !has_input && gaps.is_empty() {
-        bail!("found no YAML or JSON to audit");
+        bail!(NoInput);
     }
     (repository.checkouts, repository.links, repository.gaps) = (checkouts, links, gaps);
     Ok(repository)

@@ -17,7 +17,7 @@ pub fn check(child: &Child, appliers: &[Applier<'_>]) -> Vec<Finding> {
     };
     let (live, key): (Value, ObjectKey) = (parse(&child.object), ObjectKey::of(&child.object.unpack()));
     let written: Vec<(Writer, Vec<FieldPath>)> = written_fields(&live);
-    let subject = Subject { applier, key: &key, git: Value::Null, live, hold: None };
+    let subject = Subject { applier, key: &key, git: Value::Null, live, hold: None, is_reconcile_destructive: false };
     // Only who makes the object writes its owner references.
     let is_operator =
         |fields: &[FieldPath]| fields.iter().any(|field| field.is_under(&["metadata", "ownerReferences"]));

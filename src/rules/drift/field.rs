@@ -4,9 +4,14 @@ use super::object::Subject;
 use super::{remedy, values};
 use crate::catalog::Rule;
 use crate::catalog::managers::{KnownManager, Role};
-use crate::drift::{Ending, Exemption, Fate, Prediction, Verdict, Writer, is_restart_marker};
+use crate::drift::{
+    Ending, Exemption, Fate, Method, OnUpgrade, Prediction, Verdict, Writer, data_lost_with, is_restart_marker,
+    rolls_pods,
+};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
 use crate::inventory::is_opaque;
+
+const FORCE_ADVICE: &str = "turn `upgrade.force` off, unless the chart needs it";
 
 /// A manager, with what is known of it.
 pub struct Author<'a> {
@@ -66,6 +71,13 @@ pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict
         manager: verdict.writer.as_ref().map(|writer| writer.manager.clone()),
         time: verdict.writer.as_ref().and_then(|writer| writer.time.clone()),
         restarts_pods: verdict.restarts_pods,
+        on_upgrade: verdict.on_upgrade.as_ref().map(|fate| match (fate, &verdict.git, &verdict.live) {
+            (OnUpgrade::Kept, ..) => Outcome::Kept,
+            (OnUpgrade::Fails(_), ..) => Outcome::Blocked,
+            (_, None, _) => Outcome::Removed,
+            (_, _, None) => Outcome::Restored,
+            _ => Outcome::Reverted,
+        }),
         git_value,
         live_value,
         ..Drift::new(verdict.field.to_string(), outcome, verdict.certain)
@@ -111,8 +123,10 @@ impl Case<'_> {
         if let Ending::Recreated { needs_retry } = self.prediction.ending {
             let gap: &str =
                 if needs_retry { ". That reconcile fails, so the object is gone until the next" } else { "" };
+            let lost: Option<&str> = data_lost_with(&self.subject.key.group, &self.subject.key.kind);
+            let lost: String = lost.map(|lost| format!(". That deletes {lost}")).unwrap_or_default();
             return format!(
-                ", by deleting and recreating the object: the server refuses the merge, and `force` is on{gap}"
+                ", by deleting and recreating the object: the server refuses the merge, and `force` is on{lost}{gap}"
             );
         }
         let Some(Author { writer, .. }) = &self.author else { return String::new() };
@@ -163,6 +177,7 @@ impl Case<'_> {
             });
         }
         let remedy: Remedy = match self.is_restart() {
+            _ if matches!(self.prediction.ending, Ending::Recreated { .. }) => remedy::avoid_recreation(subject),
             true => remedy::keep_restart(subject, verdict, &self.prediction.verdicts),
             false => remedy::reconcile(subject),
         };
@@ -175,7 +190,10 @@ impl Case<'_> {
         let judge = |severity: Severity, outcome: Outcome, consequence: &str, remedy: Option<Remedy>| {
             Some(Judgement { severity, outcome, message: format!("{}; {consequence}", self.deed()), remedy })
         };
-        let note = |consequence: &str| judge(Severity::Info, Outcome::Kept, consequence, None);
+        // What exempts a field from drift correction does not bind Helm.
+        let but: &str =
+            if verdict.on_upgrade == Some(OnUpgrade::Undone) { ", but the next Helm upgrade undoes it" } else { "" };
+        let note = |consequence: &str| judge(Severity::Info, Outcome::Kept, &format!("{consequence}{but}"), None);
         let is_entitled: bool = self.author.as_ref().is_some_and(|author| author.is_entitled(subject, verdict));
         let is_deliberate: bool = self.role() == Some(Role::Deliberate);
         match &verdict.fate {
@@ -187,17 +205,30 @@ impl Case<'_> {
                 };
                 judge(Severity::Error, Outcome::Blocked, &consequence, Some(remedy))
             }
-            Fate::Added if self.is_restart() && self.is_replaced_by_helm() => {
-                let consequence =
-                    "the next Helm upgrade will drop it, with a rollout, because `upgrade.force` replaces the object";
-                let remedy = Remedy::manual("turn `upgrade.force` off, unless the chart needs it");
-                judge(Severity::Warning, Outcome::Kept, consequence, Some(remedy))
+            _ if let Some(OnUpgrade::Fails(reason)) = &verdict.on_upgrade => {
+                let consequence: String = format!("it stays, and the next Helm upgrade will fail, because {reason}");
+                let remedy: Remedy = match self.is_replaced_by_helm() {
+                    true => Remedy::manual(FORCE_ADVICE),
+                    false => Remedy::manual("make the same change in the chart's values, or undo it by hand"),
+                };
+                judge(Severity::Warning, Outcome::Kept, &consequence, Some(remedy))
+            }
+            // A controller puts its own labels and annotations back, and nothing restarts for them.
+            Fate::Added | Fate::Spared(_)
+                if verdict.git.is_none()
+                    && verdict.on_upgrade == Some(OnUpgrade::Undone)
+                    && self.is_replaced_by_helm()
+                    && !(is_entitled && verdict.field.is_under(&["metadata"])) =>
+            {
+                let rollout: &str = if rolls_pods(&subject.live, &verdict.field) { ", with a rollout" } else { "" };
+                let consequence: String =
+                    format!("the next Helm upgrade will drop it{rollout}, because `upgrade.force` replaces the object");
+                judge(Severity::Warning, Outcome::Kept, &consequence, Some(Remedy::manual(FORCE_ADVICE)))
             }
             Fate::Spared(Exemption::Uncorrected) => {
-                let is_replaced: bool = subject.applier.stored.is_some_and(|stored| stored.server_side);
-                let until: &str = match is_replaced || crate::drift::is_built_in(&subject.live) {
-                    true => "the next Helm upgrade",
-                    false => "a Helm upgrade changes that field",
+                let until: &str = match verdict.on_upgrade {
+                    Some(OnUpgrade::Kept) => "a Helm upgrade changes that field",
+                    _ => "the next Helm upgrade",
                 };
                 // A controller that fills in a chart's placeholder is doing its job.
                 let severity: Severity = if is_entitled { Severity::Info } else { Severity::Warning };
@@ -239,7 +270,6 @@ impl Case<'_> {
 
     fn is_replaced_by_helm(&self) -> bool {
         let applier = self.subject.applier;
-        applier.definition.at("spec.upgrade.force").as_bool() == Some(true)
-            && applier.stored.is_some_and(|it| !it.server_side)
+        applier.stored.is_some_and(|stored| applier.reconciler.method(stored.server_side) == Method::Replace)
     }
 }

@@ -3,10 +3,12 @@
 mod children;
 mod field;
 mod git;
+mod next_apply;
 mod object;
 mod owner;
 mod remedy;
 mod rivals;
+mod suspension;
 mod values;
 
 use std::collections::BTreeMap;
@@ -20,9 +22,12 @@ use owner::Applier;
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     git::check(context, output);
+    next_apply::check(context, output);
     for (position, (cluster, install)) in context.inventory.live().enumerate() {
         let new = |owner| Applier::new(context, position, owner);
-        let appliers: Vec<Applier<'_>> = cluster.owners.iter().map(new).collect();
+        let mut appliers: Vec<Applier<'_>> = cluster.owners.iter().map(new).collect();
+        let lifted: Vec<bool> = appliers.iter().map(|applier| suspension::is_lifted(applier, &appliers)).collect();
+        appliers.iter_mut().zip(lifted).for_each(|(applier, is_lifted)| applier.is_about_to_resume = is_lifted);
         let mut claims: BTreeMap<&ObjectKey, Vec<&Applier<'_>>> = BTreeMap::new();
         for applier in &appliers {
             applier.owner.objects.iter().for_each(|key| claims.entry(key).or_default().push(applier));
@@ -32,6 +37,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             claims.iter_mut().filter_map(|(key, it)| rivals::two_owners(key, it)).collect();
         findings.par_extend(appliers.par_iter().flat_map_iter(|applier| applier.findings(&claims)));
         findings.extend(cluster.children.iter().flat_map(|child| children::check(child, &appliers)));
+        findings.extend(suspension::check(cluster, &appliers));
         output.findings.extend(findings.into_iter().map(|finding| finding.in_cluster(&cluster.name)));
         output.notes.extend(assumptions(cluster, install, &appliers));
     }

@@ -17,6 +17,8 @@ pub struct Subject<'a> {
     /// Null for an object that is missing.
     pub live: Value,
     pub hold: Option<Hold>,
+    /// The next reconcile deletes and recreates some object of the owner, so no remedy may ask for one.
+    pub is_reconcile_destructive: bool,
 }
 
 impl Subject<'_> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::object::Subject;
 use crate::catalog::managers::KnownManager;
-use crate::drift::{Ending, Flags, Manifest, Prediction, Reconciler, finish_helm_object, predict, release_of};
+use crate::drift::{Ending, Manifest, Prediction, Reconciler, finish_helm_object, predict};
 use crate::finding::{Change, Edit, Finding, Unit};
 use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRelease};
 use crate::rules::Context;
@@ -22,6 +22,8 @@ pub struct Applier<'a> {
     pub render: Option<&'a Render>,
     /// The deployed Helm revision.
     pub stored: Option<&'a StoredRelease>,
+    /// Its parent undoes its suspension, which therefore protects nothing.
+    pub is_about_to_resume: bool,
     stored_objects: BTreeMap<ObjectKey, &'a Packed>,
 }
 
@@ -40,12 +42,6 @@ pub fn parse(packed: &Packed) -> Value {
 impl<'a> Applier<'a> {
     pub fn new(context: &'a Context<'a>, position: usize, owner: &'a Owner) -> Self {
         let (cluster, install) = (&context.inventory.clusters[position], &context.inventory.installs[position]);
-        let controller: &str = if owner.key.kind == "HelmRelease" { "helm-controller" } else { "kustomize-controller" };
-        let named = install.flag(controller, "override-manager");
-        let flags = Flags {
-            override_managers: named.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
-            detect_drift: install.gate(controller, "DetectDrift") == Some(true),
-        };
         let stored: Option<&StoredRelease> = cluster.release(owner).filter(|stored| stored.status == "deployed");
         let manifest = stored.into_iter().flat_map(|stored| &stored.manifest);
         Self {
@@ -53,9 +49,10 @@ impl<'a> Applier<'a> {
             cluster,
             owner,
             definition: cluster.definition(owner),
-            reconciler: Reconciler::new(cluster.definition(owner), &release_of(install), &flags),
+            reconciler: Reconciler::new(cluster.definition(owner), install),
             render: context.inventory.desired.renders.get(&(position, owner.key.clone())),
             stored,
+            is_about_to_resume: false,
             stored_objects: manifest.map(|object| (ObjectKey::of(&object.unpack()), object)).collect(),
         }
     }
@@ -73,7 +70,7 @@ impl<'a> Applier<'a> {
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.definition.at("spec.suspend").as_bool() == Some(true)
+        self.definition.at("spec.suspend").as_bool() == Some(true) && !self.is_about_to_resume
     }
 
     /// Whether the objects were last written from the spec and revision that the manifest was made from.
@@ -85,12 +82,12 @@ impl<'a> Applier<'a> {
             .str_at("status.lastAttemptedRevision")
             .zip(self.definition.str_at("status.lastAppliedRevision"));
         // Suspending is itself a change of the spec.
-        let allowed: i64 = self.is_suspended().into();
+        let allowed: i64 = (self.is_suspended() || self.is_about_to_resume).into();
         self.reconciler.helm.is_some()
             || (generations.is_none_or(|(seen, now)| now - seen <= allowed) && revisions.is_none_or(|(a, b)| a == b))
     }
 
-    fn hold(&self) -> Option<Hold> {
+    pub fn hold(&self) -> Option<Hold> {
         let conditions = self.definition.at("status.conditions").items().iter();
         let mut failing =
             conditions.filter(|it| it.str_at("type") == Some("Ready") && it.str_at("status") == Some("False"));
@@ -108,7 +105,7 @@ impl<'a> Applier<'a> {
     }
 
     /// None for an object of which there is nothing to say.
-    fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(Subject<'a>, Prediction)> {
+    pub fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(Subject<'a>, Prediction)> {
         let live: Value = match self.cluster.objects.get(key)? {
             Live::Present(packed) => parse(packed),
             Live::Missing => Value::Null,
@@ -126,7 +123,10 @@ impl<'a> Applier<'a> {
             prediction.verdicts.retain(|verdict| verdict.writer.is_some());
         }
         let is_notable: bool = !prediction.verdicts.is_empty() || !live["metadata"]["managedFields"].is_array();
-        is_notable.then_some((Subject { applier: self, key, git, live, hold: None }, prediction))
+        is_notable.then_some((
+            Subject { applier: self, key, git, live, hold: None, is_reconcile_destructive: false },
+            prediction,
+        ))
     }
 
     /// `claims` has the owners of each object that has several. The first of them speaks for it.
@@ -141,8 +141,10 @@ impl<'a> Applier<'a> {
             _ => None,
         });
         let blocker: Option<(u8, bool, &ObjectKey)> = blockers.min().filter(|_| self.reconciler.helm.is_none());
+        let recreates: bool = examined.iter().any(|(_, it)| matches!(it.ending, Ending::Recreated { .. }));
         let mut findings: Vec<Finding> = Vec::new();
         for (mut subject, prediction) in examined {
+            subject.is_reconcile_destructive = recreates;
             let own_stage: u8 = self.reconciler.stage(&subject.key.kind);
             let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Hold {
                 until: format!("once {key} no longer blocks it"),

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::object::Subject;
 use super::owner::Applier;
 use super::values::is_literal;
-use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer};
+use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer, recreation_warning};
 use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::usage::Role;
 use crate::inventory::{ObjectKey, Place};
-use crate::shell::{Command, LASTING_MANAGER, ObjectAction, ObjectName, Remote};
+use crate::shell::{Command, LASTING_MANAGER, ObjectAction, ObjectName, Remote, flag};
 use crate::yaml::pointer_to;
 use crate::yaml::{Node, Operation};
 
@@ -47,11 +47,20 @@ fn with_command(remedy: Remedy, command: Option<Command>) -> Remedy {
     command.into_iter().fold(remedy, Remedy::command)
 }
 
+/// A preview, which changes nothing.
+pub fn release(subject: &Subject<'_>, manager: &str) -> Command {
+    let narrowing: String = flag("-n", &subject.applier.owner.key.namespace) + &flag("--release-manager", manager);
+    Command::on(&subject.applier.cluster.access(), Remote::MigrateStorage { apply: false, narrowing })
+}
+
 /// For an edit that Flux will undo.
 pub fn reconcile(subject: &Subject<'_>) -> Remedy {
     let owner: &ObjectKey = &subject.applier.owner.key;
     if subject.hold.is_some() {
         return Remedy::manual(format!("to keep the change, make it in Git before {owner} reconciles again"));
+    }
+    if subject.is_reconcile_destructive {
+        return Remedy::manual(format!("to keep the change, make it in Git, and suspend {owner} meanwhile"));
     }
     Remedy::manual(format!(
         "to keep the change, make it in Git, and suspend {owner} meanwhile; to undo it now, reconcile"
@@ -91,16 +100,28 @@ pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -
 /// For an addition that Flux will never remove.
 pub fn remove(subject: &Subject<'_>, verdict: &Verdict) -> Remedy {
     let is_in_pods: bool = crate::drift::rolls_pods(&subject.live, &verdict.field);
-    let remedy = Remedy::manual(format!(
-        "put it in Git, or delete it{}",
-        if is_in_pods { ", which restarts the pods" } else { "" }
-    ));
+    let is_data: bool = ["data", "binaryData"].iter().any(|key| verdict.field.is_under(&[key]));
+    let cost: &str = match verdict.field.is_under(&["metadata", "finalizers"]) {
+        true => ", which skips the clean-up that it stands for",
+        false if is_in_pods => ", which restarts the pods",
+        false if is_data => ", which loses its value: Git has no copy",
+        false => "",
+    };
+    let remedy = Remedy::manual(format!("put it in Git, or delete it{cost}"));
     with_command(remedy, edit_field(subject, &verdict.field, &verdict.pointer, None))
+}
+
+/// For an edit over which `force` makes Flux delete the object. Asking for a reconcile would hasten that.
+pub fn avoid_recreation(subject: &Subject<'_>) -> Remedy {
+    let owner: &ObjectKey = &subject.applier.owner.key;
+    Remedy::manual(format!(
+        "to keep the object, suspend {owner} now, and make the same change in Git or turn `force` off"
+    ))
 }
 
 pub fn unblock(subject: &Subject<'_>, repair: Option<&Repair>) -> Remedy {
     let Some(Repair { field, pointer, value }) = repair else {
-        return Remedy::manual("make the same change in Git, or delete the object so that Flux creates it again");
+        return Remedy::manual(format!("make the same change in Git. {}", recreation_warning(subject.key)));
     };
     let is_from_chart: bool = subject.applier.reconciler.helm.is_some() && value.is_some();
     let command: Option<Command> = edit_field(subject, field, pointer, value.as_ref()).filter(|_| !is_from_chart);

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::field::Author;
 use super::object::Subject;
 use super::owner::{Applier, parse};
+use super::remedy;
 use crate::catalog::Rule;
 use crate::catalog::managers::Role;
 use crate::drift::{Exemption, Fate, KUSTOMIZE_PREFIX, Verdict};
@@ -46,7 +47,8 @@ pub fn two_owners(key: &ObjectKey, claimants: &mut [&Applier<'_>]) -> Option<Fin
     };
     let message: String =
         format!("{} apply the same object; {consequence}, and either may delete it", listed(&names, 3));
-    let subject = Subject { applier: active[0], key, git: Value::Null, live, hold: None };
+    let subject =
+        Subject { applier: active[0], key, git: Value::Null, live, hold: None, is_reconcile_destructive: false };
     let drift = Drift::new(Drift::WHOLE_OBJECT, outcome, certain && is_fight);
     Some(subject.finding(Rule::TwoOwners, severity, &message, drift).remedy(one_owner_remedy()))
 }
@@ -80,7 +82,9 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
     };
     if !author.is_deployer() {
         let message = format!("{name} also owns {shared}; deleting that from Git will not delete it from the cluster");
-        let remedy = Remedy::manual("once such a field has left Git, delete it by hand");
+        let remedy =
+            Remedy::manual("if that manager no longer writes here, release its fields; this shows what that would do")
+                .command(remedy::release(subject, &author.writer.manager));
         return subject.finding(Rule::LatentOwner, Severity::Info, &message, drift(Outcome::Kept)).remedy(remedy);
     }
     let (forced, undecided) = (fields(&Fate::is_change), fields(&|fate| *fate == Fate::Undecided));

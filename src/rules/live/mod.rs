@@ -1,5 +1,6 @@
 //! Rules on what only a cluster shows.
 
+mod health;
 mod helm_storage;
 mod managed_fields;
 mod not_in_git;
@@ -17,8 +18,14 @@ use crate::shell::{Command, ObjectAction, ObjectName, Remote};
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for (cluster, install) in context.inventory.live() {
         let subject = Subject { context, cluster, install };
-        let rules =
-            [stored_version::check, managed_fields::check, helm_storage::check, stored_field::check, not_in_git::check];
+        let rules = [
+            health::check,
+            stored_version::check,
+            managed_fields::check,
+            helm_storage::check,
+            stored_field::check,
+            not_in_git::check,
+        ];
         let findings = rules.into_iter().flat_map(|rule| rule(&subject));
         findings.for_each(|finding: Finding| output.push(finding.in_cluster(&cluster.name)));
     }

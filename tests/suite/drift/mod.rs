@@ -3,11 +3,13 @@
 mod edits;
 mod foretold;
 mod harness;
+mod health;
 mod helm;
 mod judge;
 mod lab;
 mod libraries;
 mod manifests;
+mod next;
 mod random;
 mod replay;
 mod restarts;

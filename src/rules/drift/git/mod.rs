@@ -11,7 +11,7 @@ use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::drift::{Flags, Reconciler};
+use crate::drift::Reconciler;
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
 use crate::inventory::{BuildId, FileKind, ObjectRef, Place, SourceFile, reachable};
 use crate::rules::{Context, Output};
@@ -87,7 +87,7 @@ impl<'a> Survey<'a> {
         let readers = self.context.readers(object.file.id);
         let spares = |definition: &Node| {
             readers.iter().all(|reader| {
-                let reconciler = Reconciler::new(definition, &self.context.judge(reader).version, &Flags::default());
+                let reconciler = Reconciler::with_default_flags(definition, &self.context.judge(reader).version);
                 reconciler.policy(&value, &value).skip.is_some() || reconciler.ignores(&value, pointer)
             })
         };

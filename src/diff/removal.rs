@@ -1,0 +1,258 @@
+//! What leaves a Kustomization or a HelmRelease, and whether Flux deletes it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::comparison::{Comparison, Progress};
+use super::document::{Action, Change, Hazard};
+use super::live::live_object;
+use super::side::Deployer;
+use crate::catalog::Rule;
+use crate::drift::{KUSTOMIZE_PREFIX, Reconciler, data_lost_with, is_workload};
+use crate::finding::{Severity, listed};
+use crate::inventory::{Live, ObjectKey};
+use crate::yaml::{Node, Unknown};
+
+const NAMES_SHOWN: usize = 3;
+
+/// How a deployer lets go of objects.
+struct Letting<'l> {
+    by: &'l Deployer<'l>,
+    /// Why it deletes none of them.
+    spares: Option<&'static str>,
+    /// The deployer itself is deleted, or its release uninstalled.
+    is_ending: bool,
+    certain: bool,
+    held: Option<String>,
+}
+
+fn prunes(deployer: &Deployer<'_>) -> bool {
+    // The field is required, and absent only where no file defines the Kustomization.
+    deployer.is_helm() || deployer.definition.at("spec.prune").as_bool() != Some(false)
+}
+
+/// Which part of a release's identity changes. helm-controller then uninstalls the old release.
+fn new_identity(before: &Node, after: &Node) -> Option<&'static str> {
+    fn identity(release: &Node) -> [String; 4] {
+        let text = |path: &str| release.str_at(path).filter(|text| !text.is_empty());
+        let [name, namespace] = ["metadata.name", "metadata.namespace"].map(|path| text(path).unwrap_or_default());
+        let default_name = || text("spec.targetNamespace").map_or(name.to_owned(), |target| format!("{target}-{name}"));
+        // In any other source, `chart` is a path, which says nothing of the name.
+        let is_named: bool = text("spec.chart.spec.sourceRef.kind") == Some("HelmRepository");
+        [
+            text("spec.storageNamespace").unwrap_or(namespace).to_owned(),
+            text("spec.targetNamespace").unwrap_or(namespace).to_owned(),
+            text("spec.releaseName").map_or_else(default_name, str::to_owned),
+            text("spec.chart.spec.chart")
+                .filter(|_| is_named)
+                .and_then(|it| it.rsplit('/').next())
+                .unwrap_or_default()
+                .to_owned(),
+        ]
+    }
+    let is_known = |text: &String| !text.is_empty() && !Unknown::outlasts_build(text);
+    let parts = identity(before).into_iter().zip(identity(after));
+    let names = ["storage namespace", "target namespace", "release name", "chart name"];
+    parts.zip(names).find(|((old, new), _)| old != new && is_known(old) && is_known(new)).map(|(_, name)| name)
+}
+
+impl Comparison<'_> {
+    pub fn find_removals(&self, progress: &mut Progress) {
+        let mut pending: Vec<(Letting, Vec<&ObjectKey>)> = Vec::new();
+        for before in &self.before().deployers {
+            let Some((after, held)) = self.after().deployer(&before.key).zip(progress.holds.get(&before.key)) else {
+                continue;
+            };
+            let held: Option<String> = held.clone();
+            let renamed = new_identity(before.definition, after.definition).filter(|_| before.is_helm());
+            if let Some(part) = renamed {
+                let hazard: Hazard = self.uninstall(before, &format!("its {part} changes"), " and install it anew");
+                progress
+                    .change_of(&before.key)
+                    .into_iter()
+                    .zip([hazard])
+                    .for_each(|(change, it)| change.hazards.push(it));
+            }
+            let is_gone =
+                |key: &&ObjectKey| renamed.is_some() || (after.unbuilt.is_none() && !after.objects.contains_key(key));
+            // It may meet the new revision before its parent has changed its `prune`.
+            let letting = Letting {
+                by: before,
+                spares: (!prunes(before) && !prunes(after)).then_some("`prune` is off"),
+                is_ending: renamed.is_some(),
+                certain: prunes(before) == prunes(after) && after.doubt.is_none() && after.unbuilt.is_none(),
+                held,
+            };
+            pending.push((letting, before.objects.keys().filter(is_gone).collect()));
+        }
+        let mut ended: BTreeSet<&ObjectKey> = BTreeSet::new();
+        while let Some((letting, keys)) = pending.pop() {
+            for key in keys {
+                let is_deleted: bool = self.remove(&letting, key, progress);
+                if let Some(child) = self.before().deployer(key).filter(|_| is_deleted && ended.insert(key)) {
+                    pending.push((self.ending(child, &letting, progress), child.objects.keys().collect()));
+                }
+            }
+        }
+        let is_foreign =
+            |it: &&Deployer| !it.is_helm() && self.after().deployer(&it.key).is_none() && !ended.contains(&it.key);
+        for deployer in self.before().deployers.iter().filter(is_foreign).filter(|it| it.parent.is_none()) {
+            let why = "nothing that was built from these files defines it".to_owned();
+            progress.outcome.left_out.push((why, format!("the objects of {}", self.name(&deployer.key))));
+        }
+    }
+
+    /// What a deployer does with its objects when `parent` deletes it.
+    fn ending<'l>(&self, deployer: &'l Deployer<'l>, parent: &Letting<'_>, progress: &mut Progress) -> Letting<'l> {
+        let spares: Option<&str> = match deployer.definition.str_at("spec.deletionPolicy") {
+            _ if deployer.is_suspended() => Some("its owner is suspended when it is deleted"),
+            Some("Orphan") => Some("its owner has `deletionPolicy: Orphan`"),
+            Some("Delete" | "WaitForTermination") => None,
+            _ => (!prunes(deployer)).then_some("`prune` is off"),
+        };
+        if let Some(change) = progress.change_of(&deployer.key).filter(|_| spares.is_none()) {
+            change
+                .hazards
+                .extend(deployer.is_helm().then(|| self.uninstall(deployer, "the HelmRelease is pruned", "")));
+            change.notes.extend(deployer.unbuilt.as_ref().map(|_| "its objects go too, and are not known".to_owned()));
+        }
+        Letting { by: deployer, spares, is_ending: true, certain: parent.certain, held: parent.held.clone() }
+    }
+
+    fn uninstall(&self, release: &Deployer<'_>, cause: &str, then: &str) -> Hazard {
+        let reconciler = Reconciler::new(release.definition, self.install);
+        let is_kept = |key: &ObjectKey| {
+            release.manifest(key, &self.release).is_some_and(|it| reconciler.protection(&it).is_some())
+        };
+        let holders =
+            release.objects.keys().filter(|key| data_lost_with(&key.group, &key.kind).is_some() && !is_kept(key));
+        let holders: Vec<String> = holders.map(|key| self.name(key)).collect();
+        let with: String = if holders.is_empty() {
+            String::new()
+        } else {
+            format!(", with {} and the data there", listed(&holders, NAMES_SHOWN))
+        };
+        Hazard {
+            rule: Rule::ReleaseUninstalled,
+            severity: Severity::Warning,
+            message: format!("{cause}, so Flux will uninstall the release{then}. That deletes its objects{with}"),
+            advice: "if it must keep running, keep its names; to retire or rename only the HelmRelease, suspend it in an earlier commit".to_owned(),
+        }
+    }
+
+    /// Returns whether the object is deleted for good.
+    fn remove(&self, letting: &Letting<'_>, key: &ObjectKey, progress: &mut Progress) -> bool {
+        let by: &Deployer = letting.by;
+        let live: Option<Value> = self.cluster.and_then(|cluster| live_object(cluster, key));
+        let is_missing: bool = self.cluster.is_some_and(|it| matches!(it.objects.get(key), Some(Live::Missing)));
+        let label = |live: &Value, name: &str| live["metadata"]["labels"][format!("{KUSTOMIZE_PREFIX}{name}")].clone();
+        let is_own =
+            |live: &Value| label(live, "name") == *by.key.name && label(live, "namespace") == *by.key.namespace;
+        // An uninstall reads the policy from the manifest, and everything else from the live object.
+        let judged: Option<Value> = live.clone().filter(|_| !(by.is_helm() && letting.is_ending));
+        let judged: Value = judged.or_else(|| by.manifest(key, &self.release)).unwrap_or_default();
+        let protection = Reconciler::new(by.definition, self.install).protection(&judged);
+        let spared: Option<String> = match (letting.spares, protection) {
+            _ if is_missing => return false,
+            (Some(why), _) => Some(why.to_owned()),
+            (_, Some(policy)) => Some(format!("it has `{policy}`")),
+            _ if !by.is_helm() && live.as_ref().is_some_and(|live| !is_own(live)) => {
+                Some("its labels name another owner".to_owned())
+            }
+            _ => None,
+        };
+        if let Some(heir) = self.after().deployer_of(key).filter(|_| !by.is_remote) {
+            if spared.is_none() && !self.goes_first(heir, by, letting) {
+                self.lose_on_the_way(letting, heir, key, progress);
+            }
+            return false;
+        }
+        let action: Action = if spared.is_some() { Action::Orphaned } else { Action::Pruned };
+        let mut change = Change {
+            location: None,
+            certain: letting.certain,
+            held: letting.held.clone(),
+            notes: spared.iter().map(|why| format!("it stays in the cluster, because {why}")).collect(),
+            ..self.change(action, key, by)
+        };
+        let lost =
+            data_lost_with(&key.group, &key.kind).filter(|_| spared.is_none() && !(by.is_helm() && letting.is_ending));
+        change.hazards.extend(lost.map(|lost| self.loss(by, key, lost)));
+        // An uninstall overrides what an upgrade would have done.
+        match progress.change_of(key).filter(|known| known.applied_by == change.applied_by) {
+            Some(known) => *known = change,
+            None => progress.add(change),
+        }
+        spared.is_none()
+    }
+
+    fn loss(&self, by: &Deployer<'_>, key: &ObjectKey, lost: &str) -> Hazard {
+        let wanted = self.after().deployers.iter().filter(|it| !it.is_remote).flat_map(|it| it.objects.keys());
+        let inside = wanted.filter(|it| key.is("", "Namespace") && it.namespace == key.name);
+        let inside: Vec<String> = inside.map(|key| self.name(key)).collect();
+        let still: String = if inside.is_empty() {
+            String::new()
+        } else {
+            format!(". Git still has {} in it", listed(&inside, NAMES_SHOWN))
+        };
+        Hazard {
+            rule: Rule::NextApplyDeletes,
+            severity: if inside.is_empty() { Severity::Warning } else { Severity::Error },
+            message: format!("it has left the manifests, so Flux will prune it, which deletes {lost}{still}"),
+            advice: format!("to keep it, {}", protect_first(by)),
+        }
+    }
+
+    /// Whether `heir` relabels its objects before `by` prunes. A dependency on the same source must have its revision.
+    fn goes_first(&self, heir: &Deployer<'_>, by: &Deployer<'_>, letting: &Letting<'_>) -> bool {
+        let names_heir = |it: &Node| {
+            it.str_at("name") == Some(&heir.key.name)
+                && it.str_at("namespace").unwrap_or(&by.key.namespace) == heir.key.namespace
+        };
+        let [source, own] = [heir, by].map(|it| it.definition.at("spec.sourceRef"));
+        let waits: bool = by.definition.at("spec.dependsOn").items().iter().any(names_heir);
+        waits && source.same_data(own) && !letting.is_ending && !by.is_helm() && !heir.is_helm()
+    }
+
+    fn lose_on_the_way(&self, letting: &Letting<'_>, heir: &Deployer<'_>, key: &ObjectKey, progress: &mut Progress) {
+        if progress.change_of(key).is_none() {
+            progress.add(Change { held: letting.held.clone(), ..self.change(Action::Moved, key, heir) });
+        }
+        let Some(change) = progress.change_of(key) else { return };
+        let by: &Deployer = letting.by;
+        if heir.key == by.key {
+            (change.action, change.restarts_pods) = (Action::Recreated, is_workload(&key.group, &key.kind));
+            // The new release meets no old object, so nothing is refused.
+            return change.hazards.clear();
+        }
+        let lost: String = match (data_lost_with(&key.group, &key.kind), self.before().deployer(key)) {
+            (Some(lost), _) => format!(", which deletes {lost}"),
+            (_, Some(own)) if own.is_helm() && !own.is_suspended() => ", which uninstalls the release".to_owned(),
+            (_, Some(own)) if prunes(own) && !own.is_suspended() => ", and with it all that it applies".to_owned(),
+            _ => String::new(),
+        };
+        let [from, to] = [by, heir].map(|it| self.name(&it.key));
+        // Only another Kustomization changes the labels by which a Kustomization knows its own.
+        let when: &str = if by.is_helm() || heir.is_helm() {
+            "The first deletes it all the same"
+        } else {
+            "If the first reconciles first, it deletes the object"
+        };
+        change.hazards.push(Hazard {
+            rule: if super::side::is_helm_release(key) { Rule::ReleaseUninstalled } else { Rule::NextApplyDeletes },
+            severity: Severity::Warning,
+            message: format!("it moves from {from} to {to}. {when}{lost}"),
+            advice: format!("before you move it, {}", protect_first(by)),
+        });
+    }
+}
+
+fn protect_first(by: &Deployer<'_>) -> String {
+    let annotation: String = if by.is_helm() {
+        "helm.sh/resource-policy: keep".to_owned()
+    } else {
+        format!("{KUSTOMIZE_PREFIX}prune: disabled")
+    };
+    format!("annotate it with `{annotation}` in an earlier commit, and let Flux apply that")
+}

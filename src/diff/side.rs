@@ -1,0 +1,269 @@
+//! One side of a comparison: the Kustomizations and HelmReleases of a cluster, each with its objects.
+
+use std::collections::BTreeMap;
+
+use semver::Version;
+use serde_json::{Value, json};
+
+use crate::build::as_applied;
+use crate::drift::{finish_helm_object, normalise};
+use crate::inventory::{
+    Applier, BuiltObject, Cluster, Desired, Location, ObjectKey, Owner, Packed, Place, Render, Skip, State,
+    StoredRelease, Tree,
+};
+use crate::yaml::{Node, Unknown};
+
+pub fn is_helm_release(key: &ObjectKey) -> bool {
+    key.is("helm.toolkit.fluxcd.io", "HelmRelease")
+}
+
+#[derive(Clone, Copy)]
+pub enum Written<'s> {
+    Built(&'s BuiltObject, Option<&'s Place<'s>>),
+    /// In Helm's storage, with secret values withheld.
+    Stored(&'s Packed),
+    /// Only an inventory names it.
+    Listed,
+}
+
+/// Why the objects of a deployer are not known.
+#[derive(Clone, Debug)]
+pub enum Unbuilt {
+    Failed(String),
+    /// For want of something that the user did not give.
+    LeftOut(String),
+    /// Its chart is not at hand. That matters only if the release is upgraded.
+    Chart(String),
+}
+
+/// A Kustomization or a HelmRelease.
+pub struct Deployer<'s> {
+    pub key: ObjectKey,
+    pub definition: &'s Node,
+    pub parent: Option<ObjectKey>,
+    pub objects: BTreeMap<ObjectKey, Written<'s>>,
+    pub unbuilt: Option<Unbuilt>,
+    /// False for a directory that is built only to find what it holds.
+    pub is_real: bool,
+    /// Its objects go to another cluster.
+    pub is_remote: bool,
+    /// Its manifests may be others than those that Flux has.
+    pub doubt: Option<String>,
+    pub stored: Option<&'s StoredRelease>,
+    renames: &'s [(String, String)],
+}
+
+#[derive(Default)]
+pub struct Side<'s> {
+    /// Parents come before their children.
+    pub deployers: Vec<Deployer<'s>>,
+    positions: BTreeMap<ObjectKey, usize>,
+    /// The first deployer of each object.
+    claims: BTreeMap<ObjectKey, usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LiveSide<'s> {
+    pub cluster: &'s Cluster,
+    pub desired: &'s Desired,
+    pub position: usize,
+}
+
+impl<'s> LiveSide<'s> {
+    fn render(self, owner: &ObjectKey) -> Option<&'s Render> {
+        self.desired.renders.get(&(self.position, owner.clone()))
+    }
+}
+
+impl<'s> Side<'s> {
+    fn add(&mut self, deployer: Deployer<'s>) {
+        let position: usize = self.deployers.len();
+        for key in deployer.objects.keys().filter(|_| !deployer.is_remote) {
+            self.claims.entry(key.clone()).or_insert(position);
+        }
+        self.positions.entry(deployer.key.clone()).or_insert(position);
+        self.deployers.push(deployer);
+    }
+
+    pub fn deployer(&self, key: &ObjectKey) -> Option<&Deployer<'s>> {
+        self.positions.get(key).map(|position| &self.deployers[*position])
+    }
+
+    pub fn deployer_of(&self, object: &ObjectKey) -> Option<&Deployer<'s>> {
+        self.claims.get(object).map(|position| &self.deployers[*position])
+    }
+
+    /// With `live`, objects get the names that they have in that cluster.
+    pub fn of_trees(trees: &[&'s Tree<'s>], live: Option<LiveSide<'s>>) -> Self {
+        let mut side = Side::default();
+        for applier in
+            trees.iter().flat_map(|tree| tree.appliers()).filter(|it| live.is_none() || !it.kustomization.is_remote)
+        {
+            let kustomization: Deployer = Deployer::of_kustomization(applier, live);
+            let releases = kustomization.objects.iter().filter(|(key, _)| is_helm_release(key));
+            let releases = releases.filter_map(|(key, written)| Deployer::of_release(&kustomization, key, *written));
+            let releases: Vec<Deployer> = releases.filter(|it| live.is_none() || !it.is_remote).collect();
+            [kustomization].into_iter().chain(releases).for_each(|deployer| side.add(deployer));
+        }
+        side
+    }
+
+    pub fn of_cluster(live: LiveSide<'s>) -> Self {
+        let mut side = Side::default();
+        live.cluster.owners.iter().for_each(|owner| side.add(Deployer::of_owner(owner, live)));
+        side
+    }
+}
+
+impl<'s> Deployer<'s> {
+    fn new(key: ObjectKey, definition: &'s Node) -> Self {
+        Self {
+            key,
+            definition,
+            parent: None,
+            objects: BTreeMap::new(),
+            unbuilt: None,
+            is_real: true,
+            is_remote: false,
+            doubt: None,
+            stored: None,
+            renames: &[],
+        }
+    }
+
+    fn of_kustomization(applier: Applier<'s>, live: Option<LiveSide<'s>>) -> Self {
+        let built = applier.kustomization;
+        let key = ObjectKey::of(&built.definition.node);
+        // The Flux Operator's own Kustomization is in no file.
+        let in_cluster = live
+            .filter(|_| built.parent.is_none() && built.origin.is_none())
+            .and_then(|live| Some(live.cluster.definition(live.cluster.owners.iter().find(|owner| owner.key == key)?)));
+        let unseen = || "what applies it is not known, and may change it".to_owned();
+        let mut deployer = Self {
+            parent: applier.as_object().map(|own| ObjectKey::of(&own.by.kustomization.definition.node)),
+            unbuilt: match &built.state {
+                State::Built => None,
+                State::Failed(failure) => Some(Unbuilt::Failed(failure.cause.clone())),
+                State::Skipped(skip) => Some(Unbuilt::LeftOut(reason(skip))),
+            },
+            is_real: built.is_real,
+            is_remote: built.is_remote,
+            doubt: built.source_doubt.clone().or((built.parent.is_some() && !built.is_exact).then(unseen)),
+            renames: live.and_then(|live| live.render(&key)).map_or(&[], |render| &render.renames),
+            ..Self::new(key, in_cluster.unwrap_or(&built.definition.node))
+        };
+        for object in applier.objects().filter(|_| !matches!(built.state, State::Failed(_))) {
+            deployer.add(object.shared(), object.origin(), live.map(|live| live.cluster));
+        }
+        deployer
+    }
+
+    fn add(&mut self, object: &'s BuiltObject, origin: Option<&'s Place<'s>>, cluster: Option<&Cluster>) {
+        let mut key = ObjectKey::of(&object.node);
+        // kustomize gives a namespace to every kind that it does not know.
+        if cluster.and_then(|cluster| cluster.kind(&key.group, &key.kind)).is_some_and(|kind| !kind.namespaced) {
+            key.namespace.clear();
+        }
+        if let Some((_, name)) = self.renames.iter().find(|(ours, _)| key.name == ours) {
+            key.name = name.into();
+        }
+        if cluster.is_some() && [&key.name, &key.namespace].iter().any(|text| Unknown::Unresolved.is_in(text)) {
+            self.unbuilt = Some(Unbuilt::LeftOut("names in it need a variable; give that with --var".to_owned()));
+        } else if !key.is("kustomize.config.k8s.io", "Kustomization") {
+            self.objects.insert(key, Written::Built(object, origin));
+        }
+    }
+
+    fn of_release(parent: &Deployer<'s>, key: &ObjectKey, written: Written<'s>) -> Option<Self> {
+        let Written::Built(object, _) = written else { return None };
+        Some(Self {
+            parent: Some(parent.key.clone()),
+            unbuilt: Some(Unbuilt::Chart("its chart was not rendered".to_owned())),
+            is_remote: parent.is_remote || !object.node.at("spec.kubeConfig").is_null(),
+            doubt: parent.doubt.clone(),
+            ..Self::new(key.clone(), &object.node)
+        })
+    }
+
+    fn of_owner(owner: &'s Owner, live: LiveSide<'s>) -> Self {
+        let (render, stored) = (live.render(&owner.key), live.cluster.release(owner));
+        let mut objects: BTreeMap<ObjectKey, Written> =
+            owner.objects.iter().map(|key| (key.clone(), Written::Listed)).collect();
+        let built = render.into_iter().flat_map(|render| &render.built);
+        objects.extend(built.map(|(key, object)| (key.clone(), Written::Built(object, None))));
+        // The stored manifest has the order of the owner's list.
+        let manifest = stored.into_iter().flat_map(|stored| &stored.manifest);
+        objects.extend(owner.objects.iter().cloned().zip(manifest.map(Written::Stored)));
+        Self {
+            objects,
+            stored,
+            doubt: render.filter(|it| it.is_presumed).map(|_| "the applied revision is not at hand".to_owned()),
+            renames: render.map_or(&[], |render| &render.renames),
+            ..Self::new(owner.key.clone(), live.cluster.definition(owner))
+        }
+    }
+
+    pub fn is_helm(&self) -> bool {
+        is_helm_release(&self.key)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.definition.at("spec.suspend").as_bool() == Some(true)
+    }
+
+    /// One object, as it is sent to the API server.
+    pub fn manifest(&self, key: &ObjectKey, release: &Version) -> Option<Value> {
+        let mut object: Value = match *self.objects.get(key)? {
+            Written::Listed => return None,
+            Written::Stored(packed) => serde_json::from_str(packed.json()).ok()?,
+            Written::Built(built, _) if self.is_real && !self.is_helm() => {
+                as_applied(&built.node, self.definition, release)?
+            }
+            Written::Built(built, _) => json!(built.node),
+        };
+        match self.stored {
+            Some(stored) => finish_helm_object(&mut object, stored, release),
+            None if !self.is_real || self.is_helm() => normalise(&mut object, release),
+            None => {}
+        }
+        if self.renames.is_empty() {
+            return Some(object);
+        }
+        let text: String = self.renames.iter().fold(object.to_string(), |text, (ours, flux)| text.replace(ours, flux));
+        serde_json::from_str(&text).ok()
+    }
+
+    /// A quick test that spares most objects their comparison.
+    pub fn has_same(&self, other: &Deployer<'_>, key: &ObjectKey) -> bool {
+        let common = |deployer: &'_ Deployer<'_>| json!(deployer.definition.at("spec.commonMetadata"));
+        match (self.objects.get(key), other.objects.get(key)) {
+            (Some(Written::Built(left, _)), Some(Written::Built(right, _))) => {
+                self.key == other.key && left.text == right.text && common(self) == common(other)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn api_version(&self, key: &ObjectKey) -> Option<String> {
+        match self.objects.get(key)? {
+            Written::Built(built, _) => built.node.str_at("apiVersion").map(str::to_owned),
+            Written::Stored(packed) => packed.unpack().str_at("apiVersion").map(str::to_owned),
+            Written::Listed => None,
+        }
+    }
+
+    pub fn location(&self, key: &ObjectKey) -> Option<Location> {
+        let Written::Built(_, Some(origin)) = self.objects.get(key)? else { return None };
+        Some(origin.at("metadata.name").as_ref().unwrap_or(origin).location())
+    }
+}
+
+fn reason(skip: &Skip) -> String {
+    match skip {
+        Skip::OtherSource(_) => "the source is not among these files; name its checkout with --source".to_owned(),
+        Skip::FluxManifests => "the source is Flux's own manifests".to_owned(),
+        Skip::RemoteBases(_) => "a base is remote; pass --allow-remote-bases to fetch it".to_owned(),
+        Skip::UnknownPath => "the path needs a variable; give that with --var".to_owned(),
+        Skip::Other(why) => why.clone(),
+    }
+}

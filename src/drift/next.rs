@@ -1,0 +1,155 @@
+//! Plays the apply of a manifest that may be newer than the one which Flux last applied.
+
+use serde_json::Value;
+
+use super::apply::{Aligner, merge, prune};
+use super::compare::{Comparer, Likeness};
+use super::defaults::stored;
+use super::difference::differences;
+use super::fields::{Entry, Writer};
+use super::path::{FieldPath, Segment};
+use super::place::{Layout, Place};
+use super::pods::rolls_pods;
+use super::predict::{Ending, Manifest, Run, content_of};
+use super::reconciler::{Exemption, Reconciler};
+use super::shape::Shape;
+use super::spot::latest;
+use super::upgrade::Method;
+use super::validate::{Refusal, refusal};
+
+pub struct NextApply {
+    /// Both without status and the server's metadata.
+    pub before: Value,
+    pub after: Value,
+    pub ending: Ending,
+    /// Why Flux does not touch the object.
+    pub skip: Option<Exemption>,
+    pub comparer: Comparer,
+    /// An ignore rule or an unknown name makes the result a guess.
+    pub is_doubtful: bool,
+    entries: Vec<Entry>,
+}
+
+impl NextApply {
+    fn place_at(&self, field: &FieldPath) -> Place<'_> {
+        field.0.iter().fold(Place::root(&self.before, &self.entries), |place, segment| {
+            // Whoever owns an atomic value wrote all that is in it.
+            let is_whole: bool = place.claims.iter().all(|(_, fields)| fields.children.is_empty());
+            if is_whole && place.shape.is_atomic() != Some(false) { place } else { place.child(segment) }
+        })
+    }
+
+    /// Who other than Flux wrote the live value of `field`.
+    pub fn author(&self, field: &FieldPath) -> Option<&Writer> {
+        let place: Place = self.place_at(field);
+        latest(place.claimants()).filter(|_| !place.owners().any(Entry::is_flux)).map(|entry| &entry.writer)
+    }
+
+    /// The manager other than Flux that has a hold on one of `fields`, or on something in it.
+    pub fn holder(&self, fields: &[FieldPath]) -> Option<&Writer> {
+        latest(fields.iter().flat_map(|field| self.place_at(field).claimants().collect::<Vec<&Entry>>()))
+            .map(|entry| &entry.writer)
+    }
+}
+
+/// What applying `manifest` does to `live`. `previous` is the manifest that was last applied, where that is known.
+///
+/// `upgrade` is the method of a Helm upgrade. Without one, a HelmRelease only corrects drift.
+pub fn next_apply(
+    reconciler: &Reconciler,
+    upgrade: Option<Method>,
+    previous: Option<&Value>,
+    manifest: Manifest<'_>,
+    live: &Value,
+) -> NextApply {
+    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.standing(writer));
+    let place: Place = Place::root(live, &entries);
+    let comparer =
+        Comparer { placeholders_agree: manifest.placeholders_agree, knows_defaults: place.shape.has_known_defaults() };
+    let (content, wanted) = (content_of(live, live), content_of(manifest.object, live));
+    let old: Option<Value> = previous.map(|previous| content_of(previous, live));
+    let mut aligner = Aligner { comparer, doubts: Vec::new() };
+    let root = FieldPath::default();
+    let git: Option<Value> =
+        advance(&mut aligner, &place, &root, old.as_ref().map(Some), Some(&wanted), Some(&content));
+    let git: Value = content_of(&git.unwrap_or_default(), live);
+    let mut run = Run::new(reconciler, reconciler.policy(manifest.object, live), place, aligner, content, git);
+    if let Some(method) = upgrade {
+        // Where the two manifests agree, `git` may hold the live value, and a patch must still see no change there.
+        let new: &Value = if method.resets(live) { &run.git } else { &wanted };
+        let after: Value = method.upgrade(&run.place, old.as_ref().unwrap_or(new), new, &run.live);
+        match run.refusal(&after) {
+            Some(refusal) => run.ending = Ending::Blocked { refusal, is_late: false },
+            None => (run.ending, run.after) = (Ending::Applied, after),
+        }
+    } else if run.policy.skip.is_none() {
+        let merged: Value = merge(&run.place, &run.live, &run.git);
+        run.dry_run = stored(prune(&run.place, &merged, Some(&run.git), &Entry::is_flux), &run.live);
+        run.reconcile(reconciler.helm.is_some(), live, Some(wanted));
+    }
+    let is_doubtful: bool = run.is_erratic || !run.doubts.is_empty() || entries.is_empty();
+    let Run { live: before, after, ending, policy, .. } = run;
+    NextApply { before, after, ending, skip: policy.skip.filter(|_| upgrade.is_none()), comparer, is_doubtful, entries }
+}
+
+/// The new manifest, in line with the live object wherever Git has not changed or cannot be compared.
+///
+/// `old` is None where the earlier manifest is not known.
+fn advance(
+    aligner: &mut Aligner,
+    place: &Place,
+    path: &FieldPath,
+    old: Option<Option<&Value>>,
+    new: Option<&Value>,
+    live: Option<&Value>,
+) -> Option<Value> {
+    if old == Some(new) {
+        return aligner.align(place, path, new, live);
+    }
+    let Some((new, live)) = new.zip(live) else { return new.cloned() };
+    let layout: Layout = place.layout(live, Some(new));
+    if layout == Layout::Whole {
+        let differs: bool = aligner.comparer.compare(place.shape, live, new) == Likeness::Different;
+        return Some(if differs { new } else { live }.clone());
+    }
+    let (in_old, in_new, in_live) =
+        (old.map(|old| layout.split(old)), layout.split(Some(new)), layout.split(Some(live)));
+    if in_new.list.iter().chain(&in_live.list).any(|(segment, value)| aligner.is_unsure(layout, segment, value)) {
+        return aligner.align(place, path, Some(new), Some(live));
+    }
+    let mut parts: Vec<(Segment, Value)> = Vec::new();
+    for segment in in_new.segments().chain(in_live.segments().filter(|segment| in_new.get(segment).is_none())) {
+        let (old, new, live) = (in_old.as_ref().map(|old| old.get(segment)), in_new.get(segment), in_live.get(segment));
+        if let Some(mut part) = advance(aligner, &place.child(segment), &path.join(segment.clone()), old, new, live) {
+            live.into_iter().for_each(|live| layout.keep_identity(&mut part, live));
+            parts.push((segment.clone(), part));
+        }
+    }
+    Some(layout.join(parts))
+}
+
+/// Without a cluster: the field that the server would not let `new` change, once it has stored `old`.
+pub fn immutable_change(old: &Value, new: &Value) -> Option<Refusal> {
+    let before: Value = stored(content_of(old, old), &Value::Null);
+    let after: Value = stored(content_of(new, old), &before);
+    let comparer = Comparer { placeholders_agree: true, knows_defaults: true };
+    let differs = |key: &str| comparer.compare(Shape::Unknown, &before[key], &after[key]) == Likeness::Different;
+    // A live Secret's content is never read, so only two manifests show this.
+    if Shape::of(old).name() == "core.v1.Secret" {
+        let mut fixed = ["type"]
+            .into_iter()
+            .chain((before["immutable"] == true).then_some(["data", "immutable"]).into_iter().flatten());
+        return fixed.find(|key| differs(key)).map(|key| Refusal {
+            reason: format!("`{key}` cannot be changed"),
+            involved: vec![FieldPath(vec![Segment::key(key)])],
+            is_permanent: true,
+        });
+    }
+    refusal(&before, &after, comparer).filter(|refusal| refusal.is_permanent)
+}
+
+/// Without a cluster: whether going from one manifest to the other replaces the pods. Stating a default does not.
+pub fn restarts_between(old: &Value, new: &Value) -> bool {
+    let [before, after] = [old, new].map(|object| stored(content_of(object, old), &Value::Null));
+    differences(&before, &after).iter().any(|difference| rolls_pods(&after, &difference.field))
+}
