@@ -185,7 +185,7 @@ impl<'c> Comparison<'c> {
             }
             Unbuilt::Chart(_) if !is_triggered => {}
             Unbuilt::Chart(why) | Unbuilt::LeftOut(why) => {
-                outcome.left_out.push((self.mask().text(why), format!("the objects of {name}")));
+                outcome.left_out.push((self.mask().text(why), format!("what {name} applies")));
             }
         }
     }
@@ -212,7 +212,8 @@ impl<'c> Comparison<'c> {
             certain: deployer.doubt.is_none(),
             held: None,
             fields: Vec::new(),
-            notes: deployer.doubt.iter().map(|doubt| self.mask().text(doubt)).collect(),
+            doubt: deployer.doubt.as_ref().map(|doubt| self.mask().text(doubt)),
+            notes: Vec::new(),
             hazards: Vec::new(),
         }
     }

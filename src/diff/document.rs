@@ -94,6 +94,9 @@ pub struct Change {
     pub location: Option<Location>,
     pub restarts_pods: bool,
     pub certain: bool,
+    /// Why its manifest may not be the one that Flux gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
     /// Why it does not happen yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<String>,

@@ -146,7 +146,7 @@ impl Comparison<'_> {
             _ if change.fields.is_empty() => change.action = Action::Skipped,
             _ => {}
         }
-        let is_left_behind: bool = next.skip.is_none() && change.notes.len() > usize::from(pair.after.doubt.is_some());
+        let is_left_behind: bool = next.skip.is_none() && !change.notes.is_empty();
         let is_notable: bool = change.action != Action::Skipped || !change.fields.is_empty() || is_left_behind;
         (is_notable.then_some(change), has_hidden_values)
     }

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 pub use document::{Action, Change, ClusterChanges, Diff, FieldChange, Hazard};
 
 use crate::catalog::Catalog;
-use crate::finding::{Finding, counted, listed};
+use crate::finding::{Finding, listed};
 use crate::inventory::{Cluster, Gap, Inventory, Tree};
 use comparison::{Comparison, Outcome};
 use side::Side;
@@ -42,7 +42,10 @@ pub fn between(catalog: &Catalog, base: &Inventory<'_>, now: &Inventory<'_>, err
     }
     let has_clusters: bool = pairs.keys().any(|(is_loose, _)| !is_loose);
     // A directory is built by itself only while no cluster applies it, so its coming and going is no change.
-    pairs.retain(|(is_loose, _), trees| !(*is_loose && has_clusters && trees.iter().any(Vec::is_empty)));
+    pairs.retain(|(is_loose, name), trees| {
+        let mut lacking = [base, now].into_iter().zip(trees).filter(|(_, trees)| trees.is_empty());
+        !(*is_loose && lacking.any(|(inventory, _)| has_clusters || has_directory(inventory, name)))
+    });
     let compare = |((is_loose, name), trees): ((bool, &str), [Vec<&Tree<'_>>; 2])| {
         let outcome: Option<Outcome> = trees[1].first().map(|first| {
             let sides: [Side; 2] = trees.each_ref().map(|trees| Side::of_trees(trees, None));
@@ -61,6 +64,11 @@ pub fn between(catalog: &Catalog, base: &Inventory<'_>, now: &Inventory<'_>, err
     }
     diff.take_in(outcomes, now);
     diff
+}
+
+fn has_directory(inventory: &Inventory<'_>, name: &str) -> bool {
+    let repository = inventory.repository;
+    repository.checkouts.iter().any(|checkout| name == "." || !repository.below(&checkout.root.join(name)).is_empty())
 }
 
 /// The working tree against each cluster that was read.
@@ -91,16 +99,19 @@ fn unrelated(cluster: &Cluster) -> Gap {
 impl Diff {
     fn take_in(&mut self, outcomes: Vec<(String, bool, Outcome)>, inventory: &Inventory<'_>) {
         let mut reasons: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for (name, is_cluster, Outcome { changes, gaps, left_out }) in outcomes {
+        let has_clusters: bool = outcomes.iter().any(|(_, is_cluster, _)| *is_cluster);
+        for (name, is_cluster, Outcome { changes, mut gaps, mut left_out }) in outcomes {
+            if has_clusters && !is_cluster {
+                let why = || "it does not build, and no known cluster applies it".to_owned();
+                left_out.extend(gaps.drain(..).map(|_| (why(), name.clone())));
+            }
             self.unchecked.extend(gaps.into_iter().map(|gap| Gap { cluster: Some(name.clone()), ..gap }));
             left_out.into_iter().for_each(|(why, what)| _ = reasons.entry(why).or_default().insert(what));
             self.clusters.push(ClusterChanges { name, is_cluster, changes });
         }
         for (why, names) in reasons {
             let names: Vec<String> = names.into_iter().collect();
-            let count: String =
-                if names.len() > NAMES_SHOWN { counted(names.len(), "object") + ", " } else { String::new() };
-            let what: String = count + &listed(&names, NAMES_SHOWN);
+            let what: String = listed(&names, NAMES_SHOWN);
             match inventory.applied.is_required {
                 true => self.unchecked.push(Gap::new(what, why)),
                 false => self.notes.push(format!("not compared: {what}: {why}")),

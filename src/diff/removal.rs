@@ -74,6 +74,9 @@ impl Comparison<'_> {
                     .zip([hazard])
                     .for_each(|(change, it)| change.hazards.push(it));
             }
+            // The Flux Operator takes over a Kustomization that applied itself, and with it much that it applied.
+            let is_taken_over: bool =
+                before.objects.contains_key(&before.key) && !after.objects.contains_key(&before.key);
             let is_gone =
                 |key: &&ObjectKey| renamed.is_some() || (after.unbuilt.is_none() && !after.objects.contains_key(key));
             // It may meet the new revision before its parent has changed its `prune`.
@@ -81,10 +84,13 @@ impl Comparison<'_> {
                 by: before,
                 spares: (!prunes(before) && !prunes(after)).then_some("`prune` is off"),
                 is_ending: renamed.is_some(),
-                certain: prunes(before) == prunes(after) && after.doubt.is_none() && after.unbuilt.is_none(),
+                certain: prunes(before) == prunes(after)
+                    && after.doubt.is_none()
+                    && after.unbuilt.is_none()
+                    && !is_taken_over,
                 held,
             };
-            pending.push((letting, before.objects.keys().filter(is_gone).collect()));
+            pending.push((letting, before.objects.keys().filter(is_gone).filter(|key| **key != before.key).collect()));
         }
         let mut ended: BTreeSet<&ObjectKey> = BTreeSet::new();
         while let Some((letting, keys)) = pending.pop() {
@@ -99,7 +105,7 @@ impl Comparison<'_> {
             |it: &&Deployer| !it.is_helm() && self.after().deployer(&it.key).is_none() && !ended.contains(&it.key);
         for deployer in self.before().deployers.iter().filter(is_foreign).filter(|it| it.parent.is_none()) {
             let why = "nothing that was built from these files defines it".to_owned();
-            progress.outcome.left_out.push((why, format!("the objects of {}", self.name(&deployer.key))));
+            progress.outcome.left_out.push((why, format!("what {} applies", self.name(&deployer.key))));
         }
     }
 
@@ -172,6 +178,7 @@ impl Comparison<'_> {
         let mut change = Change {
             location: None,
             certain: letting.certain,
+            doubt: self.after().deployer(&by.key).and_then(|after| Some(self.mask().text(after.doubt.as_ref()?))),
             held: letting.held.clone(),
             notes: spared.iter().map(|why| format!("it stays in the cluster, because {why}")).collect(),
             ..self.change(action, key, by)

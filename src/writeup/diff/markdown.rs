@@ -1,6 +1,6 @@
 //! A diff that fits a pull-request comment.
 
-use super::{gap_line, lines, remarks, sections, verdict};
+use super::{gap_line, lines, notes, remarks, sections, verdict};
 use crate::diff::{Change, Diff};
 use crate::report::escape::without_log_commands;
 use crate::report::markdown::{LARGEST, brief, fitting};
@@ -27,7 +27,7 @@ pub fn markdown(diff: &Diff, against: &str) -> String {
     page += &fitting(hazards.into_iter(), LARGEST / 4, "hazard");
     let gaps = diff.unchecked.iter().map(|gap| format!("- Not checked: {}\n", brief(&gap_line(gap))));
     page += &fitting(gaps, LARGEST / 8, "gap");
-    page += &fitting(diff.notes.iter().map(|note| format!("- Note: {}\n", brief(note))), LARGEST / 8, "note");
+    page += &fitting(notes(diff).iter().map(|note| format!("- Note: {}\n", brief(note))), LARGEST / 8, "note");
     page += &fitting(blocks.into_iter(), LARGEST.saturating_sub(page.len()), "object");
     without_log_commands(&format!("{}\n", page.trim_end().replace("**\n\n\n", "**\n\n")))
 }

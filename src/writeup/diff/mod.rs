@@ -9,6 +9,8 @@ pub use json::json;
 pub use markdown::markdown;
 pub use text::text;
 
+use std::collections::BTreeSet;
+
 use crate::diff::{Action, Change, ClusterChanges, Diff};
 use crate::finding::{counted, listed};
 use crate::inventory::Gap;
@@ -66,6 +68,12 @@ fn sections(diff: &Diff) -> Vec<(String, &[Change])> {
         (listed(&names, NAMES_SHOWN) + loose, &members[0].changes[..])
     });
     sections.collect()
+}
+
+/// What was left out, and each reason for a doubt once.
+fn notes(diff: &Diff) -> Vec<String> {
+    let doubts: BTreeSet<&String> = diff.changes().filter_map(|change| change.doubt.as_ref()).collect();
+    diff.notes.iter().cloned().chain(doubts.into_iter().map(|doubt| format!("not certain: {doubt}"))).collect()
 }
 
 fn gap_line(gap: &Gap) -> String {

@@ -1,6 +1,6 @@
 //! A diff for a terminal.
 
-use super::{gap_line, lines, remarks, sections, verdict};
+use super::{gap_line, lines, notes, remarks, sections, verdict};
 use crate::diff::{Change, Diff};
 use crate::report::escape::without_log_commands;
 use crate::report::printable;
@@ -17,7 +17,8 @@ pub fn text(diff: &Diff, against: &str, colour: bool) -> String {
         }
     }
     let gaps = diff.unchecked.iter().map(|gap| format!("not checked: {}", gap_line(gap)));
-    let closing = gaps.chain(diff.notes.iter().map(|note| format!("note: {note}"))).chain([verdict(diff, against)]);
+    let closing =
+        gaps.chain(notes(diff).into_iter().map(|note| format!("note: {note}"))).chain([verdict(diff, against)]);
     page.extend(closing.map(|line| printable(&line) + "\n"));
     without_log_commands(&page)
 }

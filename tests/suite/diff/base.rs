@@ -156,7 +156,7 @@ fn a_named_source_inside_the_repository_is_read_at_the_base_too() {
     let files = [("clusters/prod/other.yaml", other.as_str()), ("bundle/a.yaml", &config_map("a", "{a: b}"))];
     let workspace: Workspace = committed(&["prod"], "", &files);
     workspace.write("bundle/a.yaml", config_map("a", "{a: c}"));
-    assert!(diff(&workspace).stdout.contains("not compared: the objects of Kustomization flux-system/other"));
+    assert!(diff(&workspace).stdout.contains("not compared: what Kustomization flux-system/other applies"));
     let run = workspace.run(&["diff", "--base", "HEAD", "--format", "json", "--source", "flux-system/other=bundle"]);
     assert_eq!(briefs(&run), ["changed ConfigMap/a"]);
 }
