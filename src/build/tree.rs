@@ -52,6 +52,8 @@ struct Planned {
     position: usize,
     job: Result<Job, State>,
     doubt: Option<String>,
+    /// Why the files that were read may not be those that Flux reads.
+    source_doubt: Option<String>,
 }
 
 pub fn follow<'a>(builder: &mut Builder<'_, 'a>, roots: &[Root<'a>]) -> Vec<Tree<'a>> {
@@ -181,9 +183,9 @@ impl<'w, 'a> Walk<'w, 'a> {
                     .map(|(order, doubt)| (Job::Build(order), doubt))
                     .map_err(State::Skipped)
             };
-            let of_source: Option<String> = planned.as_ref().ok().and_then(|(_, doubt)| doubt.clone());
-            let doubt: Option<String> = self.doubt_about(kustomization, builder).map(str::to_owned).or(of_source);
-            plans.push(Planned { position, job: planned.map(|(job, _)| job), doubt });
+            let source_doubt: Option<String> = planned.as_ref().ok().and_then(|(_, doubt)| doubt.clone());
+            let doubt: Option<String> = self.doubt_about(kustomization, builder).map(str::to_owned).or(source_doubt.clone());
+            plans.push(Planned { position, job: planned.map(|(job, _)| job), doubt, source_doubt });
         }
         plans
     }
@@ -219,8 +221,9 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     fn advance(&mut self, builder: &Builder<'_, 'a>, plans: Vec<Planned>) {
-        for Planned { position, job, doubt } in &plans {
+        for Planned { position, job, doubt, source_doubt } in &plans {
             let kustomization: &mut Kustomization<'a> = &mut self.found[*position];
+            kustomization.source_doubt = source_doubt.clone();
             match job {
                 Ok(Job::Build(order)) => (kustomization.built, kustomization.state) = builder.result(order),
                 Ok(Job::Render(order)) => {

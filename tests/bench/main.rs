@@ -5,6 +5,7 @@
 mod build;
 mod charts;
 mod cluster;
+mod diff;
 mod drift;
 mod files;
 mod measure;
@@ -34,6 +35,7 @@ const BENCHMARKS: [(&str, Benchmark); 8] = [
     ("charts", charts::run),
     ("cluster", cluster::run),
     ("drift", drift::run),
+    ("diff", diff::run),
     ("plan", plan::run),
 ];
 

@@ -3,6 +3,7 @@
 mod charts;
 mod ci;
 mod cluster;
+mod diff;
 mod drift;
 mod git;
 mod plan;
