@@ -184,7 +184,8 @@ impl<'w, 'a> Walk<'w, 'a> {
                     .map_err(State::Skipped)
             };
             let source_doubt: Option<String> = planned.as_ref().ok().and_then(|(_, doubt)| doubt.clone());
-            let doubt: Option<String> = self.doubt_about(kustomization, builder).map(str::to_owned).or(source_doubt.clone());
+            let doubt: Option<String> =
+                self.doubt_about(kustomization, builder).map(str::to_owned).or(source_doubt.clone());
             plans.push(Planned { position, job: planned.map(|(job, _)| job), doubt, source_doubt });
         }
         plans

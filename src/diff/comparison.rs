@@ -139,6 +139,7 @@ impl<'c> Comparison<'c> {
         if let Some(unbuilt) = after.unbuilt.as_ref().or(before.and_then(|before| before.unbuilt.as_ref())) {
             self.report_unbuilt(after, unbuilt, is_triggered, &mut progress.outcome);
         }
+        let keeps_chart: bool = !is_triggered && before.is_some_and(|before| keeps_old_chart(before, after));
         let held: Option<String> = self.hold(after, is_new || is_triggered, progress);
         progress.holds.insert(after.key.clone(), held.clone());
         if before.is_some_and(|before| matches!(before.unbuilt, Some(Unbuilt::Failed(_) | Unbuilt::Chart(_)))) {
@@ -155,6 +156,9 @@ impl<'c> Comparison<'c> {
             mask: OnceLock::new(),
         };
         pair.is_upgraded |= after.is_helm() && !is_stand_in && self.has_new_manifest(&pair);
+        let is_stale: bool = keeps_chart && (self.cluster.is_none() || pair.is_upgraded);
+        let held: Option<String> = held
+            .or(is_stale.then(|| "the chart's version is the same, so Flux keeps the chart that it has".to_owned()));
         if scope == Scope::ChangedInGit && after.is_helm() && !pair.is_upgraded {
             return;
         }
@@ -275,6 +279,22 @@ impl<'c> Comparison<'c> {
         }
         Some(change)
     }
+}
+
+/// source-controller packs a chart from Git again only for a new version. New values under `valuesFrom` may upgrade it.
+fn keeps_old_chart(before: &Deployer<'_>, after: &Deployer<'_>) -> bool {
+    let (Some(new), spec) = (after.rendering, after.definition.at("spec.chart.spec")) else { return false };
+    let is_same_version: bool = match before.rendering {
+        Some(old) => old.chart_version == new.chart_version && old.chart_digest != new.chart_digest,
+        None => {
+            let latest = before.definition.at("status.history").items().first();
+            latest.and_then(|it| it.str_at("chartVersion")) == Some(&new.chart_version)
+        }
+    };
+    is_same_version
+        && matches!(spec.str_at("sourceRef.kind"), Some("GitRepository" | "Bucket"))
+        && spec.str_at("reconcileStrategy") != Some("Revision")
+        && (before.rendering.is_some() || after.definition.at("spec.valuesFrom").items().is_empty())
 }
 
 pub fn skip(change: &mut Change, exemption: Exemption) {

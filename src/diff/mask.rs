@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::document::FieldChange;
 use super::side::{Deployer, Side, Written};
 use crate::drift::{Difference, FieldPath, Segment};
-use crate::inventory::{Concealer, ObjectKey, WITHHELD};
+use crate::inventory::{Concealer, ObjectKey, Sensitive, WITHHELD};
 use crate::yaml::{Node, Unknown};
 
 pub struct Mask {
@@ -59,6 +59,8 @@ impl Mask {
     pub fn within(&self, deployers: &[&Deployer<'_>]) -> Self {
         let mut values: Vec<String> = Vec::new();
         deployers.iter().for_each(|deployer| texts(deployer.definition.at("spec.values"), &mut values));
+        let merged = deployers.iter().filter_map(|deployer| deployer.rendering).flat_map(|it| &it.values);
+        values.extend(merged.filter_map(Sensitive::reveal).map(str::to_owned));
         values.retain(|value| !Unknown::outlasts_build(value));
         let concealer = self.concealer.with_values("helm-value", values.iter().map(|value| (value.as_str(), false)));
         Self { concealer, values_holders: self.values_holders.clone() }

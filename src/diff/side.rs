@@ -6,12 +6,31 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use crate::build::as_applied;
-use crate::drift::{finish_helm_object, normalise};
+use crate::drift::{add_metadata, finish_helm_object, normalise};
 use crate::inventory::{
-    Applier, BuiltObject, Cluster, Desired, Location, ObjectKey, Owner, Packed, Place, Render, Skip, State,
-    StoredRelease, Tree,
+    AppliedObject, Applier, BuiltObject, Cluster, Desired, Location, ObjectKey, Owner, Packed, Place, Render,
+    Rendering, Skip, State, StoredRelease, Tree, hook_events, release_name, release_namespace,
 };
 use crate::yaml::{Node, Unknown};
+
+/// The built-in kinds of that scope which charts hold. A cluster tells of the others.
+const CLUSTER_SCOPED: [&str; 15] = [
+    "APIService",
+    "CSIDriver",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "PersistentVolume",
+    "PriorityClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+];
 
 pub fn is_helm_release(key: &ObjectKey) -> bool {
     key.is("helm.toolkit.fluxcd.io", "HelmRelease")
@@ -50,6 +69,7 @@ pub struct Deployer<'s> {
     /// Its manifests may be others than those that Flux has.
     pub doubt: Option<String>,
     pub stored: Option<&'s StoredRelease>,
+    pub rendering: Option<&'s Rendering>,
     renames: &'s [(String, String)],
 }
 
@@ -96,14 +116,9 @@ impl<'s> Side<'s> {
     /// With `live`, objects get the names that they have in that cluster.
     pub fn of_trees(trees: &[&'s Tree<'s>], live: Option<LiveSide<'s>>) -> Self {
         let mut side = Side::default();
-        for applier in
-            trees.iter().flat_map(|tree| tree.appliers()).filter(|it| live.is_none() || !it.kustomization.is_remote)
-        {
-            let kustomization: Deployer = Deployer::of_kustomization(applier, live);
-            let releases = kustomization.objects.iter().filter(|(key, _)| is_helm_release(key));
-            let releases = releases.filter_map(|(key, written)| Deployer::of_release(&kustomization, key, *written));
-            let releases: Vec<Deployer> = releases.filter(|it| live.is_none() || !it.is_remote).collect();
-            [kustomization].into_iter().chain(releases).for_each(|deployer| side.add(deployer));
+        let appliers = trees.iter().flat_map(|tree| tree.appliers());
+        for applier in appliers.filter(|it| live.is_none() || !it.kustomization.is_remote) {
+            side.add(Deployer::of_applier(applier, live));
         }
         side
     }
@@ -127,32 +142,46 @@ impl<'s> Deployer<'s> {
             is_remote: false,
             doubt: None,
             stored: None,
+            rendering: None,
             renames: &[],
         }
     }
 
-    fn of_kustomization(applier: Applier<'s>, live: Option<LiveSide<'s>>) -> Self {
+    fn of_applier(applier: Applier<'s>, live: Option<LiveSide<'s>>) -> Self {
         let built = applier.kustomization;
         let key = ObjectKey::of(&built.definition.node);
         // The Flux Operator's own Kustomization is in no file.
         let in_cluster = live
             .filter(|_| built.parent.is_none() && built.origin.is_none())
             .and_then(|live| Some(live.cluster.definition(live.cluster.owners.iter().find(|owner| owner.key == key)?)));
-        let unseen = || "what applies it is not known, and may change it".to_owned();
+        let rendering: Option<&Rendering> = applier.rendering();
+        let doubts = [
+            (rendering.is_some_and(|it| it.traits.looks_up), "its chart looks up objects in the cluster"),
+            (rendering.is_some_and(|it| it.traits.is_random), "its chart draws random values"),
+            (built.is_release() && !built.is_exact, "some of its values are not known"),
+            (built.parent.is_some() && !built.is_exact, "what applies it is not known, and may change it"),
+        ];
+        let doubt = || doubts.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why.to_owned());
         let mut deployer = Self {
             parent: applier.as_object().map(|own| ObjectKey::of(&own.by.kustomization.definition.node)),
             unbuilt: match &built.state {
                 State::Built => None,
                 State::Failed(failure) => Some(Unbuilt::Failed(failure.cause.clone())),
+                State::Skipped(skip) if built.is_release() => Some(Unbuilt::Chart(reason(skip))),
                 State::Skipped(skip) => Some(Unbuilt::LeftOut(reason(skip))),
             },
             is_real: built.is_real,
             is_remote: built.is_remote,
-            doubt: built.source_doubt.clone().or((built.parent.is_some() && !built.is_exact).then(unseen)),
+            doubt: built.source_doubt.clone().or_else(doubt),
+            rendering,
             renames: live.and_then(|live| live.render(&key)).map_or(&[], |render| &render.renames),
             ..Self::new(key, in_cluster.unwrap_or(&built.definition.node))
         };
-        for object in applier.objects().filter(|_| !matches!(built.state, State::Failed(_))) {
+        // Helm's storage lists neither hooks nor the CRDs under crds/.
+        let unstored: usize = rendering.filter(|_| live.is_some()).map_or(0, |it| it.crds);
+        let is_hook = |object: &AppliedObject| built.is_release() && hook_events(object.node()).is_some();
+        let objects = applier.objects().skip(unstored).filter(|object| !is_hook(object));
+        for object in objects.filter(|_| !matches!(built.state, State::Failed(_))) {
             deployer.add(object.shared(), object.origin(), live.map(|live| live.cluster));
         }
         deployer
@@ -160,6 +189,9 @@ impl<'s> Deployer<'s> {
 
     fn add(&mut self, object: &'s BuiltObject, origin: Option<&'s Place<'s>>, cluster: Option<&Cluster>) {
         let mut key = ObjectKey::of(&object.node);
+        if self.is_helm() && key.namespace.is_empty() && !CLUSTER_SCOPED.contains(&&*key.kind) {
+            key.namespace = release_namespace(self.definition).into();
+        }
         // kustomize gives a namespace to every kind that it does not know.
         if cluster.and_then(|cluster| cluster.kind(&key.group, &key.kind)).is_some_and(|kind| !kind.namespaced) {
             key.namespace.clear();
@@ -172,17 +204,6 @@ impl<'s> Deployer<'s> {
         } else if !key.is("kustomize.config.k8s.io", "Kustomization") {
             self.objects.insert(key, Written::Built(object, origin));
         }
-    }
-
-    fn of_release(parent: &Deployer<'s>, key: &ObjectKey, written: Written<'s>) -> Option<Self> {
-        let Written::Built(object, _) = written else { return None };
-        Some(Self {
-            parent: Some(parent.key.clone()),
-            unbuilt: Some(Unbuilt::Chart("its chart was not rendered".to_owned())),
-            is_remote: parent.is_remote || !object.node.at("spec.kubeConfig").is_null(),
-            doubt: parent.doubt.clone(),
-            ..Self::new(key.clone(), &object.node)
-        })
     }
 
     fn of_owner(owner: &'s Owner, live: LiveSide<'s>) -> Self {
@@ -222,8 +243,9 @@ impl<'s> Deployer<'s> {
             Written::Built(built, _) => json!(built.node),
         };
         match self.stored {
-            Some(stored) => finish_helm_object(&mut object, stored, release),
-            None if !self.is_real || self.is_helm() => normalise(&mut object, release),
+            Some(stored) => finish_helm_object(&mut object, &stored.name, &stored.namespace, release),
+            None if self.is_helm() => self.finish_rendered(&mut object, key, release),
+            None if !self.is_real => normalise(&mut object, release),
             None => {}
         }
         if self.renames.is_empty() {
@@ -231,6 +253,21 @@ impl<'s> Deployer<'s> {
         }
         let text: String = self.renames.iter().fold(object.to_string(), |text, (ours, flux)| text.replace(ours, flux));
         serde_json::from_str(&text).ok()
+    }
+
+    /// Adds what helm-controller's own post-renderers and Helm add.
+    fn finish_rendered(&self, object: &mut Value, key: &ObjectKey, release: &Version) {
+        let Some(metadata) = object.get_mut("metadata").filter(|it| it.is_object()) else { return };
+        if !key.namespace.is_empty() {
+            metadata["namespace"] = json!(key.namespace);
+        }
+        for place in ["labels", "annotations"] {
+            let common = self.definition.at("spec.commonMetadata").at(place).entries().iter();
+            add_metadata(metadata, place, common.map(|entry| (entry.key.to_string(), json!(entry.value))));
+        }
+        let owner = [("name", &self.key.name), ("namespace", &self.key.namespace)];
+        add_metadata(metadata, "labels", owner.map(|(part, it)| (format!("helm.toolkit.fluxcd.io/{part}"), json!(it))));
+        finish_helm_object(object, &release_name(self.definition), release_namespace(self.definition), release);
     }
 
     /// A quick test that spares most objects their comparison.
@@ -263,6 +300,7 @@ fn reason(skip: &Skip) -> String {
         Skip::OtherSource(_) => "the source is not among these files; name its checkout with --source".to_owned(),
         Skip::FluxManifests => "the source is Flux's own manifests".to_owned(),
         Skip::RemoteBases(_) => "a base is remote; pass --allow-remote-bases to fetch it".to_owned(),
+        Skip::RemoteChart => "the chart is remote; pass --allow-remote-charts to pull it".to_owned(),
         Skip::UnknownPath => "the path needs a variable; give that with --var".to_owned(),
         Skip::Other(why) => why.clone(),
     }

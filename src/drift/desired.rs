@@ -4,13 +4,12 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::normalise::normalise;
-use crate::inventory::StoredRelease;
 
 /// An object of a stored Helm manifest, as helm-controller compares it.
-pub fn finish_helm_object(object: &mut Value, stored: &StoredRelease, release: &Version) {
+pub fn finish_helm_object(object: &mut Value, name: &str, namespace: &str, release: &Version) {
     if let Some(metadata) = object.get_mut("metadata") {
         add_metadata(metadata, "labels", [("app.kubernetes.io/managed-by".to_owned(), json!("Helm"))]);
-        let annotations = [("name", &stored.name), ("namespace", &stored.namespace)];
+        let annotations = [("name", name), ("namespace", namespace)];
         add_metadata(
             metadata,
             "annotations",

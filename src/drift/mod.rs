@@ -37,5 +37,5 @@ pub use path::{FieldPath, Segment};
 pub use pods::{is_restart_annotation, is_restart_marker, is_workload, rolls_pods};
 pub use predict::{Ending, Manifest, Prediction, predict};
 pub use reconciler::{Exemption, KUSTOMIZE_PREFIX, Reconciler};
-pub use shape::{Scalar, Shape, built_in_kinds, is_built_in};
+pub use shape::{Scalar, Shape, built_in_kinds};
 pub use verdict::{Fate, OnUpgrade, Repair, Verdict};

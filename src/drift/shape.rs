@@ -165,10 +165,6 @@ pub fn built_in_kinds() -> impl Iterator<Item = &'static str> {
     TYPES.kinds.keys().map(String::as_str)
 }
 
-pub fn is_built_in(object: &Value) -> bool {
-    matches!(Shape::of(object), Shape::Struct { .. })
-}
-
 /// Whether the object is built in, but at an alpha or beta version whose types are not known.
 pub fn is_unlisted_built_in(object: &Value) -> bool {
     let (group, version) = split_api_version(object["apiVersion"].as_str().unwrap_or_default());

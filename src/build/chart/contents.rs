@@ -84,6 +84,10 @@ fn dependencies_in(files: &Files, directory: &str, names: [&str; 2]) -> Vec<Valu
 const MANIFESTS: [&str; 2] = ["Chart.yaml", "requirements.yaml"];
 
 impl Chart {
+    pub fn version(&self) -> String {
+        data_in(&self.files, "Chart.yaml")["version"].as_str().unwrap_or_default().to_owned()
+    }
+
     pub fn load(reference: &Reference, helm: &Helm) -> Result<Self, ChartFault> {
         let mut loader = Loader { helm, room: MAX_BYTES };
         let mut files: Files = loader.files_at(&reference.location, 0)?;

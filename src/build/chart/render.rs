@@ -43,7 +43,13 @@ impl<'a> Renderer<'_, 'a> {
         let mut own: Vec<String> = leaves(&values.merged);
         own.retain(|value| value.len() >= SHORTEST_SECRET && *value != settings.name && *value != settings.namespace);
         let values: Vec<Sensitive> = self.chart.lacking(own).into_iter().map(Sensitive::new).collect();
-        let mut rendering = Rendering { traits: self.chart.traits.clone(), values, ..Rendering::default() };
+        let mut rendering = Rendering {
+            traits: self.chart.traits.clone(),
+            chart_version: self.chart.version(),
+            chart_digest: self.chart.digest,
+            values,
+            ..Rendering::default()
+        };
         let scanned = self.chart.named.values().filter_map(|file| self.repository.find(file.on_disk.as_ref()?));
         let reads = scanned.map(|file| file.id).collect();
         match self.objects(&mut rendering) {
@@ -108,6 +114,7 @@ impl<'a> Renderer<'_, 'a> {
             Some(_) => settings.runs_hooks,
             None => true,
         });
+        rendering.crds = crds.len();
         Ok([crds, objects].concat())
     }
 

@@ -48,6 +48,11 @@ pub enum Difference {
 #[derive(Debug, Default)]
 pub struct Rendering {
     pub traits: Arc<ChartTraits>,
+    pub chart_version: String,
+    /// Of all the chart's files.
+    pub chart_digest: [u8; 32],
+    /// How many of the objects, from the first on, are CRDs under crds/.
+    pub crds: usize,
     /// For each object, its template among the scanned files.
     pub templates: Vec<Option<FileId>>,
     pub differences: Vec<Difference>,

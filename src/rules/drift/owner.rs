@@ -65,7 +65,9 @@ impl<'a> Applier<'a> {
     pub fn manifest(&self, key: &ObjectKey) -> Value {
         let packed = self.render.and_then(|render| render.objects.get(key)).or(self.stored_objects.get(key).copied());
         let mut object: Value = packed.map(parse).unwrap_or_default();
-        self.stored.into_iter().for_each(|stored| finish_helm_object(&mut object, stored, &self.reconciler.release));
+        self.stored.into_iter().for_each(|stored| {
+            finish_helm_object(&mut object, &stored.name, &stored.namespace, &self.reconciler.release)
+        });
         object
     }
 

@@ -1,5 +1,6 @@
 //! Charts, Helm 4, Kubernetes' own APIs, and the dry run.
 
+mod diff;
 mod dry_run;
 mod helm4;
 mod kubernetes;

@@ -1,7 +1,6 @@
 //! `fluxaudit diff`, without a server. `drift::next` compares with a real one.
 
 mod base;
-mod observed;
 mod output;
 
 use std::sync::LazyLock;

@@ -1,0 +1,52 @@
+//! `diff --base` inside charts.
+
+use super::*;
+use crate::diff::briefs;
+use crate::support::Run;
+use crate::support::git::commit;
+
+const HOOK: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: hook\n  annotations: {helm.sh/hook: pre-upgrade}\n\
+                    data: {token: {{ .Values.token }}}\n";
+
+fn with_token(token: &str) -> String {
+    release("web", &format!("values: {{token: {token}}}"))
+}
+
+fn committed(apps: &str) -> Workspace {
+    let workspace: Workspace = repository("2.9.4", apps, &deployment("args: [{{ .Values.token }}]", ""));
+    workspace.write("charts/app/templates/hook.yaml", HOOK);
+    commit(&workspace);
+    workspace
+}
+
+fn diff(workspace: &Workspace) -> Run {
+    workspace.run(&words("diff --base HEAD --format json"))
+}
+
+#[test]
+#[ignore = "needs helm and kustomize"]
+fn a_new_value_restarts_the_pods_that_get_it_and_is_not_shown() {
+    let workspace: Workspace = committed(&with_token("first-secret"));
+    assert_eq!(diff(&workspace).code, 0);
+    workspace.write("clusters/prod/apps.yaml", with_token("second-secret"));
+    let run: Run = diff(&workspace);
+    assert_eq!(briefs(&run), ["changed Deployment/web, restart", "changed HelmRelease/web"]);
+    assert!(!run.stdout.contains("-secret"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs helm and kustomize"]
+fn a_changed_template_waits_for_a_new_chart_version_unless_the_strategy_is_revision() {
+    let by_revision: String = release("web", "    reconcileStrategy: Revision");
+    for (apps, version, held) in
+        [(with_token("a"), "1.0.0", ", held"), (with_token("a"), "1.0.1", ""), (by_revision, "1.0.0", "")]
+    {
+        let workspace: Workspace = committed(&apps);
+        workspace.write("charts/app/Chart.yaml", CHART.replace("1.0.0", version));
+        workspace.write("charts/app/templates/a.yaml", format!("{SETTINGS}  a: b\n"));
+        assert_eq!(
+            briefs(&diff(&workspace)),
+            [format!("created ConfigMap/web{held}"), format!("pruned Deployment/web{held}")]
+        );
+    }
+}
