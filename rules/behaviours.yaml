@@ -173,6 +173,12 @@ behaviours:
         when: [{field: metadata.annotations, key: '^kustomize\.toolkit\.fluxcd\.io/ssa$', like: '(?i)^(IfNotPresent|Ignore)$'}]
     change: The `ssa` policies IfNotPresent and Ignore take effect, so Flux stops updating this object.
     advice: Delete the annotation if Git must go on deciding.
+  - id: git-ca-key
+    release: 2.1.0
+    source: fluxcd/source-controller/pull/1194
+    affects: [{kind: GitRepository, when: [{field: spec.secretRef}, {field: spec.url, like: '^https:'}], secretHas: [ca.crt]}]
+    change: The key ca.crt in a GitRepository's Secret is read, and wins over caFile.
+    advice: Check that it holds the Git server's authority.
   - id: bucket-lookup
     release: 2.1.1
     source: fluxcd/source-controller/pull/1222
@@ -554,6 +560,23 @@ behaviours:
     affects: [{file: '\.go$', mentions: github.com/fluxcd/, text: '"github\.com/fluxcd/((source|kustomize|notification|image-[a-z]+)-controller/api/v1beta1|helm-controller/api/v2beta1)"'}]
     change: A Go client that is built on a controller's v1beta1 or v2beta1 package asks for a version that is no longer served.
     advice: Import the newest API package of that controller.
+  - id: cert-secret-without-certificate
+    release: 2.7.0
+    source: fluxcd/source-controller/pull/1851
+    effect: breaks
+    affects:
+      - kind: OCIRepository
+        when: *has-certs
+        onlyIf:
+          - with:
+              kind: Secret
+              namedBy: spec.certSecretRef.name
+              when:
+                - any: [{field: data, key: ''}, {field: stringData, key: ''}]
+                - none: [{field: data, key: &tls-keys '^(ca\.crt|tls\.crt|caFile|certFile)$'}, {field: stringData, key: *tls-keys}]
+        doubt: Something else may add one to that Secret.
+    change: A Secret of `certSecretRef` without a certificate under ca.crt or tls.crt is an error instead of being ignored.
+    advice: Rename its keys, or delete `certSecretRef`.
   - id: helm-4
     release: 2.8.0
     source: fluxcd/helm-controller/pull/1383
@@ -598,6 +621,25 @@ behaviours:
     affects: [{mentions: ttlSecondsAfterFinished, when: [{field: spec.ttlSecondsAfterFinished}, {field: kind, oneOf: [Job]}], once: true}]
     change: A Job that its TTL has removed counts as healthy, whether or not it succeeded.
     advice: Give a Job whose result matters a TTL longer than the health check's timeout.
+  - id: proxy-schemes
+    release: 2.8.0
+    source: fluxcd/pkg/commit/8a1b9500
+    effect: breaks
+    affects:
+      - kind: GitRepository
+        when: &proxied [{field: spec.proxySecretRef}]
+        onlyIf: &socks5h
+          - with:
+              kind: Secret
+              namedBy: spec.proxySecretRef.name
+              # The second is the same word in base64.
+              when: [{any: [{field: stringData.address, like: '^socks5h:'}, {field: data.address, like: ^c29ja3M1aD}]}]
+      - {kind: OCIRepository, when: *proxied, onlyIf: *socks5h}
+      - {kind: Bucket, when: *proxied, onlyIf: *socks5h}
+      - {kind: ImageRepository, when: *proxied, onlyIf: *socks5h}
+      - {kind: Provider, when: *proxied, onlyIf: *socks5h}
+    change: The address in the Secret of `proxySecretRef` must start with http, https or socks5.
+    advice: Write socks5 for socks5h.
   - id: acr-token-scope
     release: 2.8.2
     source: fluxcd/source-controller/blob/v1.8.1/CHANGELOG.md
@@ -789,6 +831,14 @@ behaviours:
       - {kind: HelmRelease, when: [{field: spec.kubeConfig.configMapRef}], onlyIf: *audiences-twice}
     change: A kubeconfig's ConfigMap may not have the key `audiences` if its ServiceAccount has `credential.auth.fluxcd.io` annotations.
     advice: Delete the annotations until Flux 2.10 runs; then move the key to the ServiceAccount's annotation `credential.auth.fluxcd.io/audiences`.
+  - id: keys-verified-again
+    release: 2.10.0
+    source: fluxcd/website/blob/main/content/en/blog/2026-10-26-announcing-flux-v2.10.0/index.md
+    affects:
+      - {kind: GitRepository, when: [{field: spec.verify.secretRef}], once: true}
+      - {kind: OCIRepository, when: [{field: spec.verify.secretRef}], once: true}
+    change: A source is verified again when its keys change, also without a new revision.
+    advice: Keep a retired key until the current revision is signed with the new one.
 
 # Registry hosts by cloud, for the flags that a `provider` replaces.
 cloudRegistries:

@@ -71,6 +71,14 @@ behaviours:
       - {kind: ImageRepository, when: [*aws], doubt: *other-region}
     change: The login to an ECR registry outside the cluster's region fails.
     advice: *skip-it
+  - id: encoded-repository-path
+    release: 2.0.0
+    mendedIn: 2.1.0
+    source: fluxcd/source-controller/pull/1203
+    effect: breaks
+    affects: [{kind: HelmRepository, when: [{field: spec.url, like: '%2[fF]'}], doubt: Some servers accept either form.}]
+    change: A `%2F` in the path of a HelmRepository is sent as a slash.
+    advice: Use an address without one meanwhile.
   - id: helm-secret-type
     release: 2.1.0
     mendedIn: 2.1.1
@@ -222,6 +230,13 @@ behaviours:
         needsBuild: true
     change: A chart from an OCIRepository is refused if its tag has build metadata after a `_`.
     advice: Read it from an OCI HelmRepository meanwhile.
+  - id: index-without-aliases
+    release: 2.3.0
+    mendedIn: 2.4.0
+    source: fluxcd/source-controller/pull/1516
+    kinds: [HelmRepository]
+    change: A chart that has one dependency twice is not found in an index that leaves out the aliases, as Artifactory's does.
+    advice: *skip-it
   - id: leading-zeros
     release: 2.5.0
     mendedIn: 2.6.0
@@ -327,6 +342,13 @@ behaviours:
     kinds: [ImagePolicy]
     change: After a restart, ImagePolicies report `no tags in database` until the next scan.
     advice: Nothing is wrong; wait for the scan.
+  - id: sparse-checkout-stalls
+    release: 2.6.0
+    mendedIn: 2.7.0
+    source: fluxcd/source-controller/pull/1865
+    affects: [{kind: GitRepository, when: [{field: 'spec.sparseCheckout[]'}], once: true}]
+    change: A GitRepository stalls when a directory of `sparseCheckout` is missing, and does not try again once it is there.
+    advice: Run `flux reconcile source git NAME` then.
   - id: rsa-host-keys
     release: 2.6.2
     mendedIn: 2.6.3
@@ -423,6 +445,17 @@ behaviours:
       - {kind: Provider, when: *proxied, onlyIf: *socks}
     change: A SOCKS5 address in the Secret of `proxySecretRef` is refused.
     advice: *skip-it
+  - id: azure-china-identity
+    release: 2.7.2
+    mendedIn: 2.7.4
+    source: fluxcd/flux2/issues/5632
+    effect: breaks
+    affects:
+      - {kind: OCIRepository, when: [{field: spec.url, like: &acr-china '\.azurecr\.cn(/|$)'}, &azure {field: spec.provider, oneOf: [azure]}], doubt: &other-identities Other kinds of identity still work.}
+      - {kind: HelmRepository, when: [{field: spec.url, like: *acr-china}, *azure], doubt: *other-identities}
+      - {kind: ImageRepository, when: [{field: spec.image, like: *acr-china}, *azure], doubt: *other-identities}
+    change: Azure Workload Identity fails in Azure China.
+    advice: *skip-it
   - id: commit-status-dropped
     release: 2.8.0
     mendedIn: 2.8.1
@@ -500,6 +533,13 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.install.remediation.retries}], once: true}]
     change: A Helm install that is tried again can fail with `original object ... not found`.
     advice: *skip-it
+  - id: cosign-bundle-transport
+    release: 2.8.0
+    mendedIn: 2.9.0
+    source: fluxcd/source-controller/pull/2061
+    affects: [{kind: OCIRepository, when: [{field: spec.verify.provider, oneOf: [cosign]}, {any: [{field: spec.insecure, oneOf: [true]}, {field: spec.certSecretRef}]}]}]
+    change: A signature of cosign 3 cannot be verified in a registry with plain HTTP or a private authority.
+    advice: Sign in the format of cosign 2 meanwhile.
   - id: separator-in-chart
     release: 2.8.2
     mendedIn: 2.8.3
