@@ -179,6 +179,12 @@ behaviours:
     affects: [{kind: GitRepository, when: [{field: spec.secretRef}, {field: spec.url, like: '^https:'}], secretHas: [ca.crt]}]
     change: The key ca.crt in a GitRepository's Secret is read, and wins over caFile.
     advice: Check that it holds the Git server's authority.
+  - id: force-on-webhook-refusal
+    release: 2.1.0
+    source: fluxcd/kustomize-controller/pull/932
+    affects: [{kind: Kustomization, when: [{field: spec.force, oneOf: [true]}], once: true}]
+    change: '`force` also deletes and makes anew an object whose change a webhook or a CEL rule refuses as immutable.'
+    advice: Keep custom resources that hold data out of such a Kustomization.
   - id: bucket-lookup
     release: 2.1.1
     source: fluxcd/source-controller/pull/1222
@@ -266,6 +272,12 @@ behaviours:
     source: fluxcd/flux2/commit/0eba9662
     change: '`flux install` refuses a bootstrapped cluster.'
     advice: Upgrade such a cluster through Git.
+  - id: status-poller-uncached
+    release: 2.2.0
+    source: fluxcd/kustomize-controller/pull/1012
+    kinds: [Kustomization]
+    change: Health checks read each object from the API server instead of a cache.
+    advice: Allow for more requests, or set the gate `DisableStatusPollerCache=false`.
   - id: automation-metrics
     release: 2.3.0
     until: 2.5.0
@@ -306,6 +318,12 @@ behaviours:
         onlyIf: [&from-upstream {with: {kind: GitRepository, namedBy: spec.sourceRef.name, when: [{field: spec.url, like: 'fluxcd/flux2(\.git)?$'}, {field: spec.ref.tag, absent: true}, {field: spec.ref.commit, absent: true}]}}]
     change: The repository fluxcd/flux2 no longer has manifests/monitoring.
     advice: Take the monitoring setup from fluxcd/flux2-monitoring-example.
+  - id: kubeconfig-proxy
+    release: 2.3.0
+    source: fluxcd/pkg/commit/e60b2269
+    affects: [{kind: Kustomization, when: [{field: spec.kubeConfig.secretRef}], once: true}]
+    change: The `proxy-url` of a kubeconfig is used instead of being ignored.
+    advice: Delete it if the controller cannot reach that proxy.
   - id: teams-connector
     release: 2.4.0
     source: fluxcd/notification-controller/pull/920
@@ -482,6 +500,12 @@ behaviours:
     source: fluxcd/flux2/commit/392a33d4
     change: '`flux get` exits with an error when it finds no object.'
     advice: Allow for that in scripts.
+  - id: suspended-without-events
+    release: 2.6.0
+    source: fluxcd/kustomize-controller/pull/1396
+    kinds: [Alert]
+    change: A suspended Kustomization no longer reports a finished reconciliation when its source changes.
+    advice: Do not wait for its commit status.
   - id: provider-before-secret
     release: 2.7.0
     source: fluxcd/image-reflector-controller/blob/v1.0.0/internal/registry/options.go
@@ -577,6 +601,12 @@ behaviours:
         doubt: Something else may add one to that Secret.
     change: A Secret of `certSecretRef` without a certificate under ca.crt or tls.crt is an error instead of being ignored.
     advice: Rename its keys, or delete `certSecretRef`.
+  - id: classes-applied-first
+    release: 2.7.0
+    source: fluxcd/kustomize-controller/pull/1484
+    kinds: [Kustomization]
+    change: ClusterRoles are applied with the CRDs and Namespaces, and then each kind that ends in Class, before all other objects.
+    advice: Move such a class to a later Kustomization if it cannot become ready alone.
   - id: helm-4
     release: 2.8.0
     source: fluxcd/helm-controller/pull/1383

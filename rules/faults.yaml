@@ -282,6 +282,13 @@ behaviours:
     kinds: [HelmRelease]
     change: helm-controller's memory grows with every reconciliation.
     advice: Expect it to restart at its memory limit.
+  - id: generation-as-text
+    release: 2.5.0
+    mendedIn: 2.9.0
+    source: fluxcd/pkg/commit/3619c73c
+    affects: [{kind: Kustomization, when: [{field: 'spec.healthCheckExprs[]'}], once: true}]
+    change: '`healthCheckExprs` fail on a kind whose `status.observedGeneration` is a string.'
+    advice: Leave such kinds out meanwhile.
   - id: known-hosts-mismatch
     release: 2.6.0
     mendedIn: 2.6.2
@@ -424,6 +431,14 @@ behaviours:
     affects: [{kind: Provider, when: [{field: spec.channel, like: ':'}, {field: spec.type, oneOf: [telegram]}]}]
     change: A Telegram `channel` of the form CHAT:THREAD is not understood.
     advice: Name the chat alone meanwhile.
+  - id: azure-china-key-vault
+    release: 2.7.0
+    mendedIn: 2.7.4
+    source: fluxcd/kustomize-controller/pull/1551
+    effect: breaks
+    affects: [{mentions: vault.azure.cn, text: 'vault_url: *\S+\.vault\.azure\.cn', onlyIf: *decrypting, doubt: That holds for Azure Workload Identity.}]
+    change: SOPS cannot log in to a Key Vault in Azure China.
+    advice: *skip-it
   - id: socks-proxy
     release: 2.7.2
     mendedIn: 2.7.3
