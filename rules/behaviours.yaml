@@ -324,6 +324,12 @@ behaviours:
     affects: [{kind: Kustomization, when: [{field: spec.kubeConfig.secretRef}], once: true}]
     change: The `proxy-url` of a kubeconfig is used instead of being ignored.
     advice: Delete it if the controller cannot reach that proxy.
+  - id: drift-opt-out-in-cluster
+    release: 2.3.0
+    source: fluxcd/pkg/commit/4971c858
+    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled, warn]}], once: true}]
+    change: Drift detection also skips an object that is marked `helm.toolkit.fluxcd.io/driftDetection=disabled` only in the cluster.
+    advice: Take that mark off objects that must be corrected.
   - id: teams-connector
     release: 2.4.0
     source: fluxcd/notification-controller/pull/920

@@ -206,6 +206,34 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled]}], once: true}]
     change: Drift correction masks the data of a ConfigMap as if it were a Secret's, and patches it wrongly.
     advice: 'Use `mode: warn` meanwhile.'
+  - id: rollback-history-grows
+    release: 2.2.0
+    mendedIn: 2.5.0
+    source: fluxcd/helm-controller/pull/1169
+    kinds: [HelmRelease]
+    change: A rollback ignores `maxHistory`, so a release that keeps failing piles up Secrets.
+    advice: Suspend such a HelmRelease.
+  - id: unstable-values-digest
+    release: 2.2.0
+    mendedIn: 2.7.0
+    source: fluxcd/helm-controller/pull/1267
+    kinds: [HelmRelease]
+    change: A HelmRelease whose values have a map in a list in a list can be upgraded again and again.
+    advice: *skip-it
+  - id: reverted-release-stays-failed
+    release: 2.2.0
+    mendedIn: 2.8.0
+    source: fluxcd/helm-controller/pull/1411
+    kinds: [HelmRelease]
+    change: A HelmRelease can go on showing a failed upgrade after the change was taken back.
+    advice: Run `flux reconcile helmrelease NAME --force` then.
+  - id: drift-patch-drops-metadata
+    release: 2.2.0
+    mendedIn: 2.8.0
+    source: fluxcd/pkg/commit/2cd34852
+    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled]}], once: true}]
+    change: Drift correction fails on an object that has lost all its labels and annotations.
+    advice: Run `flux reconcile helmrelease NAME --force` then.
   - id: chart-tag-prefix
     release: 2.3.0
     mendedIn: 2.4.0
@@ -438,6 +466,14 @@ behaviours:
     effect: breaks
     affects: [{mentions: vault.azure.cn, text: 'vault_url: *\S+\.vault\.azure\.cn', onlyIf: *decrypting, doubt: That holds for Azure Workload Identity.}]
     change: SOPS cannot log in to a Key Vault in Azure China.
+    advice: *skip-it
+  - id: ready-flickers
+    release: 2.7.0
+    mendedIn: 2.7.1
+    source: fluxcd/helm-controller/pull/1323
+    effect: changes
+    affects: [{kind: HelmRelease, when: [{field: spec}], once: true}]
+    change: A HelmRelease is not Ready for a moment at every reconciliation, which those that watch or depend on it notice.
     advice: *skip-it
   - id: socks-proxy
     release: 2.7.2
