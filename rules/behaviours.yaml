@@ -330,6 +330,12 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled, warn]}], once: true}]
     change: Drift detection also skips an object that is marked `helm.toolkit.fluxcd.io/driftDetection=disabled` only in the cluster.
     advice: Take that mark off objects that must be corrected.
+  - id: provider-timeout
+    release: 2.3.0
+    source: fluxcd/notification-controller/pull/757
+    affects: [{kind: Provider, when: [{field: spec.timeout}]}]
+    change: A Provider's `timeout` is no longer cut to 15 seconds.
+    advice: Lower it if a slow endpoint must not hold alerts for so long.
   - id: teams-connector
     release: 2.4.0
     source: fluxcd/notification-controller/pull/920
@@ -875,6 +881,12 @@ behaviours:
       - {kind: OCIRepository, when: [{field: spec.verify.secretRef}], once: true}
     change: A source is verified again when its keys change, also without a new revision.
     advice: Keep a retired key until the current revision is signed with the new one.
+  - id: opsgenie-alias
+    release: 2.10.0
+    source: fluxcd/website/blob/main/content/en/blog/2026-10-26-announcing-flux-v2.10.0/index.md
+    affects: [{kind: Provider, when: [{field: spec.type, oneOf: [opsgenie]}]}]
+    change: Alerts for Opsgenie have an alias, so repeated events become one alert.
+    advice: Check rules that count them.
 
 # Registry hosts by cloud, for the flags that a `provider` replaces.
 cloudRegistries:

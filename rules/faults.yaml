@@ -79,6 +79,14 @@ behaviours:
     affects: [{kind: HelmRepository, when: [{field: spec.url, like: '%2[fF]'}], doubt: Some servers accept either form.}]
     change: A `%2F` in the path of a HelmRepository is sent as a slash.
     advice: Use an address without one meanwhile.
+  - id: gitea-certificate
+    release: 2.0.0
+    mendedIn: 2.6.0
+    source: fluxcd/notification-controller/pull/1084
+    effect: breaks
+    affects: [{kind: Provider, when: [{field: spec.certSecretRef}, {field: spec.type, oneOf: [gitea]}], doubt: That matters unless the controller trusts the server anyway.}]
+    change: A gitea Provider makes its first request without the authority of `certSecretRef`.
+    advice: Mount the authority into notification-controller meanwhile.
   - id: helm-secret-type
     release: 2.1.0
     mendedIn: 2.1.1
@@ -234,6 +242,14 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled]}], once: true}]
     change: Drift correction fails on an object that has lost all its labels and annotations.
     advice: Run `flux reconcile helmrelease NAME --force` then.
+  - id: bitbucket-server-panic
+    release: 2.2.0
+    mendedIn: 2.2.3
+    source: fluxcd/notification-controller/pull/722
+    effect: changes
+    affects: [{kind: Provider, when: [{field: spec.type, oneOf: [bitbucketserver]}]}]
+    change: notification-controller crashes when it cannot reach a Bitbucket Server.
+    advice: *skip-it
   - id: chart-tag-prefix
     release: 2.3.0
     mendedIn: 2.4.0
@@ -599,6 +615,14 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec}], once: true, doubt: Check what their charts print.}]
     change: A chart fails if `---` stands inside its output, as in a certificate or a script.
     advice: *skip-it
+  - id: gcr-audience-guessed
+    release: 2.8.5
+    mendedIn: 2.8.6
+    source: fluxcd/notification-controller/pull/1288
+    effect: changes
+    affects: [{kind: Receiver, when: [{field: spec.type, oneOf: [gcr]}], secretLacks: [audience]}]
+    change: A gcr Receiver without `audience` in its Secret demands the address of the request as it arrives, which a proxy may have changed.
+    advice: Add that key.
   - id: flux-crds-substituted
     release: 2.9.0
     mendedIn: 2.9.1
