@@ -619,6 +619,22 @@ behaviours:
     kinds: [Kustomization]
     change: ClusterRoles are applied with the CRDs and Namespaces, and then each kind that ends in Class, before all other objects.
     advice: Move such a class to a later Kustomization if it cannot become ready alone.
+  - id: latest-image-status
+    release: 2.7.0
+    source: fluxcd/image-reflector-controller/pull/803
+    effect: changes
+    lasting: true
+    affects:
+      - mentions: latestImage
+        text: '(?s)(?i:image-?polic|imgpol|imagepol).{0,600}?status(\.|.?, *.?|\s+- )latestImage(?-u:\b)'
+    change: An ImagePolicy no longer has `status.latestImage`, so scripts and metrics that read it get nothing.
+    advice: Read `status.latestRef.name` and `.tag`, which exist from Flux 2.6.
+  - id: image-columns
+    release: 2.7.0
+    source: fluxcd/image-reflector-controller/pull/787
+    kinds: [ImagePolicy, ImageRepository]
+    change: '`kubectl get` prints other columns for ImagePolicies and ImageRepositories.'
+    advice: Let scripts read fields with `-o jsonpath`.
   - id: helm-4
     release: 2.8.0
     source: fluxcd/helm-controller/pull/1383
