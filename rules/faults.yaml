@@ -87,6 +87,13 @@ behaviours:
     affects: [{kind: Provider, when: [{field: spec.certSecretRef}, {field: spec.type, oneOf: [gitea]}], doubt: That matters unless the controller trusts the server anyway.}]
     change: A gitea Provider makes its first request without the authority of `certSecretRef`.
     advice: Mount the authority into notification-controller meanwhile.
+  - id: dangling-link-stops-automation
+    release: 2.0.0
+    mendedIn: 2.8.0
+    source: fluxcd/image-automation-controller/pull/996
+    kinds: [ImageUpdateAutomation]
+    change: Image automation fails on a YAML file that is a symbolic link to nothing.
+    advice: Delete the link, or narrow `update.path`.
   - id: helm-secret-type
     release: 2.1.0
     mendedIn: 2.1.1
@@ -491,6 +498,17 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec}], once: true}]
     change: A HelmRelease is not Ready for a moment at every reconciliation, which those that watch or depend on it notice.
     advice: *skip-it
+  - id: sparse-push-branch
+    release: 2.7.0
+    mendedIn: 2.8.0
+    source: fluxcd/pkg/commit/cd53ba12
+    effect: changes
+    affects:
+      - kind: ImageUpdateAutomation
+        when: [{field: spec.git.push.branch}, {field: spec.update.path}]
+        onlyIf: [{argument: {controller: image-automation-controller, like: GitSparseCheckout=true}}]
+    change: Image automation loses its sparse checkout when it switches to the push branch.
+    advice: Turn the gate `GitSparseCheckout` off meanwhile.
   - id: socks-proxy
     release: 2.7.2
     mendedIn: 2.7.3
