@@ -635,6 +635,11 @@ behaviours:
     kinds: [ImagePolicy, ImageRepository]
     change: '`kubectl get` prints other columns for ImagePolicies and ImageRepositories.'
     advice: Let scripts read fields with `-o jsonpath`.
+  - id: go-processors
+    release: 2.7.0
+    source: fluxcd/flux2/commit/0573138e
+    change: The controllers lose the variable GOMAXPROCS, so GOMEMLIMIT moves up in their `env`.
+    advice: Check patches that address `env` by position.
   - id: helm-4
     release: 2.8.0
     source: fluxcd/helm-controller/pull/1383

@@ -407,6 +407,14 @@ behaviours:
     affects: [{kind: GitRepository, when: [{field: 'spec.sparseCheckout[]'}], once: true}]
     change: A GitRepository stalls when a directory of `sparseCheckout` is missing, and does not try again once it is there.
     advice: Run `flux reconcile source git NAME` then.
+  - id: cli-azure-login
+    release: 2.6.0
+    mendedIn: 2.6.2
+    source: fluxcd/flux2/issues/5375
+    effect: changes
+    affects: [{mentions: --provider, text: 'flux (push|pull|tag|diff|list) artifacts? (\\\r?\n|[^\n;|&])*--provider[= ].?azure'}]
+    change: The flux CLI of such a release cannot log in to a registry with the session of the Azure CLI.
+    advice: Keep pipelines on another release of the CLI.
   - id: rsa-host-keys
     release: 2.6.2
     mendedIn: 2.6.3
@@ -509,6 +517,22 @@ behaviours:
         onlyIf: [{argument: {controller: image-automation-controller, like: GitSparseCheckout=true}}]
     change: Image automation loses its sparse checkout when it switches to the push branch.
     advice: Turn the gate `GitSparseCheckout` off meanwhile.
+  - id: cli-push-with-provider
+    release: 2.7.0
+    mendedIn: 2.7.1
+    source: fluxcd/flux2/commit/039d79b3
+    effect: changes
+    affects: [{mentions: --provider, text: 'flux push artifact (\\\r?\n|[^\n;|&])*--provider[= ].?(aws|azure|gcp)'}]
+    change: '`flux push artifact` of such a release does not use the login of `--provider`.'
+    advice: Keep pipelines on another release of the CLI.
+  - id: watcher-address
+    release: 2.7.0
+    mendedIn: 2.7.2
+    source: fluxcd/flux2/commit/8c45f25f
+    effect: breaks
+    affects: [{argumentOf: source-watcher, when: [{like: '^--storage-adv-addr=source-controller\.'}]}]
+    change: The flux CLI gives source-watcher the address of source-controller, so its artifacts cannot be fetched.
+    advice: Put source-watcher in that argument.
   - id: socks-proxy
     release: 2.7.2
     mendedIn: 2.7.3
@@ -682,6 +706,13 @@ behaviours:
         doubt: Check whether the file is encrypted.
     change: SOPS cannot decrypt an INI file.
     advice: *skip-it
+  - id: cli-builds-in-memory
+    release: 2.9.0
+    mendedIn: 2.9.1
+    source: fluxcd/flux2/commit/1f9c1ed2
+    affects: [{mentions: 'flux ', text: 'flux (build|diff) (kustomization|ks) (\\\r?\n|[^\n;|&])*', when: [{unlike: --in-memory-build}], once: true}]
+    change: '`flux build` and `flux diff` of such a release build in memory, which fails for some paths that worked.'
+    advice: Pass `--in-memory-build=false`.
   - id: openapi-from-url
     release: 2.9.1
     mendedIn: 2.9.2
