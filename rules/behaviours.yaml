@@ -741,7 +741,7 @@ behaviours:
     release: 2.9.0
     source: fluxcd/helm-controller/pull/1470
     effect: note
-    affects: [{kind: HelmRelease, when: [{field: spec.postRenderers}, {field: spec.postRenderStrategy, absent: true}]}]
+    affects: [{kind: HelmRelease, when: [{field: spec.postRenderers}, {field: spec.postRenderStrategy, absent: true}], onlyIf: [notRendered]}]
     unlessGate: *helm-3
     change: Post-renderers also receive the chart's hooks.
     advice: 'If a patch must not touch hooks, set `postRenderStrategy: nohooks` with the upgrade; Flux 2.8 refuses that field. The gate `UseHelm3Defaults=true` can be set beforehand on 2.8.'

@@ -632,7 +632,7 @@ behaviours:
     source: fluxcd/helm-controller/pull/1461
     kinds: [HelmRelease]
     partly: true
-    affects: [{kind: HelmRelease, when: [{field: 'spec.postRenderers[]'}], once: true}]
+    affects: [{kind: HelmRelease, when: [{field: 'spec.postRenderers[]'}], onlyIf: [notRendered], once: true}]
     change: Hooks go through the post-renderers, so patches reach them, and a chart fails if a hook and a template share a name.
     advice: *skip-it
   - id: reinstall-original-missing

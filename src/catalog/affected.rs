@@ -98,6 +98,8 @@ pub enum Circumstance {
     BuildsNothing {
         from_file: bool,
     },
+    /// The HelmRelease's chart was not rendered exactly, so the rules on charts cannot answer for it.
+    NotRendered,
     /// No FluxInstance has the operator set up object-level identity.
     NoOperatorIdentity,
     /// Nothing but Flux's own manifests grants its controller `create` on serviceaccounts/token.

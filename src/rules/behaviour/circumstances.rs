@@ -9,7 +9,7 @@ use super::candidate::{Candidate, is_in};
 use super::neighbours::{Neighbours, may_be_in};
 use super::permissions::{Account, Permission, grants};
 use crate::catalog::{Circumstance, Related};
-use crate::inventory::{Applier, FileId, Install, Place, SourceFile, State};
+use crate::inventory::{Applier, FileId, Install, Kustomization, Place, SourceFile, State};
 use crate::rules::{Context, Reader};
 use crate::yaml::Node;
 
@@ -97,17 +97,27 @@ impl<'c> Surroundings<'c> {
             }
             Circumstance::Denied { verb, resource } => self.is_denied(install, object, Permission { verb, resource }),
             Circumstance::BuildsNothing { from_file } => {
-                let is_own = |it: &Applier<'_>| std::ptr::eq(&it.kustomization.definition.node, object);
-                let own = context.inventory.applied.appliers().filter(|it| is_own(it) && is_in(context, *it, install));
-                own.map(|applier| applier.kustomization).any(|it| {
+                self.builds_of(install, object).any(|it| {
                     let has_file =
                         it.built.reads.iter().any(|id| context.inventory.repository.file(*id).is_kustomization());
                     matches!(it.state, State::Built) && it.objects.is_empty() && has_file == *from_file
                 })
             }
+            Circumstance::NotRendered => {
+                let mut builds = self.builds_of(install, object).peekable();
+                builds.peek().is_none() || builds.any(|it| it.built.rendering.is_none() || !it.is_exact)
+            }
             Circumstance::NoOperatorIdentity => !self.has_operator_identity(install),
             Circumstance::NoTokenPermission => !self.may_create_tokens(install, object),
         }
+    }
+
+    /// What a Kustomization or a HelmRelease gives in this cluster.
+    fn builds_of(&self, install: &Install, definition: &Node) -> impl Iterator<Item = &'c Kustomization<'c>> {
+        let is_own = move |it: &Applier<'_>| {
+            std::ptr::eq(&it.kustomization.definition.node, definition) && is_in(self.context, *it, install)
+        };
+        self.context.inventory.applied.appliers().filter(is_own).map(|applier| applier.kustomization)
     }
 
     fn files(&self, is_wanted: impl Fn(&SourceFile) -> bool + Sync) -> Vec<FileId> {

@@ -172,6 +172,19 @@ fn hooks_that_post_renderers_fail_on_or_change_are_found() {
 
 #[test]
 #[ignore = "needs kustomize and helm"]
+fn the_rows_on_hooks_speak_only_for_charts_that_were_not_rendered() {
+    let more = "postRenderers: [{kustomize: {}}]";
+    let remote: String = release("remote", more).replace("GitRepository", "HelmRepository");
+    for (flux, target, row) in [("2.8.8", "2.9", "post-render-hooks"), ("2.7.5", "2.8.5", "hooks-post-rendered")] {
+        let workspace = repository(flux, &(release("local", more) + &remote), &format!("{SETTINGS}  a: b\n"));
+        let mut findings: Vec<Value> = workspace.audit(&["--target", target]).findings("behaviour-change");
+        findings.retain(|finding| finding["change"] == row);
+        assert_eq!(Vec::from_iter(findings.iter().map(|it| &it["object"]["name"])), ["remote"], "{row}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
 fn a_schema_that_is_none_and_a_stray_under_crds_are_found() {
     let workspace = repository("2.6.4", &release("shop", ""), &format!("{SETTINGS}  a: b\n"));
     workspace.write("charts/app/values.schema.json", r#"{"properties": {"a": {"required": true}}}"#);
