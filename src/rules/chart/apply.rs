@@ -79,6 +79,7 @@ fn judge(
         }
         Problem::Repeated(key) => (format!("`{list}` of {object} has {} twice", conceal(key)), "keep one of the two"),
         Problem::NullItem => (format!("`{list}` of {object} has an empty item"), "delete the item"),
+        Problem::Null => (format!("`{field}` of {object} is null"), "leave the field out"),
         Problem::Undeclared => {
             (format!("{object} has `{field}`, which its kind lacks"), "delete the field, which has no effect")
         }

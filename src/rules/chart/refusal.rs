@@ -12,6 +12,8 @@ pub enum Problem {
     /// With the key of the item.
     Repeated(String),
     NullItem,
+    /// A field of a custom resource that its CRD does not make nullable.
+    Null,
     Undeclared,
     /// With the type that is wanted. Unlike the others, client-side apply refuses it too.
     WrongType(&'static str),
@@ -48,6 +50,11 @@ fn is_open(node: &Node) -> bool {
         || node
             .as_str()
             .is_some_and(|text| Unknown::outlasts_build(text) || (node.style == Style::Plain && may_be_number(text)))
+}
+
+/// A null gives way to the field's default, if it has one.
+fn refuses_null(schema: &Node) -> bool {
+    schema.get("type").is_some() && schema.get("default").is_none() && schema.at("nullable").as_bool() != Some(true)
 }
 
 impl Walker {
@@ -129,6 +136,7 @@ impl Walker {
             let is_closed: bool =
                 schema.str_at("type") == Some("object") && !is_set("x-kubernetes-preserve-unknown-fields");
             self.at(step, |it| match inner {
+                Some(inner) if child.is_null() && node.is_mapping() && refuses_null(inner) => it.refuse(Problem::Null),
                 Some(inner) => it.custom(child, inner, false),
                 None if is_closed && node.is_mapping() => it.refuse(Problem::Undeclared),
                 None => {}

@@ -14,7 +14,8 @@ const WIDGET: &str = "apiVersion: charts.example.com/v1\nkind: Widget\nmetadata:
 fn widgets() -> Value {
     let conditions =
         json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let fields = json!({"spec": {"type": "object", "properties": {"size": {"type": "integer"}}}, "status": {"type": "object", "properties": {"conditions": conditions}}});
+    let spec = json!({"size": {"type": "integer"}, "note": {"type": "string", "nullable": true}, "mode": {"type": "string", "default": "a"}, "parts": {"type": "array", "items": {"type": "string"}}, "extra": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let fields = json!({"spec": {"type": "object", "properties": spec}, "status": {"type": "object", "properties": {"conditions": conditions}}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.charts.example.com"},
         "spec": {"group": "charts.example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
@@ -65,6 +66,8 @@ fn the_findings_are_what_the_server_refuses_under_each_way_of_applying() {
     templates.extend(
         ["spec: {size: 1}", "spec: {bogus: 1}", "  finalizers: [a/b, a/b]"].map(|more| format!("{WIDGET}{more}\n")),
     );
+    let nulls = ["size: null", "note: null", "mode: null", "parts: null", "extra: null", "extra: {a: null}"];
+    templates.extend(nulls.map(|field| format!("{WIDGET}spec: {{{field}}}\n")));
     for (number, template) in templates.iter().enumerate() {
         let workspace = repository("2.9.4", &format!("{}---\n{}\n", release("shop", ""), widgets()), template);
         let passes = |method: bool| {
