@@ -120,12 +120,20 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
         return Some(Finding::new(Rule::CliSkew, severity, message).breaking_in(&release.version).remedy(remedy));
     }
     let installed = reader.installed.filter(|installed| minor_of(&installed.version) != minor_of(version))?;
+    // The API server refuses a CRD without a version in which objects are stored.
+    let stored = installed.crds.values().map(|crd| (crd.kind.as_str(), crd.storage()));
+    let is_lost = |(kind, api): &(&str, &str)| cli.crds.contains(*kind) && !cli.serves(*kind, api);
+    let lost: Vec<(&str, &str)> = stored.filter(is_lost).filter(|_| cli.version < installed.version).collect();
+    let (severity, outcome) = match lost.is_empty() {
+        true => (Severity::Info, format!("would move the cluster to {}.{}", version.major, version.minor)),
+        false => (Severity::Warning, format!("fail, since their CRDs lack {}", describe(&lost))),
+    };
     let message = format!(
-        "{name} reads every kind of Flux {}, but `flux install` and `flux bootstrap` would move the cluster to {}.{}",
-        installed.version, version.major, version.minor
+        "{name} reads every kind of Flux {}, but `flux install` and `flux bootstrap` {outcome}",
+        installed.version
     );
     Some(
-        Finding::new(Rule::CliSkew, Severity::Info, message)
+        Finding::new(Rule::CliSkew, severity, message)
             .remedy(Remedy::manual(format!("use flux CLI {} for those two, unless you mean to", installed.version))),
     )
 }

@@ -16,6 +16,15 @@ fn one_minor_can_break_the_cli_or_leave_it_working() {
 }
 
 #[test]
+fn an_older_cli_cannot_install_over_crds_that_store_a_version_which_it_lacks() {
+    let older = only(&audit_one("a: 1\n", "--current 2.2.3 --target 2.2.3 --cli-version 2.1.2"), "cli-skew");
+    assert_eq!(older["severity"], "warning");
+    assert_says(&older["message"], "Alert v1beta3");
+    let same_crds = only(&audit_one("a: 1\n", "--current 2.5 --target 2.5 --cli-version 2.4"), "cli-skew");
+    assert_eq!(same_crds["severity"], "info");
+}
+
+#[test]
 fn every_form_of_pin_is_checked() {
     let pins = [
         (
