@@ -431,6 +431,18 @@ behaviours:
     kinds: [Kustomization]
     change: Builds use Kustomize 5.6 instead of 5.4.
     advice: *compare-builds
+  - id: encrypted-patch
+    release: 2.5.0
+    source: fluxcd/kustomize-controller/issues/1371
+    effect: changes
+    affects:
+      - file: '^(kustomization\.ya?ml|Kustomization)$'
+        mentions: patches
+        when: [{field: patches}]
+        onlyIf: [{appliedBy: [{field: spec.decryption.provider, oneOf: [sops]}]}, {fileAt: {field: 'patches[].path', like: '(?m)^sops:'}}]
+        doubt: Check the object that it patches.
+    change: An encrypted patch is decrypted before the build, so the build fails if the object that it patches is encrypted too.
+    advice: Leave that object unencrypted, with its secret values in the patch alone.
   - id: provider-mismatch
     release: 2.6.0
     source: fluxcd/source-controller/pull/1790
@@ -620,6 +632,7 @@ behaviours:
     change: ClusterRoles are applied with the CRDs and Namespaces, and then each kind that ends in Class, before all other objects.
     advice: Move such a class to a later Kustomization if it cannot become ready alone.
   - id: latest-image-status
+    possibleFrom: 2.6.0
     release: 2.7.0
     source: fluxcd/image-reflector-controller/pull/803
     effect: changes

@@ -101,9 +101,9 @@ behaviours:
     effect: breaks
     affects:
       - kind: HelmRepository
-        when: [{field: spec.secretRef}, {field: spec.type, oneOf: [default], orAbsent: true}]
+        when: [{field: spec.secretRef}, {field: spec.type, oneOf: [default], orAbsent: true}, {field: spec.certSecretRef, absent: true}]
         onlyIf: [{with: {kind: Secret, namedBy: spec.secretRef.name, when: [{field: type, unlike: '^(Opaque|kubernetes\.io/tls|)$'}]}}]
-        doubt: Upstream reports it for Secrets with TLS keys.
+        needsBuild: true
     change: A HelmRepository fails if its Secret is of another type than Opaque or kubernetes.io/tls.
     advice: *skip-it
   - id: anonymous-tls-login
@@ -222,7 +222,7 @@ behaviours:
     change: Drift correction masks the data of a ConfigMap as if it were a Secret's, and patches it wrongly.
     advice: 'Use `mode: warn` meanwhile.'
   - id: rollback-history-grows
-    release: 2.2.0
+    release: 2.0.0
     mendedIn: 2.5.0
     source: fluxcd/helm-controller/pull/1169
     kinds: [HelmRelease]
@@ -397,9 +397,10 @@ behaviours:
     release: 2.6.0
     mendedIn: 2.6.1
     source: fluxcd/image-reflector-controller/pull/776
-    kinds: [ImagePolicy]
-    change: After a restart, ImagePolicies report `no tags in database` until the next scan.
-    advice: Nothing is wrong; wait for the scan.
+    effect: changes
+    affects: &image-policies [{kind: ImagePolicy, when: [{field: spec.imageRepositoryRef}], once: true}]
+    change: ImagePolicies send false alerts during a scan and after a restart, such as `no tags in database`.
+    advice: *skip-it
   - id: sparse-checkout-stalls
     release: 2.6.0
     mendedIn: 2.7.0
@@ -533,6 +534,14 @@ behaviours:
     affects: [{argumentOf: source-watcher, when: [{like: '^--storage-adv-addr=source-controller\.'}]}]
     change: The flux CLI gives source-watcher the address of source-controller, so its artifacts cannot be fetched.
     advice: Put source-watcher in that argument.
+  - id: no-tags-stuck
+    release: 2.7.0
+    mendedIn: 2.7.3
+    source: fluxcd/image-reflector-controller/pull/845
+    effect: changes
+    affects: *image-policies
+    change: After a restart, an ImagePolicy can stay at `no tags in database` until a new tag is pushed.
+    advice: Run `flux reconcile image policy NAME` then.
   - id: socks-proxy
     release: 2.7.2
     mendedIn: 2.7.3
@@ -711,7 +720,7 @@ behaviours:
     mendedIn: 2.9.1
     source: fluxcd/flux2/commit/1f9c1ed2
     affects: [{mentions: 'flux ', text: 'flux (build|diff) (kustomization|ks) (\\\r?\n|[^\n;|&])*', when: [{unlike: --in-memory-build}], once: true}]
-    change: '`flux build` and `flux diff` of such a release build in memory, which fails for some paths that worked.'
+    change: '`flux build` and `flux diff` of such a release build in memory, which upstream took back as a breaking change.'
     advice: Pass `--in-memory-build=false`.
   - id: openapi-from-url
     release: 2.9.1

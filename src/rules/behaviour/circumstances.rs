@@ -96,13 +96,11 @@ impl<'c> Surroundings<'c> {
                 *self.absences.borrow_mut().entry(std::ptr::from_ref(circumstance).addr()).or_insert_with(search)
             }
             Circumstance::Denied { verb, resource } => self.is_denied(install, object, Permission { verb, resource }),
-            Circumstance::BuildsNothing { from_file } => {
-                self.builds_of(install, object).any(|it| {
-                    let has_file =
-                        it.built.reads.iter().any(|id| context.inventory.repository.file(*id).is_kustomization());
-                    matches!(it.state, State::Built) && it.objects.is_empty() && has_file == *from_file
-                })
-            }
+            Circumstance::BuildsNothing { from_file } => self.builds_of(install, object).any(|it| {
+                let has_file =
+                    it.built.reads.iter().any(|id| context.inventory.repository.file(*id).is_kustomization());
+                matches!(it.state, State::Built) && it.objects.is_empty() && has_file == *from_file
+            }),
             Circumstance::NotRendered => {
                 let mut builds = self.builds_of(install, object).peekable();
                 builds.peek().is_none() || builds.any(|it| it.built.rendering.is_none() || !it.is_exact)
