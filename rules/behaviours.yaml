@@ -639,7 +639,9 @@ behaviours:
     lasting: true
     affects:
       - mentions: latestImage
-        text: '(?s)(?i:image-?polic|imgpol|imagepol).{0,600}?status(\.|.?, *.?|\s+- )latestImage(?-u:\b)'
+        text: '(?i:image-?pol|imgpol)[[:ascii:]]{0,600}?status(\.|.?, *.?|\s+- )latestImage(?-u:\b)'
+        # The column of Flux's own CRD.
+        when: [{unlike: 'jsonPath: \.status\.latestImage$'}]
     change: An ImagePolicy no longer has `status.latestImage`, so scripts and metrics that read it get nothing.
     advice: Read `status.latestRef.name` and `.tag`, which exist from Flux 2.6.
   - id: image-columns
@@ -716,6 +718,27 @@ behaviours:
       - {kind: Provider, when: *proxied, onlyIf: *socks5h}
     change: The address in the Secret of `proxySecretRef` must start with http, https or socks5.
     advice: Write socks5 for socks5h.
+  - id: helm-fails-fast
+    release: 2.8.0
+    source: fluxcd/helm-controller/blob/v1.5.0/internal/action/wait.go
+    affects:
+      - kind: HelmRelease
+        when:
+          - any:
+              - {field: spec.timeout, like: &over-ten-minutes '^([1-9][0-9]*h|(1[1-9]|[2-9][0-9]|[0-9]{3,})m)'}
+              - {field: spec.install.timeout, like: *over-ten-minutes}
+              - {field: spec.upgrade.timeout, like: *over-ten-minutes}
+          - {field: spec.waitStrategy, absent: true}
+        once: true
+    unlessGate: *helm-3
+    change: A Helm release fails as soon as a Deployment passes its progress deadline, by default 10 minutes, however long its `timeout`.
+    advice: Raise `progressDeadlineSeconds` of slow Deployments, or order the releases with `dependsOn`.
+  - id: webhooks-before-resources
+    release: 2.8.0
+    source: helm/helm/commit/9b636902
+    kinds: [HelmRelease]
+    change: Helm 4 installs a chart's webhook configurations before its custom resources, which fail if the webhook is not up yet.
+    advice: 'Give such a webhook `failurePolicy: Ignore`, or move those resources to a later release.'
   - id: acr-token-scope
     release: 2.8.2
     source: fluxcd/source-controller/blob/v1.8.1/CHANGELOG.md
