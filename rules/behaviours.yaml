@@ -171,6 +171,7 @@ behaviours:
     affects:
       - mentions: kustomize.toolkit.fluxcd.io/ssa
         when: [{field: metadata.annotations, key: '^kustomize\.toolkit\.fluxcd\.io/ssa$', like: '(?i)^(IfNotPresent|Ignore)$'}]
+        onlyIf: [notFromChart]
     change: The `ssa` policies IfNotPresent and Ignore take effect, so Flux stops updating this object.
     advice: Delete the annotation if Git must go on deciding.
   - id: git-ca-key

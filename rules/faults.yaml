@@ -159,7 +159,7 @@ behaviours:
     mendedIn: 2.2.3
     source: fluxcd/kustomize-controller/issues/1041
     effect: changes
-    affects: [{mentions: aggregationRule, when: [{field: aggregationRule}, {field: kind, oneOf: [ClusterRole]}]}]
+    affects: [{mentions: aggregationRule, when: [{field: aggregationRule}, {field: kind, oneOf: [ClusterRole]}], onlyIf: [notFromChart]}]
     change: The rules of an aggregated ClusterRole are reset at every reconciliation.
     advice: *skip-it
   - id: helm-shards
@@ -459,6 +459,7 @@ behaviours:
     affects:
       - mentions: kustomize.toolkit.fluxcd.io/ssa
         when: [{field: metadata.annotations, key: *ssa, like: '(?i)^IfNotPresent$'}]
+        onlyIf: [notFromChart]
         once: true
     change: 'An object with `ssa: IfNotPresent` drops out of its Kustomization''s inventory, so it is not pruned when it leaves Git.'
     advice: Delete it by hand then.

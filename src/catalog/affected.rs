@@ -98,6 +98,8 @@ pub enum Circumstance {
     BuildsNothing {
         from_file: bool,
     },
+    /// No chart gives the object, so kustomize-controller may be the one that applies it.
+    NotFromChart,
     /// The HelmRelease's chart was not rendered exactly, so the rules on charts cannot answer for it.
     NotRendered,
     /// No FluxInstance has the operator set up object-level identity.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::catalog::{Affected, Condition};
 use crate::finding::Finding;
 use crate::inventory::usage::Role;
-use crate::inventory::{AppliedObject, Applier, FileId, Location, ObjectRef, Place, SourceFile, is_commented};
+use crate::inventory::{AppliedObject, Applier, FileId, Location, Place, SourceFile, is_commented};
 use crate::rules::subject::Subject;
 use crate::rules::{Context, Reader, applied_by};
 use crate::yaml::{Node, Path, Span};
@@ -224,14 +224,11 @@ impl<'c> Candidate<'c> {
     pub fn locate(&self, context: &'c Context<'c>, finding: Finding, field: &Path) -> Finding {
         match &self.origin {
             Origin::Flux(subject) => subject.locate_at(finding, subject.blame(field)),
-            Origin::Applied(object, appliers) => {
-                let place = object.blame(&context.inventory.usage, field).or(object.by.kustomization.origin.clone());
-                Finding {
-                    location: place.map(|place| place.location()),
-                    applied_by: Some(applied_by::names(appliers.iter().copied())),
-                    ..finding.about(ObjectRef::of(object.origin().map_or(object.node(), |origin| origin.node)))
-                }
-            }
+            Origin::Applied(object, appliers) => Finding {
+                location: object.locate(context.inventory.repository, &context.inventory.usage, field),
+                applied_by: Some(applied_by::names(appliers.iter().copied())),
+                ..finding.about(object.reference())
+            },
             Origin::Written(place) | Origin::Document(place) => {
                 let location: Location = place.descend(field).as_ref().unwrap_or(place).location();
                 Finding { object: place.enclosing_object(), ..finding.at(location) }

@@ -101,6 +101,10 @@ impl<'c> Surroundings<'c> {
                     it.built.reads.iter().any(|id| context.inventory.repository.file(*id).is_kustomization());
                 matches!(it.state, State::Built) && it.objects.is_empty() && has_file == *from_file
             }),
+            Circumstance::NotFromChart => {
+                let appliers: Vec<Applier<'c>> = candidate.appliers(context);
+                appliers.is_empty() || appliers.iter().any(|it| !it.kustomization.is_release())
+            }
             Circumstance::NotRendered => {
                 let mut builds = self.builds_of(install, object).peekable();
                 builds.peek().is_none() || builds.any(|it| it.built.rendering.is_none() || !it.is_exact)

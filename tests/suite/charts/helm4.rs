@@ -188,6 +188,18 @@ fn the_rows_on_hooks_speak_only_for_charts_that_were_not_rendered() {
 
 #[test]
 #[ignore = "needs kustomize and helm"]
+fn rows_see_what_a_chart_gives_without_its_values_and_leave_it_out_of_kustomize_controllers_faults() {
+    let template = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {{ .Values.name }}\n  annotations:\n    kustomize.toolkit.fluxcd.io/ssa: IfNotPresent\nspec:\n  {{- if true }}\n  ttlSecondsAfterFinished: 0\n  {{- end }}\n";
+    let workspace = repository("2.7.5", &release("shop", "values: {name: private-word}"), template);
+    let findings: Vec<Value> = workspace.audit(&words("--target 2.8.6")).findings("behaviour-change");
+    let row = |id: &str| findings.iter().find(|finding| finding["change"] == id);
+    assert_eq!(row("finished-jobs-healthy").unwrap()["file"], "charts/app/templates/a.yaml");
+    assert!(!json!(findings).to_string().contains("private-word"), "{findings:?}");
+    assert_eq!(row("skipped-objects-untracked"), None);
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
 fn a_schema_that_is_none_and_a_stray_under_crds_are_found() {
     let workspace = repository("2.6.4", &release("shop", ""), &format!("{SETTINGS}  a: b\n"));
     workspace.write("charts/app/values.schema.json", r#"{"properties": {"a": {"required": true}}}"#);
