@@ -171,8 +171,21 @@ behaviours:
     affects:
       - mentions: kustomize.toolkit.fluxcd.io/ssa
         when: [{field: metadata.annotations, key: '^kustomize\.toolkit\.fluxcd\.io/ssa$', like: '(?i)^(IfNotPresent|Ignore)$'}]
+        onlyIf: [notFromChart]
     change: The `ssa` policies IfNotPresent and Ignore take effect, so Flux stops updating this object.
     advice: Delete the annotation if Git must go on deciding.
+  - id: git-ca-key
+    release: 2.1.0
+    source: fluxcd/source-controller/pull/1194
+    affects: [{kind: GitRepository, when: [{field: spec.secretRef}, {field: spec.url, like: '^https:'}], secretHas: [ca.crt]}]
+    change: The key ca.crt in a GitRepository's Secret is read, and wins over caFile.
+    advice: Check that it holds the Git server's authority.
+  - id: force-on-webhook-refusal
+    release: 2.1.0
+    source: fluxcd/kustomize-controller/pull/932
+    affects: [{kind: Kustomization, when: [{field: spec.force, oneOf: [true]}], once: true}]
+    change: '`force` also deletes and makes anew an object whose change a webhook or a CEL rule refuses as immutable.'
+    advice: Keep custom resources that hold data out of such a Kustomization.
   - id: bucket-lookup
     release: 2.1.1
     source: fluxcd/source-controller/pull/1222
@@ -260,6 +273,12 @@ behaviours:
     source: fluxcd/flux2/commit/0eba9662
     change: '`flux install` refuses a bootstrapped cluster.'
     advice: Upgrade such a cluster through Git.
+  - id: status-poller-uncached
+    release: 2.2.0
+    source: fluxcd/kustomize-controller/pull/1012
+    kinds: [Kustomization]
+    change: Health checks read each object from the API server instead of a cache.
+    advice: Allow for more requests, or set the gate `DisableStatusPollerCache=false`.
   - id: automation-metrics
     release: 2.3.0
     until: 2.5.0
@@ -300,6 +319,24 @@ behaviours:
         onlyIf: [&from-upstream {with: {kind: GitRepository, namedBy: spec.sourceRef.name, when: [{field: spec.url, like: 'fluxcd/flux2(\.git)?$'}, {field: spec.ref.tag, absent: true}, {field: spec.ref.commit, absent: true}]}}]
     change: The repository fluxcd/flux2 no longer has manifests/monitoring.
     advice: Take the monitoring setup from fluxcd/flux2-monitoring-example.
+  - id: kubeconfig-proxy
+    release: 2.3.0
+    source: fluxcd/pkg/commit/e60b2269
+    affects: [{kind: Kustomization, when: [{field: spec.kubeConfig.secretRef}], once: true}]
+    change: The `proxy-url` of a kubeconfig is used instead of being ignored.
+    advice: Delete it if the controller cannot reach that proxy.
+  - id: drift-opt-out-in-cluster
+    release: 2.3.0
+    source: fluxcd/pkg/commit/4971c858
+    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled, warn]}], once: true}]
+    change: Drift detection also skips an object that is marked `helm.toolkit.fluxcd.io/driftDetection=disabled` only in the cluster.
+    advice: Take that mark off objects that must be corrected.
+  - id: provider-timeout
+    release: 2.3.0
+    source: fluxcd/notification-controller/pull/757
+    affects: [{kind: Provider, when: [{field: spec.timeout}]}]
+    change: A Provider's `timeout` is no longer cut to 15 seconds.
+    advice: Lower it if a slow endpoint must not hold alerts for so long.
   - id: teams-connector
     release: 2.4.0
     source: fluxcd/notification-controller/pull/920
@@ -395,6 +432,18 @@ behaviours:
     kinds: [Kustomization]
     change: Builds use Kustomize 5.6 instead of 5.4.
     advice: *compare-builds
+  - id: encrypted-patch
+    release: 2.5.0
+    source: fluxcd/kustomize-controller/issues/1371
+    effect: changes
+    affects:
+      - file: '^(kustomization\.ya?ml|Kustomization)$'
+        mentions: patches
+        when: [{field: patches}]
+        onlyIf: [{appliedBy: [{field: spec.decryption.provider, oneOf: [sops]}]}, {fileAt: {field: 'patches[].path', like: '(?m)^sops:'}}]
+        doubt: Check the object that it patches.
+    change: An encrypted patch is decrypted before the build, so the build fails if the object that it patches is encrypted too.
+    advice: Leave that object unencrypted, with its secret values in the patch alone.
   - id: provider-mismatch
     release: 2.6.0
     source: fluxcd/source-controller/pull/1790
@@ -476,6 +525,12 @@ behaviours:
     source: fluxcd/flux2/commit/392a33d4
     change: '`flux get` exits with an error when it finds no object.'
     advice: Allow for that in scripts.
+  - id: suspended-without-events
+    release: 2.6.0
+    source: fluxcd/kustomize-controller/pull/1396
+    kinds: [Alert]
+    change: A suspended Kustomization no longer reports a finished reconciliation when its source changes.
+    advice: Do not wait for its commit status.
   - id: provider-before-secret
     release: 2.7.0
     source: fluxcd/image-reflector-controller/blob/v1.0.0/internal/registry/options.go
@@ -554,6 +609,53 @@ behaviours:
     affects: [{file: '\.go$', mentions: github.com/fluxcd/, text: '"github\.com/fluxcd/((source|kustomize|notification|image-[a-z]+)-controller/api/v1beta1|helm-controller/api/v2beta1)"'}]
     change: A Go client that is built on a controller's v1beta1 or v2beta1 package asks for a version that is no longer served.
     advice: Import the newest API package of that controller.
+  - id: cert-secret-without-certificate
+    release: 2.7.0
+    source: fluxcd/source-controller/pull/1851
+    effect: breaks
+    affects:
+      - kind: OCIRepository
+        when: *has-certs
+        onlyIf:
+          - with:
+              kind: Secret
+              namedBy: spec.certSecretRef.name
+              when:
+                - any: [{field: data, key: ''}, {field: stringData, key: ''}]
+                - none: [{field: data, key: &tls-keys '^(ca\.crt|tls\.crt|caFile|certFile)$'}, {field: stringData, key: *tls-keys}]
+        doubt: Something else may add one to that Secret.
+    change: A Secret of `certSecretRef` without a certificate under ca.crt or tls.crt is an error instead of being ignored.
+    advice: Rename its keys, or delete `certSecretRef`.
+  - id: classes-applied-first
+    release: 2.7.0
+    source: fluxcd/kustomize-controller/pull/1484
+    kinds: [Kustomization]
+    change: ClusterRoles are applied with the CRDs and Namespaces, and then each kind that ends in Class, before all other objects.
+    advice: Move such a class to a later Kustomization if it cannot become ready alone.
+  - id: latest-image-status
+    possibleFrom: 2.6.0
+    release: 2.7.0
+    source: fluxcd/image-reflector-controller/pull/803
+    effect: changes
+    lasting: true
+    affects:
+      - mentions: latestImage
+        text: '(?i:image-?pol|imgpol)[[:ascii:]]{0,600}?status(\.|.?, *.?|\s+- )latestImage(?-u:\b)'
+        # The column of Flux's own CRD.
+        when: [{unlike: 'jsonPath: \.status\.latestImage$'}]
+    change: An ImagePolicy no longer has `status.latestImage`, so scripts and metrics that read it get nothing.
+    advice: Read `status.latestRef.name` and `.tag`, which exist from Flux 2.6.
+  - id: image-columns
+    release: 2.7.0
+    source: fluxcd/image-reflector-controller/pull/787
+    kinds: [ImagePolicy, ImageRepository]
+    change: '`kubectl get` prints other columns for ImagePolicies and ImageRepositories.'
+    advice: Let scripts read fields with `-o jsonpath`.
+  - id: go-processors
+    release: 2.7.0
+    source: fluxcd/flux2/commit/0573138e
+    change: The controllers lose the variable GOMAXPROCS, so GOMEMLIMIT moves up in their `env`.
+    advice: Check patches that address `env` by position.
   - id: helm-4
     release: 2.8.0
     source: fluxcd/helm-controller/pull/1383
@@ -598,6 +700,46 @@ behaviours:
     affects: [{mentions: ttlSecondsAfterFinished, when: [{field: spec.ttlSecondsAfterFinished}, {field: kind, oneOf: [Job]}], once: true}]
     change: A Job that its TTL has removed counts as healthy, whether or not it succeeded.
     advice: Give a Job whose result matters a TTL longer than the health check's timeout.
+  - id: proxy-schemes
+    release: 2.8.0
+    source: fluxcd/pkg/commit/8a1b9500
+    effect: breaks
+    affects:
+      - kind: GitRepository
+        when: &proxied [{field: spec.proxySecretRef}]
+        onlyIf: &socks5h
+          - with:
+              kind: Secret
+              namedBy: spec.proxySecretRef.name
+              # The second is the same word in base64.
+              when: [{any: [{field: stringData.address, like: '^socks5h:'}, {field: data.address, like: ^c29ja3M1aD}]}]
+      - {kind: OCIRepository, when: *proxied, onlyIf: *socks5h}
+      - {kind: Bucket, when: *proxied, onlyIf: *socks5h}
+      - {kind: ImageRepository, when: *proxied, onlyIf: *socks5h}
+      - {kind: Provider, when: *proxied, onlyIf: *socks5h}
+    change: The address in the Secret of `proxySecretRef` must start with http, https or socks5.
+    advice: Write socks5 for socks5h.
+  - id: helm-fails-fast
+    release: 2.8.0
+    source: fluxcd/helm-controller/blob/v1.5.0/internal/action/wait.go
+    affects:
+      - kind: HelmRelease
+        when:
+          - any:
+              - {field: spec.timeout, like: &over-ten-minutes '^([1-9][0-9]*h|(1[1-9]|[2-9][0-9]|[0-9]{3,})m)'}
+              - {field: spec.install.timeout, like: *over-ten-minutes}
+              - {field: spec.upgrade.timeout, like: *over-ten-minutes}
+          - {field: spec.waitStrategy, absent: true}
+        once: true
+    unlessGate: *helm-3
+    change: A Helm release fails as soon as a Deployment passes its progress deadline, by default 10 minutes, however long its `timeout`.
+    advice: Raise `progressDeadlineSeconds` of slow Deployments, or order the releases with `dependsOn`.
+  - id: webhooks-before-resources
+    release: 2.8.0
+    source: helm/helm/commit/9b636902
+    kinds: [HelmRelease]
+    change: Helm 4 installs a chart's webhook configurations before its custom resources, which fail if the webhook is not up yet.
+    advice: 'Give such a webhook `failurePolicy: Ignore`, or move those resources to a later release.'
   - id: acr-token-scope
     release: 2.8.2
     source: fluxcd/source-controller/blob/v1.8.1/CHANGELOG.md
@@ -636,7 +778,7 @@ behaviours:
     release: 2.9.0
     source: fluxcd/helm-controller/pull/1470
     effect: note
-    affects: [{kind: HelmRelease, when: [{field: spec.postRenderers}, {field: spec.postRenderStrategy, absent: true}]}]
+    affects: [{kind: HelmRelease, when: [{field: spec.postRenderers}, {field: spec.postRenderStrategy, absent: true}], onlyIf: [notRendered]}]
     unlessGate: *helm-3
     change: Post-renderers also receive the chart's hooks.
     advice: 'If a patch must not touch hooks, set `postRenderStrategy: nohooks` with the upgrade; Flux 2.8 refuses that field. The gate `UseHelm3Defaults=true` can be set beforehand on 2.8.'
@@ -789,6 +931,20 @@ behaviours:
       - {kind: HelmRelease, when: [{field: spec.kubeConfig.configMapRef}], onlyIf: *audiences-twice}
     change: A kubeconfig's ConfigMap may not have the key `audiences` if its ServiceAccount has `credential.auth.fluxcd.io` annotations.
     advice: Delete the annotations until Flux 2.10 runs; then move the key to the ServiceAccount's annotation `credential.auth.fluxcd.io/audiences`.
+  - id: keys-verified-again
+    release: 2.10.0
+    source: fluxcd/website/blob/main/content/en/blog/2026-10-26-announcing-flux-v2.10.0/index.md
+    affects:
+      - {kind: GitRepository, when: [{field: spec.verify.secretRef}], once: true}
+      - {kind: OCIRepository, when: [{field: spec.verify.secretRef}], once: true}
+    change: A source is verified again when its keys change, also without a new revision.
+    advice: Keep a retired key until the current revision is signed with the new one.
+  - id: opsgenie-alias
+    release: 2.10.0
+    source: fluxcd/website/blob/main/content/en/blog/2026-10-26-announcing-flux-v2.10.0/index.md
+    affects: [{kind: Provider, when: [{field: spec.type, oneOf: [opsgenie]}]}]
+    change: Alerts for Opsgenie have an alias, so repeated events become one alert.
+    advice: Check rules that count them.
 
 # Registry hosts by cloud, for the flags that a `provider` replaces.
 cloudRegistries:

@@ -71,6 +71,29 @@ behaviours:
       - {kind: ImageRepository, when: [*aws], doubt: *other-region}
     change: The login to an ECR registry outside the cluster's region fails.
     advice: *skip-it
+  - id: encoded-repository-path
+    release: 2.0.0
+    mendedIn: 2.1.0
+    source: fluxcd/source-controller/pull/1203
+    effect: breaks
+    affects: [{kind: HelmRepository, when: [{field: spec.url, like: '%2[fF]'}], doubt: Some servers accept either form.}]
+    change: A `%2F` in the path of a HelmRepository is sent as a slash.
+    advice: Use an address without one meanwhile.
+  - id: gitea-certificate
+    release: 2.0.0
+    mendedIn: 2.6.0
+    source: fluxcd/notification-controller/pull/1084
+    effect: breaks
+    affects: [{kind: Provider, when: [{field: spec.certSecretRef}, {field: spec.type, oneOf: [gitea]}], doubt: That matters unless the controller trusts the server anyway.}]
+    change: A gitea Provider makes its first request without the authority of `certSecretRef`.
+    advice: Mount the authority into notification-controller meanwhile.
+  - id: dangling-link-stops-automation
+    release: 2.0.0
+    mendedIn: 2.8.0
+    source: fluxcd/image-automation-controller/pull/996
+    kinds: [ImageUpdateAutomation]
+    change: Image automation fails on a YAML file that is a symbolic link to nothing.
+    advice: Delete the link, or narrow `update.path`.
   - id: helm-secret-type
     release: 2.1.0
     mendedIn: 2.1.1
@@ -78,9 +101,9 @@ behaviours:
     effect: breaks
     affects:
       - kind: HelmRepository
-        when: [{field: spec.secretRef}, {field: spec.type, oneOf: [default], orAbsent: true}]
+        when: [{field: spec.secretRef}, {field: spec.type, oneOf: [default], orAbsent: true}, {field: spec.certSecretRef, absent: true}]
         onlyIf: [{with: {kind: Secret, namedBy: spec.secretRef.name, when: [{field: type, unlike: '^(Opaque|kubernetes\.io/tls|)$'}]}}]
-        doubt: Upstream reports it for Secrets with TLS keys.
+        needsBuild: true
     change: A HelmRepository fails if its Secret is of another type than Opaque or kubernetes.io/tls.
     advice: *skip-it
   - id: anonymous-tls-login
@@ -136,7 +159,7 @@ behaviours:
     mendedIn: 2.2.3
     source: fluxcd/kustomize-controller/issues/1041
     effect: changes
-    affects: [{mentions: aggregationRule, when: [{field: aggregationRule}, {field: kind, oneOf: [ClusterRole]}]}]
+    affects: [{mentions: aggregationRule, when: [{field: aggregationRule}, {field: kind, oneOf: [ClusterRole]}], onlyIf: [notFromChart]}]
     change: The rules of an aggregated ClusterRole are reset at every reconciliation.
     advice: *skip-it
   - id: helm-shards
@@ -198,6 +221,42 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled]}], once: true}]
     change: Drift correction masks the data of a ConfigMap as if it were a Secret's, and patches it wrongly.
     advice: 'Use `mode: warn` meanwhile.'
+  - id: rollback-history-grows
+    release: 2.0.0
+    mendedIn: 2.5.0
+    source: fluxcd/helm-controller/pull/1169
+    kinds: [HelmRelease]
+    change: A rollback ignores `maxHistory`, so a release that keeps failing piles up Secrets.
+    advice: Suspend such a HelmRelease.
+  - id: unstable-values-digest
+    release: 2.2.0
+    mendedIn: 2.7.0
+    source: fluxcd/helm-controller/pull/1267
+    kinds: [HelmRelease]
+    change: A HelmRelease whose values have a map in a list in a list can be upgraded again and again.
+    advice: *skip-it
+  - id: reverted-release-stays-failed
+    release: 2.2.0
+    mendedIn: 2.8.0
+    source: fluxcd/helm-controller/pull/1411
+    kinds: [HelmRelease]
+    change: A HelmRelease can go on showing a failed upgrade after the change was taken back.
+    advice: Run `flux reconcile helmrelease NAME --force` then.
+  - id: drift-patch-drops-metadata
+    release: 2.2.0
+    mendedIn: 2.8.0
+    source: fluxcd/pkg/commit/2cd34852
+    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection.mode, oneOf: [enabled]}], once: true}]
+    change: Drift correction fails on an object that has lost all its labels and annotations.
+    advice: Run `flux reconcile helmrelease NAME --force` then.
+  - id: bitbucket-server-panic
+    release: 2.2.0
+    mendedIn: 2.2.3
+    source: fluxcd/notification-controller/pull/722
+    effect: changes
+    affects: [{kind: Provider, when: [{field: spec.type, oneOf: [bitbucketserver]}]}]
+    change: notification-controller crashes when it cannot reach a Bitbucket Server.
+    advice: *skip-it
   - id: chart-tag-prefix
     release: 2.3.0
     mendedIn: 2.4.0
@@ -222,6 +281,13 @@ behaviours:
         needsBuild: true
     change: A chart from an OCIRepository is refused if its tag has build metadata after a `_`.
     advice: Read it from an OCI HelmRepository meanwhile.
+  - id: index-without-aliases
+    release: 2.3.0
+    mendedIn: 2.4.0
+    source: fluxcd/source-controller/pull/1516
+    kinds: [HelmRepository]
+    change: A chart that has one dependency twice is not found in an index that leaves out the aliases, as Artifactory's does.
+    advice: *skip-it
   - id: leading-zeros
     release: 2.5.0
     mendedIn: 2.6.0
@@ -267,6 +333,13 @@ behaviours:
     kinds: [HelmRelease]
     change: helm-controller's memory grows with every reconciliation.
     advice: Expect it to restart at its memory limit.
+  - id: generation-as-text
+    release: 2.5.0
+    mendedIn: 2.9.0
+    source: fluxcd/pkg/commit/3619c73c
+    affects: [{kind: Kustomization, when: [{field: 'spec.healthCheckExprs[]'}], once: true}]
+    change: '`healthCheckExprs` fail on a kind whose `status.observedGeneration` is a string.'
+    advice: Leave such kinds out meanwhile.
   - id: known-hosts-mismatch
     release: 2.6.0
     mendedIn: 2.6.2
@@ -324,9 +397,25 @@ behaviours:
     release: 2.6.0
     mendedIn: 2.6.1
     source: fluxcd/image-reflector-controller/pull/776
-    kinds: [ImagePolicy]
-    change: After a restart, ImagePolicies report `no tags in database` until the next scan.
-    advice: Nothing is wrong; wait for the scan.
+    effect: changes
+    affects: &image-policies [{kind: ImagePolicy, when: [{field: spec.imageRepositoryRef}], once: true}]
+    change: ImagePolicies send false alerts during a scan and after a restart, such as `no tags in database`.
+    advice: *skip-it
+  - id: sparse-checkout-stalls
+    release: 2.6.0
+    mendedIn: 2.7.0
+    source: fluxcd/source-controller/pull/1865
+    affects: [{kind: GitRepository, when: [{field: 'spec.sparseCheckout[]'}], once: true}]
+    change: A GitRepository stalls when a directory of `sparseCheckout` is missing, and does not try again once it is there.
+    advice: Run `flux reconcile source git NAME` then.
+  - id: cli-azure-login
+    release: 2.6.0
+    mendedIn: 2.6.2
+    source: fluxcd/flux2/issues/5375
+    effect: changes
+    affects: [{mentions: --provider, text: 'flux (push|pull|tag|diff|list) artifacts? (\\\r?\n|[^\n;|&])*--provider[= ].?azure'}]
+    change: The flux CLI of such a release cannot log in to a registry with the session of the Azure CLI.
+    advice: Keep pipelines on another release of the CLI.
   - id: rsa-host-keys
     release: 2.6.2
     mendedIn: 2.6.3
@@ -370,6 +459,7 @@ behaviours:
     affects:
       - mentions: kustomize.toolkit.fluxcd.io/ssa
         when: [{field: metadata.annotations, key: *ssa, like: '(?i)^IfNotPresent$'}]
+        onlyIf: [notFromChart]
         once: true
     change: 'An object with `ssa: IfNotPresent` drops out of its Kustomization''s inventory, so it is not pruned when it leaves Git.'
     advice: Delete it by hand then.
@@ -402,6 +492,57 @@ behaviours:
     affects: [{kind: Provider, when: [{field: spec.channel, like: ':'}, {field: spec.type, oneOf: [telegram]}]}]
     change: A Telegram `channel` of the form CHAT:THREAD is not understood.
     advice: Name the chat alone meanwhile.
+  - id: azure-china-key-vault
+    release: 2.7.0
+    mendedIn: 2.7.4
+    source: fluxcd/kustomize-controller/pull/1551
+    effect: breaks
+    affects: [{mentions: vault.azure.cn, text: 'vault_url: *\S+\.vault\.azure\.cn', onlyIf: *decrypting, doubt: That holds for Azure Workload Identity.}]
+    change: SOPS cannot log in to a Key Vault in Azure China.
+    advice: *skip-it
+  - id: ready-flickers
+    release: 2.7.0
+    mendedIn: 2.7.1
+    source: fluxcd/helm-controller/pull/1323
+    effect: changes
+    affects: [{kind: HelmRelease, when: [{field: spec}], once: true}]
+    change: A HelmRelease is not Ready for a moment at every reconciliation, which those that watch or depend on it notice.
+    advice: *skip-it
+  - id: sparse-push-branch
+    release: 2.7.0
+    mendedIn: 2.8.0
+    source: fluxcd/pkg/commit/cd53ba12
+    effect: changes
+    affects:
+      - kind: ImageUpdateAutomation
+        when: [{field: spec.git.push.branch}, {field: spec.update.path}]
+        onlyIf: [{argument: {controller: image-automation-controller, like: GitSparseCheckout=true}}]
+    change: Image automation loses its sparse checkout when it switches to the push branch.
+    advice: Turn the gate `GitSparseCheckout` off meanwhile.
+  - id: cli-push-with-provider
+    release: 2.7.0
+    mendedIn: 2.7.1
+    source: fluxcd/flux2/commit/039d79b3
+    effect: changes
+    affects: [{mentions: --provider, text: 'flux push artifact (\\\r?\n|[^\n;|&])*--provider[= ].?(aws|azure|gcp)'}]
+    change: '`flux push artifact` of such a release does not use the login of `--provider`.'
+    advice: Keep pipelines on another release of the CLI.
+  - id: watcher-address
+    release: 2.7.0
+    mendedIn: 2.7.2
+    source: fluxcd/flux2/commit/8c45f25f
+    effect: breaks
+    affects: [{argumentOf: source-watcher, when: [{like: '^--storage-adv-addr=source-controller\.'}]}]
+    change: The flux CLI gives source-watcher the address of source-controller, so its artifacts cannot be fetched.
+    advice: Put source-watcher in that argument.
+  - id: no-tags-stuck
+    release: 2.7.0
+    mendedIn: 2.7.3
+    source: fluxcd/image-reflector-controller/pull/845
+    effect: changes
+    affects: *image-policies
+    change: After a restart, an ImagePolicy can stay at `no tags in database` until a new tag is pushed.
+    advice: Run `flux reconcile image policy NAME` then.
   - id: socks-proxy
     release: 2.7.2
     mendedIn: 2.7.3
@@ -422,6 +563,17 @@ behaviours:
       - {kind: ImageRepository, when: *proxied, onlyIf: *socks}
       - {kind: Provider, when: *proxied, onlyIf: *socks}
     change: A SOCKS5 address in the Secret of `proxySecretRef` is refused.
+    advice: *skip-it
+  - id: azure-china-identity
+    release: 2.7.2
+    mendedIn: 2.7.4
+    source: fluxcd/flux2/issues/5632
+    effect: breaks
+    affects:
+      - {kind: OCIRepository, when: [{field: spec.url, like: &acr-china '\.azurecr\.cn(/|$)'}, &azure {field: spec.provider, oneOf: [azure]}], doubt: &other-identities Other kinds of identity still work.}
+      - {kind: HelmRepository, when: [{field: spec.url, like: *acr-china}, *azure], doubt: *other-identities}
+      - {kind: ImageRepository, when: [{field: spec.image, like: *acr-china}, *azure], doubt: *other-identities}
+    change: Azure Workload Identity fails in Azure China.
     advice: *skip-it
   - id: commit-status-dropped
     release: 2.8.0
@@ -490,7 +642,7 @@ behaviours:
     source: fluxcd/helm-controller/pull/1461
     kinds: [HelmRelease]
     partly: true
-    affects: [{kind: HelmRelease, when: [{field: 'spec.postRenderers[]'}], once: true}]
+    affects: [{kind: HelmRelease, when: [{field: 'spec.postRenderers[]'}], onlyIf: [notRendered], once: true}]
     change: Hooks go through the post-renderers, so patches reach them, and a chart fails if a hook and a template share a name.
     advice: *skip-it
   - id: reinstall-original-missing
@@ -500,6 +652,13 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec.install.remediation.retries}], once: true}]
     change: A Helm install that is tried again can fail with `original object ... not found`.
     advice: *skip-it
+  - id: cosign-bundle-transport
+    release: 2.8.0
+    mendedIn: 2.9.0
+    source: fluxcd/source-controller/pull/2061
+    affects: [{kind: OCIRepository, when: [{field: spec.verify.provider, oneOf: [cosign]}, {any: [{field: spec.insecure, oneOf: [true]}, {field: spec.certSecretRef}]}]}]
+    change: A signature of cosign 3 cannot be verified in a registry with plain HTTP or a private authority.
+    advice: Sign in the format of cosign 2 meanwhile.
   - id: separator-in-chart
     release: 2.8.2
     mendedIn: 2.8.3
@@ -508,6 +667,14 @@ behaviours:
     affects: [{kind: HelmRelease, when: [{field: spec}], once: true, doubt: Check what their charts print.}]
     change: A chart fails if `---` stands inside its output, as in a certificate or a script.
     advice: *skip-it
+  - id: gcr-audience-guessed
+    release: 2.8.5
+    mendedIn: 2.8.6
+    source: fluxcd/notification-controller/pull/1288
+    effect: changes
+    affects: [{kind: Receiver, when: [{field: spec.type, oneOf: [gcr]}], secretLacks: [audience]}]
+    change: A gcr Receiver without `audience` in its Secret demands the address of the request as it arrives, which a proxy may have changed.
+    advice: Add that key.
   - id: flux-crds-substituted
     release: 2.9.0
     mendedIn: 2.9.1
@@ -549,6 +716,13 @@ behaviours:
         doubt: Check whether the file is encrypted.
     change: SOPS cannot decrypt an INI file.
     advice: *skip-it
+  - id: cli-builds-in-memory
+    release: 2.9.0
+    mendedIn: 2.9.1
+    source: fluxcd/flux2/commit/1f9c1ed2
+    affects: [{mentions: 'flux ', text: 'flux (build|diff) (kustomization|ks) (\\\r?\n|[^\n;|&])*', when: [{unlike: --in-memory-build}], once: true}]
+    change: '`flux build` and `flux diff` of such a release build in memory, which upstream took back as a breaking change.'
+    advice: Pass `--in-memory-build=false`.
   - id: openapi-from-url
     release: 2.9.1
     mendedIn: 2.9.2

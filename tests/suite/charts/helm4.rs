@@ -14,7 +14,8 @@ const WIDGET: &str = "apiVersion: charts.example.com/v1\nkind: Widget\nmetadata:
 fn widgets() -> Value {
     let conditions =
         json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let fields = json!({"spec": {"type": "object", "properties": {"size": {"type": "integer"}}}, "status": {"type": "object", "properties": {"conditions": conditions}}});
+    let spec = json!({"size": {"type": "integer"}, "note": {"type": "string", "nullable": true}, "mode": {"type": "string", "default": "a"}, "parts": {"type": "array", "items": {"type": "string"}}, "extra": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let fields = json!({"spec": {"type": "object", "properties": spec}, "status": {"type": "object", "properties": {"conditions": conditions}}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.charts.example.com"},
         "spec": {"group": "charts.example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
@@ -65,6 +66,8 @@ fn the_findings_are_what_the_server_refuses_under_each_way_of_applying() {
     templates.extend(
         ["spec: {size: 1}", "spec: {bogus: 1}", "  finalizers: [a/b, a/b]"].map(|more| format!("{WIDGET}{more}\n")),
     );
+    let nulls = ["size: null", "note: null", "mode: null", "parts: null", "extra: null", "extra: {a: null}"];
+    templates.extend(nulls.map(|field| format!("{WIDGET}spec: {{{field}}}\n")));
     for (number, template) in templates.iter().enumerate() {
         let workspace = repository("2.9.4", &format!("{}---\n{}\n", release("shop", ""), widgets()), template);
         let passes = |method: bool| {
@@ -168,6 +171,31 @@ fn hooks_that_post_renderers_fail_on_or_change_are_found() {
     assert_eq!(severities("2.9.4", "postRenderStrategy: separate", &same, ""), [""; 0]);
     assert_eq!(severities("2.8.8", &format!("postRenderers: {patch}"), &hook("setup"), ""), ["warning helm-change"]);
     assert_eq!(severities("2.8.8", &format!("postRenderers: {patch}"), &account.replace("NAME", "app"), ""), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn the_rows_on_hooks_speak_only_for_charts_that_were_not_rendered() {
+    let more = "postRenderers: [{kustomize: {}}]";
+    let remote: String = release("remote", more).replace("GitRepository", "HelmRepository");
+    for (flux, target, row) in [("2.8.8", "2.9", "post-render-hooks"), ("2.7.5", "2.8.5", "hooks-post-rendered")] {
+        let workspace = repository(flux, &(release("local", more) + &remote), &format!("{SETTINGS}  a: b\n"));
+        let mut findings: Vec<Value> = workspace.audit(&["--target", target]).findings("behaviour-change");
+        findings.retain(|finding| finding["change"] == row);
+        assert_eq!(Vec::from_iter(findings.iter().map(|it| &it["object"]["name"])), ["remote"], "{row}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn rows_see_what_a_chart_gives_without_its_values_and_leave_it_out_of_kustomize_controllers_faults() {
+    let template = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {{ .Values.name }}\n  annotations:\n    kustomize.toolkit.fluxcd.io/ssa: IfNotPresent\nspec:\n  {{- if true }}\n  ttlSecondsAfterFinished: 0\n  {{- end }}\n";
+    let workspace = repository("2.7.5", &release("shop", "values: {name: private-word}"), template);
+    let findings: Vec<Value> = workspace.audit(&words("--target 2.8.6")).findings("behaviour-change");
+    let row = |id: &str| findings.iter().find(|finding| finding["change"] == id);
+    assert_eq!(row("finished-jobs-healthy").unwrap()["file"], "charts/app/templates/a.yaml");
+    assert!(!json!(findings).to_string().contains("private-word"), "{findings:?}");
+    assert_eq!(row("skipped-objects-untracked"), None);
 }
 
 #[test]
