@@ -146,8 +146,8 @@ impl<'c> Comparison<'c> {
             return;
         }
         // Without its chart, the stored manifest still shows which edits an upgrade or a correction undoes.
-        let is_stand_in: bool = after.unbuilt.is_some() && before.is_some_and(|it| it.stored.is_some());
-        let source: &Deployer = before.filter(|_| is_stand_in).unwrap_or(after);
+        let uses_stored_manifest: bool = after.unbuilt.is_some() && before.is_some_and(|it| it.stored.is_some());
+        let source: &Deployer = before.filter(|_| uses_stored_manifest).unwrap_or(after);
         let mut pair = Pair {
             before,
             after: source,
@@ -155,7 +155,7 @@ impl<'c> Comparison<'c> {
             is_upgraded: is_triggered,
             mask: OnceLock::new(),
         };
-        pair.is_upgraded |= after.is_helm() && !is_stand_in && self.has_new_manifest(&pair);
+        pair.is_upgraded |= after.is_helm() && !uses_stored_manifest && self.has_new_manifest(&pair);
         let is_stale: bool = keeps_chart && (self.cluster.is_none() || pair.is_upgraded);
         let held: Option<String> = held
             .or(is_stale.then(|| "the chart's version is the same, so Flux keeps the chart that it has".to_owned()));
@@ -171,7 +171,7 @@ impl<'c> Comparison<'c> {
                 progress.outcome.left_out.push((why, self.name(key)));
             }
             let Some(mut change) = change else { continue };
-            change.certain &= !(is_stand_in && is_triggered);
+            change.certain &= !(uses_stored_manifest && is_triggered);
             change.held = held.clone();
             changes.push(change);
         }

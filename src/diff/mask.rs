@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::document::FieldChange;
-use super::side::{Deployer, Side, Written};
+use super::side::{Deployer, ManifestSource, Side};
 use crate::drift::{Difference, FieldPath, Segment};
 use crate::inventory::{Concealer, ObjectKey, Sensitive, WITHHELD};
 use crate::yaml::{Node, Unknown};
@@ -41,7 +41,7 @@ impl Mask {
             named("spec.postBuild.substituteFrom", "Secret").chain(named("spec.valuesFrom", "Secret")).collect();
         let mut values: Vec<String> = Vec::new();
         for (key, written) in deployers().flat_map(|deployer| &deployer.objects) {
-            let Written::Built(secret, _) = written else { continue };
+            let ManifestSource::Built(secret, _) = written else { continue };
             if key.is("", "Secret") && secrets.contains(&*key.name) {
                 texts(secret.node.at("stringData"), &mut values);
                 let encoded = secret.node.at("data").entries().iter().filter_map(|entry| entry.value.as_str());

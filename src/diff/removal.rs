@@ -16,13 +16,13 @@ use crate::yaml::{Node, Unknown};
 
 const NAMES_SHOWN: usize = 3;
 
-/// How a deployer lets go of objects.
-struct Letting<'l> {
+/// The circumstances in which objects leave a deployer.
+struct Removal<'l> {
     by: &'l Deployer<'l>,
     /// Why it deletes none of them.
-    spares: Option<&'static str>,
+    kept_because: Option<&'static str>,
     /// The deployer itself is deleted, or its release uninstalled.
-    is_ending: bool,
+    is_owner_deleted: bool,
     certain: bool,
     held: Option<String>,
 }
@@ -59,7 +59,7 @@ fn new_identity(before: &Node, after: &Node) -> Option<&'static str> {
 
 impl Comparison<'_> {
     pub fn find_removals(&self, progress: &mut Progress) {
-        let mut pending: Vec<(Letting, Vec<&ObjectKey>)> = Vec::new();
+        let mut pending: Vec<(Removal, Vec<&ObjectKey>)> = Vec::new();
         for before in &self.before().deployers {
             let Some((after, held)) = self.after().deployer(&before.key).zip(progress.holds.get(&before.key)) else {
                 continue;
@@ -79,25 +79,25 @@ impl Comparison<'_> {
                 before.objects.contains_key(&before.key) && !after.objects.contains_key(&before.key);
             let is_gone =
                 |key: &&ObjectKey| renamed.is_some() || (after.unbuilt.is_none() && !after.objects.contains_key(key));
-            // It may meet the new revision before its parent has changed its `prune`.
-            let letting = Letting {
+            // If `prune` changes too, the Kustomization may reconcile the new revision before its parent updates it.
+            let removal = Removal {
                 by: before,
-                spares: (!prunes(before) && !prunes(after)).then_some("`prune` is off"),
-                is_ending: renamed.is_some(),
+                kept_because: (!prunes(before) && !prunes(after)).then_some("`prune` is off"),
+                is_owner_deleted: renamed.is_some(),
                 certain: prunes(before) == prunes(after)
                     && after.doubt.is_none()
                     && after.unbuilt.is_none()
                     && !is_taken_over,
                 held,
             };
-            pending.push((letting, before.objects.keys().filter(is_gone).filter(|key| **key != before.key).collect()));
+            pending.push((removal, before.objects.keys().filter(is_gone).filter(|key| **key != before.key).collect()));
         }
         let mut ended: BTreeSet<&ObjectKey> = BTreeSet::new();
-        while let Some((letting, keys)) = pending.pop() {
+        while let Some((removal, keys)) = pending.pop() {
             for key in keys {
-                let is_deleted: bool = self.remove(&letting, key, progress);
+                let is_deleted: bool = self.remove(&removal, key, progress);
                 if let Some(child) = self.before().deployer(key).filter(|_| is_deleted && ended.insert(key)) {
-                    pending.push((self.ending(child, &letting, progress), child.objects.keys().collect()));
+                    pending.push((self.ending(child, &removal, progress), child.objects.keys().collect()));
                 }
             }
         }
@@ -110,20 +110,26 @@ impl Comparison<'_> {
     }
 
     /// What a deployer does with its objects when `parent` deletes it.
-    fn ending<'l>(&self, deployer: &'l Deployer<'l>, parent: &Letting<'_>, progress: &mut Progress) -> Letting<'l> {
-        let spares: Option<&str> = match deployer.definition.str_at("spec.deletionPolicy") {
+    fn ending<'l>(&self, deployer: &'l Deployer<'l>, parent: &Removal<'_>, progress: &mut Progress) -> Removal<'l> {
+        let kept_because: Option<&str> = match deployer.definition.str_at("spec.deletionPolicy") {
             _ if deployer.is_suspended() => Some("its owner is suspended when it is deleted"),
             Some("Orphan") => Some("its owner has `deletionPolicy: Orphan`"),
             Some("Delete" | "WaitForTermination") => None,
             _ => (!prunes(deployer)).then_some("`prune` is off"),
         };
-        if let Some(change) = progress.change_of(&deployer.key).filter(|_| spares.is_none()) {
+        if let Some(change) = progress.change_of(&deployer.key).filter(|_| kept_because.is_none()) {
             change
                 .hazards
                 .extend(deployer.is_helm().then(|| self.uninstall(deployer, "the HelmRelease is pruned", "")));
             change.notes.extend(deployer.unbuilt.as_ref().map(|_| "its objects go too, and are not known".to_owned()));
         }
-        Letting { by: deployer, spares, is_ending: true, certain: parent.certain, held: parent.held.clone() }
+        Removal {
+            by: deployer,
+            kept_because,
+            is_owner_deleted: true,
+            certain: parent.certain,
+            held: parent.held.clone(),
+        }
     }
 
     fn uninstall(&self, release: &Deployer<'_>, cause: &str, then: &str) -> Hazard {
@@ -148,18 +154,18 @@ impl Comparison<'_> {
     }
 
     /// Returns whether the object is deleted for good.
-    fn remove(&self, letting: &Letting<'_>, key: &ObjectKey, progress: &mut Progress) -> bool {
-        let by: &Deployer = letting.by;
+    fn remove(&self, removal: &Removal<'_>, key: &ObjectKey, progress: &mut Progress) -> bool {
+        let by: &Deployer = removal.by;
         let live: Option<Value> = self.cluster.and_then(|cluster| live_object(cluster, key));
         let is_missing: bool = self.cluster.is_some_and(|it| matches!(it.objects.get(key), Some(Live::Missing)));
         let label = |live: &Value, name: &str| live["metadata"]["labels"][format!("{KUSTOMIZE_PREFIX}{name}")].clone();
         let is_own =
             |live: &Value| label(live, "name") == *by.key.name && label(live, "namespace") == *by.key.namespace;
         // An uninstall reads the policy from the manifest, and everything else from the live object.
-        let judged: Option<Value> = live.clone().filter(|_| !(by.is_helm() && letting.is_ending));
+        let judged: Option<Value> = live.clone().filter(|_| !(by.is_helm() && removal.is_owner_deleted));
         let judged: Value = judged.or_else(|| by.manifest(key, &self.release)).unwrap_or_default();
         let protection = Reconciler::new(by.definition, self.install).protection(&judged);
-        let spared: Option<String> = match (letting.spares, protection) {
+        let spared: Option<String> = match (removal.kept_because, protection) {
             _ if is_missing => return false,
             (Some(why), _) => Some(why.to_owned()),
             (_, Some(policy)) => Some(format!("it has `{policy}`")),
@@ -168,23 +174,23 @@ impl Comparison<'_> {
             }
             _ => None,
         };
-        if let Some(heir) = self.after().deployer_of(key).filter(|_| !by.is_remote) {
-            if spared.is_none() && !self.goes_first(heir, by, letting) {
-                self.lose_on_the_way(letting, heir, key, progress);
+        if let Some(new_owner) = self.after().deployer_of(key).filter(|_| !by.is_remote) {
+            if spared.is_none() && !self.goes_first(new_owner, by, removal) {
+                self.report_deletion_during_move(removal, new_owner, key, progress);
             }
             return false;
         }
         let action: Action = if spared.is_some() { Action::Orphaned } else { Action::Pruned };
         let mut change = Change {
             location: None,
-            certain: letting.certain,
+            certain: removal.certain,
             doubt: self.after().deployer(&by.key).and_then(|after| Some(self.mask().text(after.doubt.as_ref()?))),
-            held: letting.held.clone(),
+            held: removal.held.clone(),
             notes: spared.iter().map(|why| format!("it stays in the cluster, because {why}")).collect(),
             ..self.change(action, key, by)
         };
-        let lost =
-            data_lost_with(&key.group, &key.kind).filter(|_| spared.is_none() && !(by.is_helm() && letting.is_ending));
+        let lost = data_lost_with(&key.group, &key.kind)
+            .filter(|_| spared.is_none() && !(by.is_helm() && removal.is_owner_deleted));
         change.hazards.extend(lost.map(|lost| self.loss(by, key, lost)));
         // An uninstall overrides what an upgrade would have done.
         match progress.change_of(key).filter(|known| known.applied_by == change.applied_by) {
@@ -211,24 +217,30 @@ impl Comparison<'_> {
         }
     }
 
-    /// Whether `heir` relabels its objects before `by` prunes. A dependency on the same source must have its revision.
-    fn goes_first(&self, heir: &Deployer<'_>, by: &Deployer<'_>, letting: &Letting<'_>) -> bool {
-        let names_heir = |it: &Node| {
-            it.str_at("name") == Some(&heir.key.name)
-                && it.str_at("namespace").unwrap_or(&by.key.namespace) == heir.key.namespace
+    /// Whether `new_owner` relabels its objects before `by` prunes. A dependency on the same source must have its revision.
+    fn goes_first(&self, new_owner: &Deployer<'_>, by: &Deployer<'_>, removal: &Removal<'_>) -> bool {
+        let names_new_owner = |it: &Node| {
+            it.str_at("name") == Some(&new_owner.key.name)
+                && it.str_at("namespace").unwrap_or(&by.key.namespace) == new_owner.key.namespace
         };
-        let [source, own] = [heir, by].map(|it| it.definition.at("spec.sourceRef"));
-        let waits: bool = by.definition.at("spec.dependsOn").items().iter().any(names_heir);
-        waits && source.same_data(own) && !letting.is_ending && !by.is_helm() && !heir.is_helm()
+        let [source, own] = [new_owner, by].map(|it| it.definition.at("spec.sourceRef"));
+        let waits: bool = by.definition.at("spec.dependsOn").items().iter().any(names_new_owner);
+        waits && source.same_data(own) && !removal.is_owner_deleted && !by.is_helm() && !new_owner.is_helm()
     }
 
-    fn lose_on_the_way(&self, letting: &Letting<'_>, heir: &Deployer<'_>, key: &ObjectKey, progress: &mut Progress) {
+    fn report_deletion_during_move(
+        &self,
+        removal: &Removal<'_>,
+        new_owner: &Deployer<'_>,
+        key: &ObjectKey,
+        progress: &mut Progress,
+    ) {
         if progress.change_of(key).is_none() {
-            progress.add(Change { held: letting.held.clone(), ..self.change(Action::Moved, key, heir) });
+            progress.add(Change { held: removal.held.clone(), ..self.change(Action::Moved, key, new_owner) });
         }
         let Some(change) = progress.change_of(key) else { return };
-        let by: &Deployer = letting.by;
-        if heir.key == by.key {
+        let by: &Deployer = removal.by;
+        if new_owner.key == by.key {
             (change.action, change.restarts_pods) = (Action::Recreated, is_workload(&key.group, &key.kind));
             // The new release meets no old object, so nothing is refused.
             return change.hazards.clear();
@@ -239,9 +251,9 @@ impl Comparison<'_> {
             (_, Some(own)) if prunes(own) && !own.is_suspended() => ", and with it all that it applies".to_owned(),
             _ => String::new(),
         };
-        let [from, to] = [by, heir].map(|it| self.name(&it.key));
+        let [from, to] = [by, new_owner].map(|it| self.name(&it.key));
         // Only another Kustomization changes the labels by which a Kustomization knows its own.
-        let when: &str = if by.is_helm() || heir.is_helm() {
+        let when: &str = if by.is_helm() || new_owner.is_helm() {
             "The first deletes it all the same"
         } else {
             "If the first reconciles first, it deletes the object"

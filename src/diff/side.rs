@@ -37,7 +37,7 @@ pub fn is_helm_release(key: &ObjectKey) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub enum Written<'s> {
+pub enum ManifestSource<'s> {
     Built(&'s BuiltObject, Option<&'s Place<'s>>),
     /// In Helm's storage, with secret values withheld.
     Stored(&'s Packed),
@@ -60,7 +60,7 @@ pub struct Deployer<'s> {
     pub key: ObjectKey,
     pub definition: &'s Node,
     pub parent: Option<ObjectKey>,
-    pub objects: BTreeMap<ObjectKey, Written<'s>>,
+    pub objects: BTreeMap<ObjectKey, ManifestSource<'s>>,
     pub unbuilt: Option<Unbuilt>,
     /// False for a directory that is built only to find what it holds.
     pub is_real: bool,
@@ -202,19 +202,19 @@ impl<'s> Deployer<'s> {
         if cluster.is_some() && [&key.name, &key.namespace].iter().any(|text| Unknown::Unresolved.is_in(text)) {
             self.unbuilt = Some(Unbuilt::LeftOut("names in it need a variable; give that with --var".to_owned()));
         } else if !key.is("kustomize.config.k8s.io", "Kustomization") {
-            self.objects.insert(key, Written::Built(object, origin));
+            self.objects.insert(key, ManifestSource::Built(object, origin));
         }
     }
 
     fn of_owner(owner: &'s Owner, live: LiveSide<'s>) -> Self {
         let (render, stored) = (live.render(&owner.key), live.cluster.release(owner));
-        let mut objects: BTreeMap<ObjectKey, Written> =
-            owner.objects.iter().map(|key| (key.clone(), Written::Listed)).collect();
+        let mut objects: BTreeMap<ObjectKey, ManifestSource> =
+            owner.objects.iter().map(|key| (key.clone(), ManifestSource::Listed)).collect();
         let built = render.into_iter().flat_map(|render| &render.built);
-        objects.extend(built.map(|(key, object)| (key.clone(), Written::Built(object, None))));
+        objects.extend(built.map(|(key, object)| (key.clone(), ManifestSource::Built(object, None))));
         // The stored manifest has the order of the owner's list.
         let manifest = stored.into_iter().flat_map(|stored| &stored.manifest);
-        objects.extend(owner.objects.iter().cloned().zip(manifest.map(Written::Stored)));
+        objects.extend(owner.objects.iter().cloned().zip(manifest.map(ManifestSource::Stored)));
         Self {
             objects,
             stored,
@@ -235,12 +235,12 @@ impl<'s> Deployer<'s> {
     /// One object, as it is sent to the API server.
     pub fn manifest(&self, key: &ObjectKey, release: &Version) -> Option<Value> {
         let mut object: Value = match *self.objects.get(key)? {
-            Written::Listed => return None,
-            Written::Stored(packed) => serde_json::from_str(packed.json()).ok()?,
-            Written::Built(built, _) if self.is_real && !self.is_helm() => {
+            ManifestSource::Listed => return None,
+            ManifestSource::Stored(packed) => serde_json::from_str(packed.json()).ok()?,
+            ManifestSource::Built(built, _) if self.is_real && !self.is_helm() => {
                 as_applied(&built.node, self.definition, release)?
             }
-            Written::Built(built, _) => json!(built.node),
+            ManifestSource::Built(built, _) => json!(built.node),
         };
         match self.stored {
             Some(stored) => finish_helm_object(&mut object, &stored.name, &stored.namespace, release),
@@ -274,7 +274,7 @@ impl<'s> Deployer<'s> {
     pub fn has_same(&self, other: &Deployer<'_>, key: &ObjectKey) -> bool {
         let common = |deployer: &'_ Deployer<'_>| json!(deployer.definition.at("spec.commonMetadata"));
         match (self.objects.get(key), other.objects.get(key)) {
-            (Some(Written::Built(left, _)), Some(Written::Built(right, _))) => {
+            (Some(ManifestSource::Built(left, _)), Some(ManifestSource::Built(right, _))) => {
                 self.key == other.key && left.text == right.text && common(self) == common(other)
             }
             _ => false,
@@ -283,14 +283,14 @@ impl<'s> Deployer<'s> {
 
     pub fn api_version(&self, key: &ObjectKey) -> Option<String> {
         match self.objects.get(key)? {
-            Written::Built(built, _) => built.node.str_at("apiVersion").map(str::to_owned),
-            Written::Stored(packed) => packed.unpack().str_at("apiVersion").map(str::to_owned),
-            Written::Listed => None,
+            ManifestSource::Built(built, _) => built.node.str_at("apiVersion").map(str::to_owned),
+            ManifestSource::Stored(packed) => packed.unpack().str_at("apiVersion").map(str::to_owned),
+            ManifestSource::Listed => None,
         }
     }
 
     pub fn location(&self, key: &ObjectKey) -> Option<Location> {
-        let Written::Built(_, Some(origin)) = self.objects.get(key)? else { return None };
+        let ManifestSource::Built(_, Some(origin)) = self.objects.get(key)? else { return None };
         Some(origin.at("metadata.name").as_ref().unwrap_or(origin).location())
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::comparison::{Comparison, Pair};
 use super::document::Hazard;
-use super::side::Written;
+use super::side::ManifestSource;
 use crate::catalog::{Rule, Schemas, compare_api_versions};
 use crate::finding::Severity;
 use crate::inventory::{ObjectKey, is_flux_family, split_api_version};
@@ -16,7 +16,7 @@ use crate::yaml::Node;
 #[derive(Clone, Copy)]
 enum Schema<'s> {
     Catalog(&'s Schemas, &'s str),
-    Written(&'s Node),
+    Crd(&'s Node),
 }
 
 impl Schema<'_> {
@@ -29,11 +29,11 @@ impl Schema<'_> {
                     .map_or(own.items.as_ref(), |key| own.properties.get(key).or(own.additional_properties.as_ref()));
                 (child.map(|id| Schema::Catalog(schemas, id)), !own.open && !own.properties.is_empty())
             }
-            Schema::Written(own) => {
+            Schema::Crd(own) => {
                 let named = |key: &str| own.at("properties").get(key).or(own.get("additionalProperties"));
                 let is_open: bool =
                     own.get("x-kubernetes-preserve-unknown-fields").and_then(Node::as_bool) == Some(true);
-                (key.map_or(own.get("items"), named).map(Schema::Written), !is_open && own.get("properties").is_some())
+                (key.map_or(own.get("items"), named).map(Schema::Crd), !is_open && own.get("properties").is_some())
             }
         };
         if child.is_none() && is_closed && key.is_some() { Err(()) } else { Ok(child) }
@@ -62,13 +62,13 @@ impl Comparison<'_> {
         }
         let name: String = self.cluster?.kind(&key.group, &key.kind)?.resource();
         let crd = ObjectKey::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name);
-        let Written::Built(crd, _) = self.after().deployer_of(&crd)?.objects.get(&crd)? else { return None };
+        let ManifestSource::Built(crd, _) = self.after().deployer_of(&crd)?.objects.get(&crd)? else { return None };
         let mut versions = crd.node.at("spec.versions").items().iter();
         // A webhook converts properly.
         let old = versions.find(|it| {
             it.str_at("name") == Some(version) && crd.node.str_at("spec.conversion.strategy") != Some("Webhook")
         })?;
-        old.lookup("schema.openAPIV3Schema.properties.spec").map(Schema::Written)
+        old.lookup("schema.openAPIV3Schema.properties.spec").map(Schema::Crd)
     }
 
     pub fn stale_version(&self, key: &ObjectKey, pair: &Pair<'_>, new: &Value, live: &Value) -> Option<Hazard> {
@@ -96,7 +96,7 @@ impl Comparison<'_> {
             false => format!("move the manifest to {version}, without that field"),
         };
         Some(Hazard {
-            // `audit` knows that one from the files, and can fix it.
+            // A Flux manifest on an older version is `field-removed`, which `audit` reports from the files and can fix.
             rule: if is_bump || !is_flux_family(&key.group) { Rule::NextApplyFails } else { Rule::FieldRemoved },
             severity: Severity::Error,
             message: format!(

@@ -1,11 +1,11 @@
-//! Server-side apply, computed locally: a dry run needs write permission and cannot show Flux's clean-up.
+//! Server-side apply, computed locally: a dry simulation needs write permission and cannot show Flux's clean-up.
 
 use serde_json::Value;
 
 use super::compare::Comparer;
 use super::fields::Entry;
+use super::ownership::{Layout, Ownership, Parts};
 use super::path::{FieldPath, Segment};
-use super::place::{Layout, Parts, Place};
 use crate::yaml::Unknown;
 
 /// Brings the manifest in line with the live values that Flux still owns.
@@ -20,27 +20,27 @@ pub struct Aligner {
 impl Aligner {
     pub fn align(
         &mut self,
-        place: &Place,
+        ownership: &Ownership,
         path: &FieldPath,
         git: Option<&Value>,
         live: Option<&Value>,
     ) -> Option<Value> {
-        let is_claimed: bool = place.claimants().any(Entry::is_flux);
+        let is_claimed: bool = ownership.claimants().any(Entry::is_flux);
         let Some(live) = live else {
             // An unread variable may be empty, and then Flux sends no such field.
             return git.filter(|git| !is_claimed && !git.as_str().is_some_and(Unknown::is_one_value)).cloned();
         };
         let mut git: Option<&Value> = git;
-        if git.is_some_and(|git| self.comparer.is_unknown(git)) && place.layout(live, None) != Layout::Whole {
+        if git.is_some_and(|git| self.comparer.is_unknown(git)) && ownership.layout(live, None) != Layout::Whole {
             self.doubts.push(path.clone());
             git = None;
         }
         // When a field that another owns too leaves Git, nothing changes, so Flux does not apply and stays an owner.
         let is_known: bool = !self.doubts.iter().any(|doubt| path.0.starts_with(&doubt.0));
-        if git.is_none() && is_known && place.owners().any(Entry::is_outsider) {
+        if git.is_none() && is_known && ownership.owners().any(Entry::is_outsider) {
             return None;
         }
-        let layout: Layout = place.layout(live, git);
+        let layout: Layout = ownership.layout(live, git);
         if layout == Layout::Whole || (git.is_none() && !is_claimed) {
             return if is_claimed { Some(live.clone()) } else { git.cloned() };
         }
@@ -54,7 +54,7 @@ impl Aligner {
         let mut parts: Vec<(Segment, Value)> = Vec::new();
         for segment in wanted.chain(in_live.segments().filter(|segment| in_git.get(segment).is_none())) {
             let (git, live) = (in_git.get(segment), in_live.get(segment));
-            if let Some(mut part) = self.align(&place.child(segment), &path.join(segment.clone()), git, live) {
+            if let Some(mut part) = self.align(&ownership.child(segment), &path.join(segment.clone()), git, live) {
                 live.into_iter().for_each(|live| layout.keep_identity(&mut part, live));
                 parts.push((segment.clone(), part));
             }
@@ -73,15 +73,15 @@ impl Aligner {
     }
 }
 
-pub fn merge(place: &Place, live: &Value, applied: &Value) -> Value {
-    let layout: Layout = place.layout(live, Some(applied));
+pub fn merge(ownership: &Ownership, live: &Value, applied: &Value) -> Value {
+    let layout: Layout = ownership.layout(live, Some(applied));
     if layout == Layout::Whole || live == applied {
         return applied.clone();
     }
     let (in_live, in_applied) = (layout.split(Some(live)), layout.split(Some(applied)));
     layout.join(interleave(&in_live, &in_applied).into_iter().map(|(segment, value)| {
         let both = in_live.get(segment).zip(in_applied.get(segment));
-        let merged: Option<Value> = both.map(|(live, applied)| merge(&place.child(segment), live, applied));
+        let merged: Option<Value> = both.map(|(live, applied)| merge(&ownership.child(segment), live, applied));
         (segment.clone(), merged.unwrap_or_else(|| value.clone()))
     }))
 }
@@ -103,24 +103,29 @@ pub fn interleave<'p>(live: &'p Parts, applied: &'p Parts) -> Vec<(&'p Segment, 
     order
 }
 
-/// Deletes what `applied` lacks and only the entries that `let_go` own.
-pub fn prune(place: &Place, value: &Value, applied: Option<&Value>, let_go: &dyn Fn(&Entry) -> bool) -> Value {
-    let layout: Layout = place.layout(value, None);
-    if layout == Layout::Whole || !place.claimants().any(let_go) {
+/// Deletes what `applied` lacks and only the entries that `is_released` accepts own.
+pub fn prune(
+    ownership: &Ownership,
+    value: &Value,
+    applied: Option<&Value>,
+    is_released: &dyn Fn(&Entry) -> bool,
+) -> Value {
+    let layout: Layout = ownership.layout(value, None);
+    if layout == Layout::Whole || !ownership.claimants().any(is_released) {
         return value.clone();
     }
     let in_applied: Parts = layout.split(applied);
     layout.join(layout.split(Some(value)).list.into_iter().filter_map(|(segment, part)| {
-        let (child, applied) = (place.child(&segment), in_applied.get(&segment));
+        let (child, applied) = (ownership.child(&segment), in_applied.get(&segment));
         // A map stays for the sake of what others own inside it. A list item does not.
         let holders: Vec<&Entry> = match segment {
             Segment::Key(_) => child.claimants().collect(),
             Segment::Item(_) => child.owners().collect(),
         };
-        if applied.is_none() && !holders.is_empty() && holders.into_iter().all(let_go) {
+        if applied.is_none() && !holders.is_empty() && holders.into_iter().all(is_released) {
             return None;
         }
-        let mut kept: Value = prune(&child, part, applied, let_go);
+        let mut kept: Value = prune(&child, part, applied, is_released);
         layout.keep_identity(&mut kept, part);
         let is_emptied: bool = kept != *part && super::normalise::is_zero(&kept);
         (applied.is_some() || !is_emptied).then_some((segment, kept))

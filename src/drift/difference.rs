@@ -4,8 +4,8 @@ use compact_str::CompactString;
 use serde_json::Value;
 
 use super::compare::{Comparer, Likeness};
+use super::ownership::{Layout, Parts};
 use super::path::{FieldPath, Segment};
-use super::place::{Layout, Parts};
 use super::shape::Shape;
 use crate::yaml::pointer_to;
 

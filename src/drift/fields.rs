@@ -48,10 +48,10 @@ impl Fields {
 
 /// What an entry means to the controller that reconciles the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum ManagerClass {
     Flux,
     /// Flux's clean-up makes these fields its own.
-    Taken,
+    TakenOver,
     Foreign,
     /// Written through the `status` subresource, which Flux never applies.
     Status,
@@ -98,14 +98,14 @@ fn raw_entries(object: &Value) -> &[Value] {
 #[derive(Debug)]
 pub struct Entry {
     pub writer: Writer,
-    pub standing: Standing,
+    pub class: ManagerClass,
     pub fields: Fields,
 }
 
 impl Entry {
-    pub fn all_of(object: &Value, standing: impl Fn(&Writer) -> Standing) -> Vec<Entry> {
+    pub fn all_of(object: &Value, class: impl Fn(&Writer) -> ManagerClass) -> Vec<Entry> {
         let entry = |(writer, raw): (Writer, &Value)| Entry {
-            standing: if writer.is_through("status") { Standing::Status } else { standing(&writer) },
+            class: if writer.is_through("status") { ManagerClass::Status } else { class(&writer) },
             fields: Fields::parse(&raw["fieldsV1"]),
             writer,
         };
@@ -113,11 +113,11 @@ impl Entry {
     }
 
     pub fn is_flux(&self) -> bool {
-        self.standing == Standing::Flux
+        self.class == ManagerClass::Flux
     }
 
     pub fn is_outsider(&self) -> bool {
-        matches!(self.standing, Standing::Taken | Standing::Foreign)
+        matches!(self.class, ManagerClass::TakenOver | ManagerClass::Foreign)
     }
 }
 
@@ -127,7 +127,7 @@ pub fn written_fields(object: &Value) -> Vec<(Writer, Vec<FieldPath>)> {
         let below = fields.children.iter().flat_map(|(segment, child)| leaves(child, path.join(segment.clone())));
         if fields.children.is_empty() { vec![path.clone()] } else { below.collect() }
     }
-    let entries = Entry::all_of(object, |_| Standing::Foreign).into_iter().filter(Entry::is_outsider);
+    let entries = Entry::all_of(object, |_| ManagerClass::Foreign).into_iter().filter(Entry::is_outsider);
     entries.map(|entry| (entry.writer, leaves(&entry.fields, FieldPath::default()))).collect()
 }
 

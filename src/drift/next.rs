@@ -1,4 +1,4 @@
-//! Plays the apply of a manifest that may be newer than the one which Flux last applied.
+//! Simulates the apply of a manifest that may be newer than the one which Flux last applied.
 
 use serde_json::Value;
 
@@ -6,14 +6,14 @@ use super::apply::{Aligner, merge, prune};
 use super::compare::{Comparer, Likeness};
 use super::defaults::stored;
 use super::difference::differences;
+use super::field_trace::deciding_writer;
 use super::fields::{Entry, Writer};
+use super::ownership::{Layout, Ownership};
 use super::path::{FieldPath, Segment};
-use super::place::{Layout, Place};
 use super::pods::rolls_pods;
-use super::predict::{Ending, Manifest, Run, content_of};
+use super::predict::{Ending, Manifest, Simulation, content_of};
 use super::reconciler::{Exemption, Reconciler};
 use super::shape::Shape;
-use super::spot::latest;
 use super::upgrade::Method;
 use super::validate::{Refusal, refusal};
 
@@ -31,23 +31,25 @@ pub struct NextApply {
 }
 
 impl NextApply {
-    fn place_at(&self, field: &FieldPath) -> Place<'_> {
-        field.0.iter().fold(Place::root(&self.before, &self.entries), |place, segment| {
+    fn ownership_at(&self, field: &FieldPath) -> Ownership<'_> {
+        field.0.iter().fold(Ownership::root(&self.before, &self.entries), |ownership, segment| {
             // Whoever owns an atomic value wrote all that is in it.
-            let is_whole: bool = place.claims.iter().all(|(_, fields)| fields.children.is_empty());
-            if is_whole && place.shape.is_atomic() != Some(false) { place } else { place.child(segment) }
+            let is_whole: bool = ownership.claims.iter().all(|(_, fields)| fields.children.is_empty());
+            if is_whole && ownership.shape.is_atomic() != Some(false) { ownership } else { ownership.child(segment) }
         })
     }
 
     /// Who other than Flux wrote the live value of `field`.
     pub fn author(&self, field: &FieldPath) -> Option<&Writer> {
-        let place: Place = self.place_at(field);
-        latest(place.claimants()).filter(|_| !place.owners().any(Entry::is_flux)).map(|entry| &entry.writer)
+        let ownership: Ownership = self.ownership_at(field);
+        deciding_writer(ownership.claimants())
+            .filter(|_| !ownership.owners().any(Entry::is_flux))
+            .map(|entry| &entry.writer)
     }
 
-    /// The manager other than Flux that has a hold on one of `fields`, or on something in it.
+    /// The manager other than Flux that owns one of `fields`, or something in it.
     pub fn holder(&self, fields: &[FieldPath]) -> Option<&Writer> {
-        latest(fields.iter().flat_map(|field| self.place_at(field).claimants().collect::<Vec<&Entry>>()))
+        deciding_writer(fields.iter().flat_map(|field| self.ownership_at(field).claimants().collect::<Vec<&Entry>>()))
             .map(|entry| &entry.writer)
     }
 }
@@ -62,33 +64,37 @@ pub fn next_apply(
     manifest: Manifest<'_>,
     live: &Value,
 ) -> NextApply {
-    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.standing(writer));
-    let place: Place = Place::root(live, &entries);
-    let comparer =
-        Comparer { placeholders_agree: manifest.placeholders_agree, knows_defaults: place.shape.has_known_defaults() };
+    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.class_of(writer));
+    let ownership: Ownership = Ownership::root(live, &entries);
+    let comparer = Comparer {
+        placeholders_agree: manifest.placeholders_agree,
+        knows_defaults: ownership.shape.has_known_defaults(),
+    };
     let (content, wanted) = (content_of(live, live), content_of(manifest.object, live));
     let old: Option<Value> = previous.map(|previous| content_of(previous, live));
     let mut aligner = Aligner { comparer, doubts: Vec::new() };
     let root = FieldPath::default();
     let git: Option<Value> =
-        advance(&mut aligner, &place, &root, old.as_ref().map(Some), Some(&wanted), Some(&content));
+        advance(&mut aligner, &ownership, &root, old.as_ref().map(Some), Some(&wanted), Some(&content));
     let git: Value = content_of(&git.unwrap_or_default(), live);
-    let mut run = Run::new(reconciler, reconciler.policy(manifest.object, live), place, aligner, content, git);
+    let mut simulation =
+        Simulation::new(reconciler, reconciler.policy(manifest.object, live), ownership, aligner, content, git);
     if let Some(method) = upgrade {
         // Where the two manifests agree, `git` may hold the live value, and a patch must still see no change there.
-        let new: &Value = if method.resets(live) { &run.git } else { &wanted };
-        let after: Value = method.upgrade(&run.place, old.as_ref().unwrap_or(new), new, &run.live);
-        match run.refusal(&after) {
-            Some(refusal) => run.ending = Ending::Blocked { refusal, is_late: false },
-            None => (run.ending, run.after) = (Ending::Applied, after),
+        let new: &Value = if method.resets(live) { &simulation.git } else { &wanted };
+        let after: Value = method.upgrade(&simulation.ownership, old.as_ref().unwrap_or(new), new, &simulation.live);
+        match simulation.refusal(&after) {
+            Some(refusal) => simulation.ending = Ending::Blocked { refusal, is_late: false },
+            None => (simulation.ending, simulation.after) = (Ending::Applied, after),
         }
-    } else if run.policy.skip.is_none() {
-        let merged: Value = merge(&run.place, &run.live, &run.git);
-        run.dry_run = stored(prune(&run.place, &merged, Some(&run.git), &Entry::is_flux), &run.live);
-        run.reconcile(reconciler.helm.is_some(), live, Some(wanted));
+    } else if simulation.policy.skip.is_none() {
+        let merged: Value = merge(&simulation.ownership, &simulation.live, &simulation.git);
+        simulation.dry_run =
+            stored(prune(&simulation.ownership, &merged, Some(&simulation.git), &Entry::is_flux), &simulation.live);
+        simulation.reconcile(reconciler.helm.is_some(), live, Some(wanted));
     }
-    let is_doubtful: bool = run.is_erratic || !run.doubts.is_empty() || entries.is_empty();
-    let Run { live: before, after, ending, policy, .. } = run;
+    let is_doubtful: bool = simulation.has_unmodelled_ignore || !simulation.doubts.is_empty() || entries.is_empty();
+    let Simulation { live: before, after, ending, policy, .. } = simulation;
     NextApply { before, after, ending, skip: policy.skip.filter(|_| upgrade.is_none()), comparer, is_doubtful, entries }
 }
 
@@ -97,30 +103,31 @@ pub fn next_apply(
 /// `old` is None where the earlier manifest is not known.
 fn advance(
     aligner: &mut Aligner,
-    place: &Place,
+    ownership: &Ownership,
     path: &FieldPath,
     old: Option<Option<&Value>>,
     new: Option<&Value>,
     live: Option<&Value>,
 ) -> Option<Value> {
     if old == Some(new) {
-        return aligner.align(place, path, new, live);
+        return aligner.align(ownership, path, new, live);
     }
     let Some((new, live)) = new.zip(live) else { return new.cloned() };
-    let layout: Layout = place.layout(live, Some(new));
+    let layout: Layout = ownership.layout(live, Some(new));
     if layout == Layout::Whole {
-        let differs: bool = aligner.comparer.compare(place.shape, live, new) == Likeness::Different;
+        let differs: bool = aligner.comparer.compare(ownership.shape, live, new) == Likeness::Different;
         return Some(if differs { new } else { live }.clone());
     }
     let (in_old, in_new, in_live) =
         (old.map(|old| layout.split(old)), layout.split(Some(new)), layout.split(Some(live)));
     if in_new.list.iter().chain(&in_live.list).any(|(segment, value)| aligner.is_unsure(layout, segment, value)) {
-        return aligner.align(place, path, Some(new), Some(live));
+        return aligner.align(ownership, path, Some(new), Some(live));
     }
     let mut parts: Vec<(Segment, Value)> = Vec::new();
     for segment in in_new.segments().chain(in_live.segments().filter(|segment| in_new.get(segment).is_none())) {
         let (old, new, live) = (in_old.as_ref().map(|old| old.get(segment)), in_new.get(segment), in_live.get(segment));
-        if let Some(mut part) = advance(aligner, &place.child(segment), &path.join(segment.clone()), old, new, live) {
+        if let Some(mut part) = advance(aligner, &ownership.child(segment), &path.join(segment.clone()), old, new, live)
+        {
             live.into_iter().for_each(|live| layout.keep_identity(&mut part, live));
             parts.push((segment.clone(), part));
         }

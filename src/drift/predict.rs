@@ -1,14 +1,14 @@
-//! Plays the next reconcile of one object through, step by step.
+//! Simulates the next reconcile of one object, step by step.
 
 use serde_json::Value;
 
 use super::apply::{Aligner, merge, prune};
 use super::compare::{Comparer, Likeness};
 use super::defaults::stored;
-use super::fields::{Entry, Standing};
+use super::fields::{Entry, ManagerClass};
 use super::ignore::remove;
+use super::ownership::{Layout, Ownership};
 use super::path::FieldPath;
-use super::place::{Layout, Place};
 use super::reconciler::{Exemption, Policy, Reconciler};
 use super::shape::{Shape, is_unlisted_built_in};
 use super::upgrade::Method;
@@ -57,8 +57,8 @@ pub enum Ending {
 }
 
 /// The object at each step. All but `git` are as the server would store them.
-pub struct Run<'e> {
-    pub place: Place<'e>,
+pub struct Simulation<'e> {
+    pub ownership: Ownership<'e>,
     pub policy: Policy,
     pub comparer: Comparer,
     pub live: Value,
@@ -66,13 +66,13 @@ pub struct Run<'e> {
     pub dry_run: Value,
     pub after: Value,
     /// Without anything that others wrote, which tells their additions from defaults that they came to own.
-    pub bare: Value,
+    pub without_edits: Value,
     pub ending: Ending,
     pub ignored: Vec<String>,
     /// Where it is not known which fields Git has.
     pub doubts: Vec<FieldPath>,
     /// An ignore rule makes Flux send something whose effect is not modelled.
-    pub is_erratic: bool,
+    pub has_unmodelled_ignore: bool,
     /// A field that is missing may never have been stored.
     pub may_discard: bool,
     /// For an object of a Helm release: what an upgrade that leaves its manifest as it is would do.
@@ -93,39 +93,40 @@ pub struct Prediction {
 /// What the next reconcile does to each field that differs from Git or that someone else owns.
 pub fn predict(reconciler: &Reconciler, manifest: Option<Manifest<'_>>, live: &Value) -> Prediction {
     let nothing = Prediction { ending: Ending::Untouched, verdicts: Vec::new() };
-    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.standing(writer));
+    let entries: Vec<Entry> = Entry::all_of(live, |writer| reconciler.class_of(writer));
     let has_outsiders: bool = entries.iter().any(Entry::is_outsider);
     let manifest: Option<Manifest> = manifest.filter(|it| it.object["apiVersion"] == live["apiVersion"]);
     if !live.is_object() || (manifest.is_none() && !has_outsiders) {
         return nothing;
     }
-    let place: Place = Place::root(live, &entries);
+    let ownership: Ownership = Ownership::root(live, &entries);
     let comparer = Comparer {
         placeholders_agree: manifest.is_none_or(|manifest| manifest.placeholders_agree),
-        knows_defaults: place.shape.has_known_defaults(),
+        knows_defaults: ownership.shape.has_known_defaults(),
     };
     let content: Value = content_of(live, live);
     let wanted: Option<Value> = manifest.map(|manifest| content_of(manifest.object, live));
     let mut aligner = Aligner { comparer, doubts: wanted.is_none().then(FieldPath::default).into_iter().collect() };
-    let git: Value = aligner.align(&place, &FieldPath::default(), wanted.as_ref(), Some(&content)).unwrap_or_default();
+    let git: Value =
+        aligner.align(&ownership, &FieldPath::default(), wanted.as_ref(), Some(&content)).unwrap_or_default();
     let git: Value = content_of(&git, live);
-    if !has_outsiders && merge(&place, &content, &git) == content {
+    if !has_outsiders && merge(&ownership, &content, &git) == content {
         return nothing;
     }
-    let is_untyped: bool = matches!(place.shape, Shape::Custom);
+    let is_untyped: bool = matches!(ownership.shape, Shape::Custom);
     // Without Git, what Flux last applied says which policy Git has.
     let policy: Policy = reconciler.policy(manifest.map_or(&git, |manifest| manifest.object), live);
-    let mut run = Run::new(reconciler, policy, place, aligner, content, git);
-    run.may_discard = is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side));
-    if run.policy.skip.is_none() {
-        run.reconcile(reconciler.helm.is_some(), live, wanted);
+    let mut simulation = Simulation::new(reconciler, policy, ownership, aligner, content, git);
+    simulation.may_discard = is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side));
+    if simulation.policy.skip.is_none() {
+        simulation.reconcile(reconciler.helm.is_some(), live, wanted);
     }
-    run.upgrade = manifest.filter(|_| reconciler.helm.is_some()).map(|manifest| {
+    simulation.upgrade = manifest.filter(|_| reconciler.helm.is_some()).map(|manifest| {
         let method: Method = reconciler.method(!manifest.is_client_side);
-        let after: Value = method.upgrade(&run.place, &run.git, &run.git, &run.live);
-        Upgrade { resets: method.resets(live), refusal: run.refusal(&after), after }
+        let after: Value = method.upgrade(&simulation.ownership, &simulation.git, &simulation.git, &simulation.live);
+        Upgrade { resets: method.resets(live), refusal: simulation.refusal(&after), after }
     });
-    Prediction { verdicts: verdict::of(&run), ending: run.ending }
+    Prediction { verdicts: verdict::of(&simulation), ending: simulation.ending }
 }
 
 /// What a reconcile can change of `object`, under the identity of `live`.
@@ -142,44 +143,44 @@ pub fn content_of(object: &Value, live: &Value) -> Value {
     content
 }
 
-impl<'e> Run<'e> {
-    /// Up to the dry run. `content` is that of the live object, and `aligner` has made `git`.
+impl<'e> Simulation<'e> {
+    /// Simulates the steps up to the dry run. `content` is of the live object, and `git` is the aligned manifest.
     pub fn new(
         reconciler: &Reconciler,
         policy: Policy,
-        place: Place<'e>,
+        ownership: Ownership<'e>,
         aligner: Aligner,
         content: Value,
         git: Value,
     ) -> Self {
-        let merged: Value = merge(&place, &content, &git);
+        let merged: Value = merge(&ownership, &content, &git);
         let live: Value = stored(content, &Value::Null);
-        let bare: Value =
-            stored(prune(&place, &merged, Some(&git), &|entry| entry.standing != Standing::Status), &live);
+        let without_edits: Value =
+            stored(prune(&ownership, &merged, Some(&git), &|entry| entry.class != ManagerClass::Status), &live);
         let dry_run: Value = stored(merged, &live);
         let selected: &Value = if reconciler.helm.is_some() { &git } else { &dry_run };
-        Run {
+        Simulation {
             ignored: reconciler.ignored_paths(selected).into_iter().map(str::to_owned).collect(),
             after: live.clone(),
             ending: Ending::Untouched,
             doubts: aligner.doubts,
             comparer: aligner.comparer,
-            is_erratic: false,
+            has_unmodelled_ignore: false,
             may_discard: false,
             upgrade: None,
             policy,
-            place,
+            ownership,
             live,
             git,
             dry_run,
-            bare,
+            without_edits,
         }
     }
 
     /// `whole` is the live object with all its metadata.
     pub fn reconcile(&mut self, is_helm: bool, whole: &Value, wanted: Option<Value>) {
         let has_bookkeeping: bool = BOOKKEEPING.iter().any(|pointer| whole.pointer(pointer).is_some());
-        let has_taken: bool = self.place.claimants().any(|entry| entry.standing == Standing::Taken);
+        let has_taken: bool = self.ownership.claimants().any(|entry| entry.class == ManagerClass::TakenOver);
         let cleans_up: bool = !self.policy.is_merge && (has_taken || (has_bookkeeping && !is_helm));
         if let Some(refusal) = self.refusal(&self.dry_run) {
             self.ending = Ending::Blocked { refusal, is_late: false };
@@ -193,8 +194,9 @@ impl<'e> Run<'e> {
             return;
         }
         let payload: Value = self.payload(is_helm);
-        let let_go = |entry: &Entry| entry.is_flux() || (cleans_up && entry.standing == Standing::Taken);
-        let mut applied: Value = prune(&self.place, &merge(&self.place, &self.live, &payload), Some(&payload), &let_go);
+        let is_released = |entry: &Entry| entry.is_flux() || (cleans_up && entry.class == ManagerClass::TakenOver);
+        let mut applied: Value =
+            prune(&self.ownership, &merge(&self.ownership, &self.live, &payload), Some(&payload), &is_released);
         if is_helm {
             self.undo_helm_removals(&mut applied);
         }
@@ -221,7 +223,7 @@ impl<'e> Run<'e> {
             self.ignored.iter().map(String::as_str).chain(uncompared).for_each(|it| remove(&mut compared, it));
             compared
         });
-        self.comparer.compare(self.place.shape, &live, &dry_run) != Likeness::Same
+        self.comparer.compare(self.ownership.shape, &live, &dry_run) != Likeness::Same
     }
 
     /// The manifest, with each ignored path that differs left out or set to its live value.
@@ -233,20 +235,21 @@ impl<'e> Run<'e> {
                 // The dry run gives a restored parent its defaults, and Flux then fails to replace what Git lacks.
                 let parent: &str = pointer.rsplit_once('/').map_or("", |(parent, _)| parent);
                 let is_restored: bool = self.live.pointer(parent).is_none() && self.dry_run.pointer(parent).is_some();
-                self.is_erratic |= is_restored && !self.comparer.knows_defaults;
+                self.has_unmodelled_ignore |= is_restored && !self.comparer.knows_defaults;
                 continue;
             }
-            let found: Option<(FieldPath, Place)> = self.follow(&self.live, pointer);
+            let found: Option<(FieldPath, Ownership)> = self.follow(&self.live, pointer);
             let is_same_field: bool =
                 found.as_ref().map(|it| &it.0) == self.follow(&self.git, pointer).as_ref().map(|it| &it.0);
             let is_applier = |entry: &Entry| {
                 entry.writer.is_apply
                     && entry.writer.subresource.is_none()
-                    && (entry.standing == Standing::Foreign || (entry.is_outsider() && self.policy.is_merge))
+                    && (entry.class == ManagerClass::Foreign || (entry.is_outsider() && self.policy.is_merge))
             };
-            let has_applier: bool = !is_helm && found.is_some_and(|(_, place)| place.claimants().any(is_applier));
+            let has_applier: bool =
+                !is_helm && found.is_some_and(|(_, ownership)| ownership.claimants().any(is_applier));
             // Flux sends null for a missing value, and an index can name another item in Git than in the cluster.
-            self.is_erratic |= !(is_same_field || (is_helm && live.is_none()));
+            self.has_unmodelled_ignore |= !(is_same_field || (is_helm && live.is_none()));
             match (live, payload.pointer_mut(pointer)) {
                 (Some(live), Some(sent)) if !has_applier => *sent = live.clone(),
                 _ => remove(&mut payload, pointer),
@@ -268,20 +271,20 @@ impl<'e> Run<'e> {
     }
 
     /// The field that a JSON pointer names in `object`, or the atomic value that holds it.
-    fn follow(&self, object: &Value, pointer: &str) -> Option<(FieldPath, Place<'_>)> {
+    fn follow(&self, object: &Value, pointer: &str) -> Option<(FieldPath, Ownership<'_>)> {
         object.pointer(pointer)?;
-        let (mut path, mut place, mut value) = (FieldPath::default(), self.place.clone(), object);
+        let (mut path, mut ownership, mut value) = (FieldPath::default(), self.ownership.clone(), object);
         for token in pointer.split('/').skip(1) {
             let next: &Value = value.pointer(&format!("/{token}"))?;
-            let layout: Layout = place.layout(value, None);
+            let layout: Layout = ownership.layout(value, None);
             let Some((segment, _)) = layout.split(Some(value)).list.into_iter().find(|it| std::ptr::eq(it.1, next))
             else {
-                place.claims.clear();
+                ownership.claims.clear();
                 break;
             };
-            (place, path, value) = (place.child(&segment), path.join(segment), next);
+            (ownership, path, value) = (ownership.child(&segment), path.join(segment), next);
         }
-        Some((path, place))
+        Some((path, ownership))
     }
 
     /// Why a difference at `pointer` stays, if it does for a reason that is known beforehand.

@@ -4,7 +4,7 @@ use semver::Version;
 use serde_json::Value;
 
 use super::features::{Feature, release_of};
-use super::fields::{Standing, Writer};
+use super::fields::{ManagerClass, Writer};
 use super::ignore::{IgnoreRule, is_within};
 use super::upgrade::Method;
 use crate::inventory::Install;
@@ -137,7 +137,7 @@ impl Reconciler {
         self.override_managers.iter().map(String::as_str).find(|prefix| manager.starts_with(prefix))
     }
 
-    pub fn standing(&self, writer: &Writer) -> Standing {
+    pub fn class_of(&self, writer: &Writer) -> ManagerClass {
         let manager: &str = &writer.manager;
         let is_flux: bool = match self.helm {
             Some(_) => manager == "helm-controller",
@@ -148,9 +148,9 @@ impl Reconciler {
         let is_taken: bool =
             self.override_for(manager).is_some() || (self.helm.is_none() && self.has(Feature::Takeover) && is_built_in);
         match (is_flux, is_taken && writer.subresource.is_none()) {
-            (true, _) => Standing::Flux,
-            (_, true) => Standing::Taken,
-            _ => Standing::Foreign,
+            (true, _) => ManagerClass::Flux,
+            (_, true) => ManagerClass::TakenOver,
+            _ => ManagerClass::Foreign,
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::apply::{merge, prune};
 use super::defaults::stored;
 use super::fields::Entry;
-use super::place::{Layout, Place};
+use super::ownership::{Layout, Ownership};
 use super::shape::{Shape, is_unlisted_built_in};
 
 /// A strategic merge patch that changes one of these drops the keys that the new manifest lacks.
@@ -29,13 +29,13 @@ impl Method {
     }
 
     /// `live` as the server stores it after an upgrade from `old` to `new`.
-    pub fn upgrade(self, place: &Place, old: &Value, new: &Value, live: &Value) -> Value {
+    pub fn upgrade(self, ownership: &Ownership, old: &Value, new: &Value, live: &Value) -> Value {
         let sent: Value = match self {
             Method::ServerSide { adopts_updates } => {
-                let let_go = |entry: &Entry| entry.is_flux() && (entry.writer.is_apply || adopts_updates);
-                prune(place, &merge(place, live, new), Some(new), &let_go)
+                let is_released = |entry: &Entry| entry.is_flux() && (entry.writer.is_apply || adopts_updates);
+                prune(ownership, &merge(ownership, live, new), Some(new), &is_released)
             }
-            Method::ClientSide => patched(place.shape, self.resets(live), old, new, live),
+            Method::ClientSide => patched(ownership.shape, self.resets(live), old, new, live),
             Method::Replace => new.clone(),
         };
         stored(sent, live)

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::compare::{Comparer, Likeness, quantity};
+use super::ownership::Layout;
 use super::path::{FieldPath, Segment};
-use super::place::Layout;
 use super::shape::{Clause, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,27 +3,28 @@
 use serde_json::Value;
 
 use super::field::Author;
-use super::object::Subject;
-use super::owner::{Applier, parse};
+use super::object::ManagedObject;
+use super::owner::{LiveOwner, parse};
 use crate::catalog::Rule;
 use crate::catalog::managers::Role;
 use crate::drift::{FieldPath, Writer, written_fields};
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity, listed};
 use crate::inventory::{Child, ObjectKey};
 
-pub fn check(child: &Child, appliers: &[Applier<'_>]) -> Vec<Finding> {
+pub fn check(child: &Child, appliers: &[LiveOwner<'_>]) -> Vec<Finding> {
     let Some(applier) = appliers.iter().find(|applier| applier.owner.objects.contains(&child.parent)) else {
         return Vec::new();
     };
     let (live, key): (Value, ObjectKey) = (parse(&child.object), ObjectKey::of(&child.object.unpack()));
     let written: Vec<(Writer, Vec<FieldPath>)> = written_fields(&live);
-    let subject = Subject { applier, key: &key, git: Value::Null, live, hold: None, is_reconcile_destructive: false };
+    let managed =
+        ManagedObject { applier, key: &key, git: Value::Null, live, deferral: None, is_reconcile_destructive: false };
     // Only who makes the object writes its owner references.
     let is_operator =
         |fields: &[FieldPath]| fields.iter().any(|field| field.is_under(&["metadata", "ownerReferences"]));
     let applies: bool = written.iter().any(|(writer, fields)| is_operator(fields) && writer.is_apply);
     let finding = |(writer, fields): &(Writer, Vec<FieldPath>)| {
-        let author = Author::of(&subject, writer);
+        let author = Author::of(&managed, writer);
         let consequence: &str = match author.role()? {
             Role::Controller if applies || !fields.iter().any(|field| field.is_under(&["spec", "template"])) => {
                 return None;
@@ -48,7 +49,7 @@ pub fn check(child: &Child, appliers: &[Applier<'_>]) -> Vec<Finding> {
         );
         let remedy =
             Remedy::manual(format!("make the change through {parent} in Git, and put the workload's value back"));
-        Some(subject.finding(Rule::OperatorChild, Severity::Warning, &message, drift).remedy(remedy))
+        Some(managed.finding(Rule::OperatorChild, Severity::Warning, &message, drift).remedy(remedy))
     };
     written.iter().filter(|(_, fields)| !is_operator(fields)).filter_map(finding).collect()
 }

@@ -1,6 +1,6 @@
 //! `foreign-manager`: how much one verdict matters, given who wrote the field, and how to say it.
 
-use super::object::Subject;
+use super::object::ManagedObject;
 use super::{remedy, values};
 use crate::catalog::Rule;
 use crate::catalog::managers::{KnownManager, Role};
@@ -20,8 +20,8 @@ pub struct Author<'a> {
 }
 
 impl<'a> Author<'a> {
-    pub fn of(subject: &Subject<'a>, writer: &'a Writer) -> Self {
-        Self { writer, known: subject.applier.known(&writer.manager) }
+    pub fn of(managed: &ManagedObject<'a>, writer: &'a Writer) -> Self {
+        Self { writer, known: managed.applier.known(&writer.manager) }
     }
 
     pub fn role(&self) -> Option<Role> {
@@ -33,9 +33,9 @@ impl<'a> Author<'a> {
     }
 
     /// Whether it is this program's job to add the field.
-    pub fn is_entitled(&self, subject: &Subject<'_>, verdict: &Verdict) -> bool {
+    pub fn is_entitled(&self, managed: &ManagedObject<'_>, verdict: &Verdict) -> bool {
         (self.known.is_none() && self.writer.writes_status)
-            || subject.applier.context.catalog.managers().is_benign(self.known, &verdict.field.to_string())
+            || managed.applier.context.catalog.managers().is_benign(self.known, &verdict.field.to_string())
     }
 
     pub fn name(&self) -> String {
@@ -48,25 +48,25 @@ impl<'a> Author<'a> {
     }
 }
 
-struct Judgement {
+struct Assessment {
     severity: Severity,
     outcome: Outcome,
     message: String,
     remedy: Option<Remedy>,
 }
 
-pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict) -> Option<Finding> {
+pub fn finding(managed: &ManagedObject<'_>, prediction: &Prediction, verdict: &Verdict) -> Option<Finding> {
     // A release that was adopted from the Helm CLI stays under that name, and its Secrets cannot be compared.
     let is_adopted: bool =
-        subject.applier.reconciler.helm.is_some() && verdict.writer.as_ref().is_some_and(|it| it.manager == "helm");
+        managed.applier.reconciler.helm.is_some() && verdict.writer.as_ref().is_some_and(|it| it.manager == "helm");
     if is_adopted && verdict.live.as_ref().is_some_and(|live| is_opaque(&live.to_string())) {
         return None;
     }
-    let author: Option<Author> = verdict.writer.as_ref().map(|writer| Author::of(subject, writer));
-    let case = Case { subject, prediction, verdict, author };
-    let Judgement { severity, outcome, message, remedy } =
-        if verdict.fate.is_change() { case.undone() } else { case.left() }?;
-    let (git_value, live_value) = values::shown(subject, verdict);
+    let author: Option<Author> = verdict.writer.as_ref().map(|writer| Author::of(managed, writer));
+    let edit = FieldEdit { managed, prediction, verdict, author };
+    let Assessment { severity, outcome, message, remedy } =
+        if verdict.fate.is_change() { edit.undone() } else { edit.left() }?;
+    let (git_value, live_value) = values::shown(managed, verdict);
     let drift = Drift {
         manager: verdict.writer.as_ref().map(|writer| writer.manager.clone()),
         time: verdict.writer.as_ref().and_then(|writer| writer.time.clone()),
@@ -82,17 +82,17 @@ pub fn finding(subject: &Subject<'_>, prediction: &Prediction, verdict: &Verdict
         live_value,
         ..Drift::new(verdict.field.to_string(), outcome, verdict.certain)
     };
-    Some(Finding { fix: remedy, ..subject.finding(Rule::ForeignManager, severity, &message, drift) })
+    Some(Finding { fix: remedy, ..managed.finding(Rule::ForeignManager, severity, &message, drift) })
 }
 
-struct Case<'c> {
-    subject: &'c Subject<'c>,
+struct FieldEdit<'c> {
+    managed: &'c ManagedObject<'c>,
     prediction: &'c Prediction,
     verdict: &'c Verdict,
     author: Option<Author<'c>>,
 }
 
-impl Case<'_> {
+impl FieldEdit<'_> {
     fn role(&self) -> Option<Role> {
         self.author.as_ref()?.role()
     }
@@ -102,7 +102,7 @@ impl Case<'_> {
     }
 
     /// Such as `k9s changed .spec.replicas`.
-    fn deed(&self) -> String {
+    fn what_happened(&self) -> String {
         let Verdict { field, fate, git, live, .. } = self.verdict;
         let who: String = self.author.as_ref().map_or_else(|| "someone".to_owned(), Author::name);
         match (fate, git, live) {
@@ -112,7 +112,7 @@ impl Case<'_> {
                 format!("{who} restarted the pods by setting {}", field.last_key().unwrap_or_default())
             }
             (Fate::Overridden | Fate::Undecided, ..) => format!("{who} wrote {field}"),
-            (_, None, _) if self.subject.git.is_null() => format!("{who} wrote {field}"),
+            (_, None, _) if self.managed.git.is_null() => format!("{who} wrote {field}"),
             (_, None, _) => format!("{who} added {field}"),
             _ => format!("{who} changed {field}"),
         }
@@ -123,14 +123,14 @@ impl Case<'_> {
         if let Ending::Recreated { needs_retry } = self.prediction.ending {
             let gap: &str =
                 if needs_retry { ". That reconcile fails, so the object is gone until the next" } else { "" };
-            let lost: Option<&str> = data_lost_with(&self.subject.key.group, &self.subject.key.kind);
+            let lost: Option<&str> = data_lost_with(&self.managed.key.group, &self.managed.key.kind);
             let lost: String = lost.map(|lost| format!(". That deletes {lost}")).unwrap_or_default();
             return format!(
                 ", by deleting and recreating the object: the server refuses the merge, and `force` is on{lost}{gap}"
             );
         }
         let Some(Author { writer, .. }) = &self.author else { return String::new() };
-        match self.subject.applier.reconciler.override_for(&writer.manager) {
+        match self.managed.applier.reconciler.override_for(&writer.manager) {
             _ if self.verdict.git.is_some() && self.is_restart() => ", because Git holds that annotation".to_owned(),
             _ if self.verdict.git.is_some() => String::new(),
             Some(prefix) => format!(", because the controller runs with --override-manager={prefix}"),
@@ -143,8 +143,8 @@ impl Case<'_> {
     }
 
     /// A field that the next reconcile changes.
-    fn undone(&self) -> Option<Judgement> {
-        let Case { subject, verdict, .. } = self;
+    fn undone(&self) -> Option<Assessment> {
+        let FieldEdit { managed, verdict, .. } = self;
         if verdict.writer.as_ref().is_some_and(|writer| writer.manager == "kustomize-controller") {
             return None;
         }
@@ -161,15 +161,15 @@ impl Case<'_> {
         };
         let is_compared: bool = verdict.certain || verdict.fate != Fate::Reverted;
         let doubt: &str = if is_compared { "" } else { " if it differs from Git" };
-        let mut message: String = format!("{}; Flux will {verb}{doubt}{rollout}{}", self.deed(), self.cause());
+        let mut message: String = format!("{}; Flux will {verb}{doubt}{rollout}{}", self.what_happened(), self.cause());
         // A restart is one event, which its controller does not repeat.
         let writes_again: bool =
             matches!(self.role(), Some(Role::Controller | Role::ContinuousDeployer)) && !self.is_restart();
         if writes_again && verdict.fate == Fate::Reverted && verdict.certain {
             message += "; it will be written again, and so on at every interval";
             let remedy: Remedy =
-                remedy::end_fight(subject, verdict, self.author.as_ref().is_some_and(Author::is_deployer));
-            return Some(Judgement {
+                remedy::end_fight(managed, verdict, self.author.as_ref().is_some_and(Author::is_deployer));
+            return Some(Assessment {
                 severity: Severity::Error,
                 outcome: Outcome::Fight,
                 message,
@@ -177,33 +177,33 @@ impl Case<'_> {
             });
         }
         let remedy: Remedy = match self.is_restart() {
-            _ if matches!(self.prediction.ending, Ending::Recreated { .. }) => remedy::avoid_recreation(subject),
-            true => remedy::keep_restart(subject, verdict, &self.prediction.verdicts),
-            false => remedy::reconcile(subject),
+            _ if matches!(self.prediction.ending, Ending::Recreated { .. }) => remedy::avoid_recreation(managed),
+            true => remedy::keep_restart(managed, verdict, &self.prediction.verdicts),
+            false => remedy::reconcile(managed),
         };
-        Some(Judgement { severity: Severity::Warning, outcome, message, remedy: Some(remedy) })
+        Some(Assessment { severity: Severity::Warning, outcome, message, remedy: Some(remedy) })
     }
 
     /// A field that the next reconcile does not change.
-    fn left(&self) -> Option<Judgement> {
-        let Case { subject, verdict, .. } = self;
-        let judge = |severity: Severity, outcome: Outcome, consequence: &str, remedy: Option<Remedy>| {
-            Some(Judgement { severity, outcome, message: format!("{}; {consequence}", self.deed()), remedy })
+    fn left(&self) -> Option<Assessment> {
+        let FieldEdit { managed, verdict, .. } = self;
+        let assess = |severity: Severity, outcome: Outcome, consequence: &str, remedy: Option<Remedy>| {
+            Some(Assessment { severity, outcome, message: format!("{}; {consequence}", self.what_happened()), remedy })
         };
         // What exempts a field from drift correction does not bind Helm.
         let but: &str =
             if verdict.on_upgrade == Some(OnUpgrade::Undone) { ", but the next Helm upgrade undoes it" } else { "" };
-        let note = |consequence: &str| judge(Severity::Info, Outcome::Kept, &format!("{consequence}{but}"), None);
-        let is_entitled: bool = self.author.as_ref().is_some_and(|author| author.is_entitled(subject, verdict));
+        let note = |consequence: &str| assess(Severity::Info, Outcome::Kept, &format!("{consequence}{but}"), None);
+        let is_entitled: bool = self.author.as_ref().is_some_and(|author| author.is_entitled(managed, verdict));
         let is_deliberate: bool = self.role() == Some(Role::Deliberate);
         match &verdict.fate {
             Fate::Blocks(reason, repair) => {
-                let remedy: Remedy = remedy::unblock(subject, repair.as_ref());
-                let consequence: String = match subject.applier.reconciler.helm {
+                let remedy: Remedy = remedy::unblock(managed, repair.as_ref());
+                let consequence: String = match managed.applier.reconciler.helm {
                     Some(_) => format!("merged with the chart, {reason}, so every drift correction will fail"),
                     None => format!("merged with Git, {reason}, so every reconcile of the Kustomization will fail"),
                 };
-                judge(Severity::Error, Outcome::Blocked, &consequence, Some(remedy))
+                assess(Severity::Error, Outcome::Blocked, &consequence, Some(remedy))
             }
             _ if let Some(OnUpgrade::Fails(reason)) = &verdict.on_upgrade => {
                 let consequence: String = format!("it stays, and the next Helm upgrade will fail, because {reason}");
@@ -211,7 +211,7 @@ impl Case<'_> {
                     true => Remedy::manual(FORCE_ADVICE),
                     false => Remedy::manual("make the same change in the chart's values, or undo it by hand"),
                 };
-                judge(Severity::Warning, Outcome::Kept, &consequence, Some(remedy))
+                assess(Severity::Warning, Outcome::Kept, &consequence, Some(remedy))
             }
             // A controller puts its own labels and annotations back, and nothing restarts for them.
             Fate::Added | Fate::Spared(_)
@@ -220,10 +220,10 @@ impl Case<'_> {
                     && self.is_replaced_by_helm()
                     && !(is_entitled && verdict.field.is_under(&["metadata"])) =>
             {
-                let rollout: &str = if rolls_pods(&subject.live, &verdict.field) { ", with a rollout" } else { "" };
+                let rollout: &str = if rolls_pods(&managed.live, &verdict.field) { ", with a rollout" } else { "" };
                 let consequence: String =
                     format!("the next Helm upgrade will drop it{rollout}, because `upgrade.force` replaces the object");
-                judge(Severity::Warning, Outcome::Kept, &consequence, Some(Remedy::manual(FORCE_ADVICE)))
+                assess(Severity::Warning, Outcome::Kept, &consequence, Some(Remedy::manual(FORCE_ADVICE)))
             }
             Fate::Spared(Exemption::Uncorrected) => {
                 let until: &str = match verdict.on_upgrade {
@@ -233,7 +233,7 @@ impl Case<'_> {
                 // A controller that fills in a chart's placeholder is doing its job.
                 let severity: Severity = if is_entitled { Severity::Info } else { Severity::Warning };
                 let consequence: String = format!("the HelmRelease does not correct drift, so it stays until {until}");
-                judge(severity, Outcome::Kept, &consequence, Some(remedy::correct_helm_drift(subject)))
+                assess(severity, Outcome::Kept, &consequence, Some(remedy::correct_helm_drift(managed)))
             }
             _ if is_entitled => None,
             Fate::Spared(Exemption::Skipped(policy)) => {
@@ -247,15 +247,15 @@ impl Case<'_> {
             }
             Fate::Added => {
                 // Controllers that nobody listed fill empty Secrets with certificates.
-                let may_be_filled: bool = self.role().is_none() && subject.key.is("", "Secret");
+                let may_be_filled: bool = self.role().is_none() && managed.key.is("", "Secret");
                 let severity: Severity = if may_be_filled { Severity::Info } else { Severity::Warning };
                 let consequence = "Git lacks it, so it stays for good, and `flux diff` does not show it";
-                judge(severity, Outcome::Kept, consequence, Some(remedy::remove(subject, verdict)))
+                assess(severity, Outcome::Kept, consequence, Some(remedy::remove(managed, verdict)))
             }
             Fate::Undecided if !self.author.as_ref().is_some_and(Author::is_deployer) => {
                 let severity: Severity =
                     if self.role() == Some(Role::Person) { Severity::Warning } else { Severity::Info };
-                judge(
+                assess(
                     severity,
                     Outcome::Unknown,
                     "Flux reverts it if Git sets it, and otherwise leaves it for good",
@@ -269,7 +269,7 @@ impl Case<'_> {
     }
 
     fn is_replaced_by_helm(&self) -> bool {
-        let applier = self.subject.applier;
+        let applier = self.managed.applier;
         applier.stored.is_some_and(|stored| applier.reconciler.method(stored.server_side) == Method::Replace)
     }
 }

@@ -2,32 +2,32 @@
 
 use serde_json::Value;
 
-use super::owner::{Applier, Hold};
-use super::{field, remedy, rivals};
+use super::owner::{Deferral, LiveOwner};
+use super::{field, other_owners, remedy};
 use crate::catalog::Rule;
 use crate::drift::{Exemption, Prediction, is_restart_annotation, is_workload};
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::{ObjectKey, ObjectRef};
 
-pub struct Subject<'a> {
-    pub applier: &'a Applier<'a>,
+pub struct ManagedObject<'a> {
+    pub applier: &'a LiveOwner<'a>,
     pub key: &'a ObjectKey,
     /// Null where the desired state is not available.
     pub git: Value,
     /// Null for an object that is missing.
     pub live: Value,
-    pub hold: Option<Hold>,
+    pub deferral: Option<Deferral>,
     /// The next reconcile deletes and recreates some object of the owner, so no remedy may ask for one.
     pub is_reconcile_destructive: bool,
 }
 
-impl Subject<'_> {
+impl ManagedObject<'_> {
     pub fn findings(&self, prediction: &Prediction) -> Vec<Finding> {
         if self.live.is_null() {
             return self.missing().into_iter().collect();
         }
         let fields = prediction.verdicts.iter().filter_map(|verdict| field::finding(self, prediction, verdict));
-        fields.chain(rivals::other_appliers(self, &prediction.verdicts)).chain(self.untracked()).collect()
+        fields.chain(other_owners::other_appliers(self, &prediction.verdicts)).chain(self.untracked()).collect()
     }
 
     pub fn reference(&self) -> ObjectRef {
@@ -42,10 +42,12 @@ impl Subject<'_> {
     pub fn finding(&self, rule: Rule, severity: Severity, message: &str, mut drift: Drift) -> Finding {
         let owner: &ObjectKey = &self.applier.owner.key;
         let mut message: String = message.to_owned();
-        if let Some(hold) = self.hold.as_ref().filter(|_| !matches!(drift.outcome, Outcome::Kept | Outcome::Unknown)) {
-            message += &format!(". That is {}: until then {owner} changes nothing", hold.until);
+        if let Some(deferral) =
+            self.deferral.as_ref().filter(|_| !matches!(drift.outcome, Outcome::Kept | Outcome::Unknown))
+        {
+            message += &format!(". That is {}: until then {owner} changes nothing", deferral.until);
             (drift.afterwards, drift.outcome, drift.restarts_pods) = (Some(drift.outcome), Outcome::Kept, false);
-            drift.certain = hold.certain;
+            drift.certain = deferral.certain;
         }
         drift.applied_by = Some(owner.to_string());
         Finding::new(rule, severity, message).about(self.reference()).with_drift(drift)

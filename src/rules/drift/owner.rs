@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::object::Subject;
+use super::object::ManagedObject;
 use crate::catalog::managers::KnownManager;
 use crate::drift::{Ending, Manifest, Prediction, Reconciler, finish_helm_object, predict};
 use crate::finding::{Change, Edit, Finding, Unit};
@@ -13,7 +13,7 @@ use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRe
 use crate::rules::Context;
 use crate::yaml::Node;
 
-pub struct Applier<'a> {
+pub struct LiveOwner<'a> {
     pub context: &'a Context<'a>,
     pub cluster: &'a Cluster,
     pub owner: &'a Owner,
@@ -29,7 +29,7 @@ pub struct Applier<'a> {
 
 /// Why the next reconcile will not reach an object.
 #[derive(Clone, Debug)]
-pub struct Hold {
+pub struct Deferral {
     /// Such as `once it is resumed`.
     pub until: String,
     pub certain: bool,
@@ -39,7 +39,7 @@ pub fn parse(packed: &Packed) -> Value {
     serde_json::from_str(packed.json()).unwrap_or_default()
 }
 
-impl<'a> Applier<'a> {
+impl<'a> LiveOwner<'a> {
     pub fn new(context: &'a Context<'a>, position: usize, owner: &'a Owner) -> Self {
         let (cluster, install) = (&context.inventory.clusters[position], &context.inventory.installs[position]);
         let stored: Option<&StoredRelease> = cluster.release(owner).filter(|stored| stored.status == "deployed");
@@ -89,25 +89,27 @@ impl<'a> Applier<'a> {
             || (generations.is_none_or(|(seen, now)| now - seen <= allowed) && revisions.is_none_or(|(a, b)| a == b))
     }
 
-    pub fn hold(&self) -> Option<Hold> {
+    pub fn deferral(&self) -> Option<Deferral> {
         let conditions = self.definition.at("status.conditions").items().iter();
         let mut failing =
             conditions.filter(|it| it.str_at("type") == Some("Ready") && it.str_at("status") == Some("False"));
         match failing.next().and_then(|ready| ready.str_at("reason")) {
-            _ if self.is_suspended() => Some(Hold { until: "once it is no longer suspended".into(), certain: true }),
+            _ if self.is_suspended() => {
+                Some(Deferral { until: "once it is no longer suspended".into(), certain: true })
+            }
             Some(
                 reason @ ("ArtifactFailed"
                 | "BuildFailed"
                 | "DependencyNotReady"
                 | "ReconciliationFailed"
                 | "UpgradeFailed"),
-            ) => Some(Hold { until: format!("once it no longer fails with {reason}"), certain: false }),
+            ) => Some(Deferral { until: format!("once it no longer fails with {reason}"), certain: false }),
             _ => None,
         }
     }
 
     /// None for an object of which there is nothing to say.
-    pub fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(Subject<'a>, Prediction)> {
+    pub fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(ManagedObject<'a>, Prediction)> {
         let live: Value = match self.cluster.objects.get(key)? {
             Live::Present(packed) => parse(packed),
             Live::Missing => Value::Null,
@@ -126,39 +128,39 @@ impl<'a> Applier<'a> {
         }
         let is_notable: bool = !prediction.verdicts.is_empty() || !live["metadata"]["managedFields"].is_array();
         is_notable.then_some((
-            Subject { applier: self, key, git, live, hold: None, is_reconcile_destructive: false },
+            ManagedObject { applier: self, key, git, live, deferral: None, is_reconcile_destructive: false },
             prediction,
         ))
     }
 
-    /// `claims` has the owners of each object that has several. The first of them speaks for it.
-    pub fn findings(&'a self, claims: &BTreeMap<&ObjectKey, Vec<&Applier<'_>>>) -> Vec<Finding> {
+    /// `claims` has the owners of each object that has several. Only the first of them reports on it.
+    pub fn findings(&'a self, claims: &BTreeMap<&ObjectKey, Vec<&LiveOwner<'_>>>) -> Vec<Finding> {
         let is_mine = |key: &&ObjectKey| claims.get(key).is_none_or(|owners| owners[0].owner.key == self.owner.key);
         let keys = self.owner.objects.par_iter().filter(is_mine);
-        let examined: Vec<(Subject, Prediction)> =
+        let examined: Vec<(ManagedObject, Prediction)> =
             keys.filter_map(|key| self.examine(key, claims.contains_key(key))).collect();
         let blockers = examined.iter().filter(|(_, prediction)| !prediction.verdicts.is_empty());
-        let blockers = blockers.filter_map(|(subject, prediction)| match prediction.ending {
-            Ending::Blocked { is_late, .. } => Some((self.reconciler.stage(&subject.key.kind), is_late, subject.key)),
+        let blockers = blockers.filter_map(|(managed, prediction)| match prediction.ending {
+            Ending::Blocked { is_late, .. } => Some((self.reconciler.stage(&managed.key.kind), is_late, managed.key)),
             _ => None,
         });
         let blocker: Option<(u8, bool, &ObjectKey)> = blockers.min().filter(|_| self.reconciler.helm.is_none());
         let recreates: bool = examined.iter().any(|(_, it)| matches!(it.ending, Ending::Recreated { .. }));
         let mut findings: Vec<Finding> = Vec::new();
-        for (mut subject, prediction) in examined {
-            subject.is_reconcile_destructive = recreates;
-            let own_stage: u8 = self.reconciler.stage(&subject.key.kind);
-            let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Hold {
+        for (mut managed, prediction) in examined {
+            managed.is_reconcile_destructive = recreates;
+            let own_stage: u8 = self.reconciler.stage(&managed.key.kind);
+            let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Deferral {
                 until: format!("once {key} no longer blocks it"),
                 certain: !is_late || stage < own_stage,
             });
             let is_blocker: bool = matches!(prediction.ending, Ending::Blocked { .. });
-            subject.hold = match (self.is_suspended(), is_blocker) {
-                (true, _) => self.hold(),
+            managed.deferral = match (self.is_suspended(), is_blocker) {
+                (true, _) => self.deferral(),
                 (_, true) => None,
-                _ => blocked.or_else(|| self.hold()),
+                _ => blocked.or_else(|| self.deferral()),
             };
-            findings.extend(subject.findings(&prediction));
+            findings.extend(managed.findings(&prediction));
         }
         // Every edit sets the same field of the owner's manifest, so only the first is kept.
         let mut edited = findings.iter_mut().filter_map(|it| Some((&mut it.unit, it.fix.as_mut()?)));
@@ -169,7 +171,7 @@ impl<'a> Applier<'a> {
         findings
     }
 
-    /// A live finding has no place in a file, so the document that it edits stands for one.
+    /// A live finding has no place in a file, so its fix is grouped by the document that it edits.
     fn unit_of(&self, edit: &Edit) -> Option<Unit> {
         let Change::Node { document, .. } = edit.change else { return None };
         let document = self.context.inventory.repository.file(edit.file).documents().get(document)?;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::object::Subject;
-use super::owner::Applier;
+use super::object::ManagedObject;
+use super::owner::LiveOwner;
 use super::values::is_literal;
 use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer, recreation_warning};
 use crate::finding::{Applicability, Edit, Remedy};
@@ -13,7 +13,7 @@ use crate::shell::{Command, LASTING_MANAGER, ObjectAction, ObjectName, Remote, f
 use crate::yaml::pointer_to;
 use crate::yaml::{Node, Operation};
 
-fn kubectl(applier: &Applier<'_>, key: &ObjectKey, action: ObjectAction) -> Command {
+fn kubectl(applier: &LiveOwner<'_>, key: &ObjectKey, action: ObjectAction) -> Command {
     let resource: String =
         applier.cluster.kind(&key.group, &key.kind).map_or_else(|| key.kind.to_lowercase().into(), |it| it.resource());
     let name = ObjectName { resource, namespace: Some(key.namespace.to_string()), name: key.name.to_string() };
@@ -21,13 +21,13 @@ fn kubectl(applier: &Applier<'_>, key: &ObjectKey, action: ObjectAction) -> Comm
 }
 
 /// Sets or deletes a field, provided that each index on the way still names the same item.
-fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Option<&Value>) -> Option<Command> {
+fn edit_field(managed: &ManagedObject<'_>, field: &FieldPath, pointer: &str, value: Option<&Value>) -> Option<Command> {
     let ends = pointer.match_indices('/').skip(1).map(|(end, _)| end).chain([pointer.len()]);
     let mut operations: Vec<Value> = Vec::new();
     for (segment, item_pointer) in field.0.iter().zip(ends.map(|end| &pointer[..end])) {
         let Segment::Item(identity) = segment else { continue };
         let test = |path: String, value: &Value| json!({"op": "test", "path": path, "value": value});
-        match subject.live.pointer(item_pointer)? {
+        match managed.live.pointer(item_pointer)? {
             Value::Object(item) => {
                 let keys = item.iter().filter(|(key, _)| format!(",{identity}").contains(&format!(",{key}=")));
                 operations.extend(keys.map(|(key, value)| test(pointer_to(item_pointer, key), value)));
@@ -39,8 +39,8 @@ fn edit_field(subject: &Subject<'_>, field: &FieldPath, pointer: &str, value: Op
         Some(value) => json!({"op": "replace", "path": pointer, "value": value}),
         None => json!({"op": "remove", "path": pointer}),
     });
-    let is_shown: bool = operations.iter().all(|operation| is_literal(subject, operation));
-    is_shown.then(|| kubectl(subject.applier, subject.key, ObjectAction::JsonPatch(operations)))
+    let is_shown: bool = operations.iter().all(|operation| is_literal(managed, operation));
+    is_shown.then(|| kubectl(managed.applier, managed.key, ObjectAction::JsonPatch(operations)))
 }
 
 fn with_command(remedy: Remedy, command: Option<Command>) -> Remedy {
@@ -48,29 +48,29 @@ fn with_command(remedy: Remedy, command: Option<Command>) -> Remedy {
 }
 
 /// A preview, which changes nothing.
-pub fn release(subject: &Subject<'_>, manager: &str) -> Command {
-    let narrowing: String = flag("-n", &subject.applier.owner.key.namespace) + &flag("--release-manager", manager);
-    Command::on(&subject.applier.cluster.access(), Remote::MigrateStorage { apply: false, narrowing })
+pub fn release(managed: &ManagedObject<'_>, manager: &str) -> Command {
+    let narrowing: String = flag("-n", &managed.applier.owner.key.namespace) + &flag("--release-manager", manager);
+    Command::on(&managed.applier.cluster.access(), Remote::MigrateStorage { apply: false, narrowing })
 }
 
 /// For an edit that Flux will undo.
-pub fn reconcile(subject: &Subject<'_>) -> Remedy {
-    let owner: &ObjectKey = &subject.applier.owner.key;
-    if subject.hold.is_some() {
+pub fn reconcile(managed: &ManagedObject<'_>) -> Remedy {
+    let owner: &ObjectKey = &managed.applier.owner.key;
+    if managed.deferral.is_some() {
         return Remedy::manual(format!("to keep the change, make it in Git before {owner} reconciles again"));
     }
-    if subject.is_reconcile_destructive {
+    if managed.is_reconcile_destructive {
         return Remedy::manual(format!("to keep the change, make it in Git, and suspend {owner} meanwhile"));
     }
     Remedy::manual(format!(
         "to keep the change, make it in Git, and suspend {owner} meanwhile; to undo it now, reconcile"
     ))
-    .command(kubectl(subject.applier, owner, ObjectAction::RequestReconcile))
+    .command(kubectl(managed.applier, owner, ObjectAction::RequestReconcile))
 }
 
 /// For a restart whose annotation Flux will undo.
-pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -> Remedy {
-    let reconciler = &subject.applier.reconciler;
+pub fn keep_restart(managed: &ManagedObject<'_>, verdict: &Verdict, all: &[Verdict]) -> Remedy {
+    let reconciler = &managed.applier.reconciler;
     let Some(writer) = verdict.writer.as_ref().filter(|_| verdict.git.is_none()) else {
         return Remedy::manual("delete the annotation from Git; the pods restart once more when you do");
     };
@@ -84,7 +84,7 @@ pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -
     if all.iter().filter(|other| other.writer.as_ref() == Some(writer)).count() > 1 {
         return Remedy::manual(advice);
     }
-    let writers: Vec<Writer> = Writer::all_of(&subject.live);
+    let writers: Vec<Writer> = Writer::all_of(&managed.live);
     let numbered = (2..).map(|number| format!("{LASTING_MANAGER}-{number}"));
     let mut names = std::iter::once(LASTING_MANAGER.to_owned()).chain(numbered);
     let name: Option<String> = names.find(|name| writers.iter().all(|writer| writer.manager != *name));
@@ -94,12 +94,12 @@ pub fn keep_restart(subject: &Subject<'_>, verdict: &Verdict, all: &[Verdict]) -
         json!({"op": "replace", "path": path, "value": name}),
     ];
     Remedy::manual(format!("{advice}. To avoid this rollout, rename the manager before Flux reconciles"))
-        .command(kubectl(subject.applier, subject.key, ObjectAction::LastingJsonPatch(rename)))
+        .command(kubectl(managed.applier, managed.key, ObjectAction::LastingJsonPatch(rename)))
 }
 
 /// For an addition that Flux will never remove.
-pub fn remove(subject: &Subject<'_>, verdict: &Verdict) -> Remedy {
-    let is_in_pods: bool = crate::drift::rolls_pods(&subject.live, &verdict.field);
+pub fn remove(managed: &ManagedObject<'_>, verdict: &Verdict) -> Remedy {
+    let is_in_pods: bool = crate::drift::rolls_pods(&managed.live, &verdict.field);
     let is_data: bool = ["data", "binaryData"].iter().any(|key| verdict.field.is_under(&[key]));
     let cost: &str = match verdict.field.is_under(&["metadata", "finalizers"]) {
         true => ", which skips the clean-up that it stands for",
@@ -108,23 +108,23 @@ pub fn remove(subject: &Subject<'_>, verdict: &Verdict) -> Remedy {
         false => "",
     };
     let remedy = Remedy::manual(format!("put it in Git, or delete it{cost}"));
-    with_command(remedy, edit_field(subject, &verdict.field, &verdict.pointer, None))
+    with_command(remedy, edit_field(managed, &verdict.field, &verdict.pointer, None))
 }
 
 /// For an edit over which `force` makes Flux delete the object. Asking for a reconcile would hasten that.
-pub fn avoid_recreation(subject: &Subject<'_>) -> Remedy {
-    let owner: &ObjectKey = &subject.applier.owner.key;
+pub fn avoid_recreation(managed: &ManagedObject<'_>) -> Remedy {
+    let owner: &ObjectKey = &managed.applier.owner.key;
     Remedy::manual(format!(
         "to keep the object, suspend {owner} now, and make the same change in Git or turn `force` off"
     ))
 }
 
-pub fn unblock(subject: &Subject<'_>, repair: Option<&Repair>) -> Remedy {
+pub fn unblock(managed: &ManagedObject<'_>, repair: Option<&Repair>) -> Remedy {
     let Some(Repair { field, pointer, value }) = repair else {
-        return Remedy::manual(format!("make the same change in Git. {}", recreation_warning(subject.key)));
+        return Remedy::manual(format!("make the same change in Git. {}", recreation_warning(managed.key)));
     };
-    let is_from_chart: bool = subject.applier.reconciler.helm.is_some() && value.is_some();
-    let command: Option<Command> = edit_field(subject, field, pointer, value.as_ref()).filter(|_| !is_from_chart);
+    let is_from_chart: bool = managed.applier.reconciler.helm.is_some() && value.is_some();
+    let command: Option<Command> = edit_field(managed, field, pointer, value.as_ref()).filter(|_| !is_from_chart);
     with_command(
         Remedy::manual(format!("make the same change in Git, or undo it in {field} by hand, as Flux cannot")),
         command,
@@ -136,9 +136,9 @@ fn ignore_rule(key: &ObjectKey, pointer: &str) -> Value {
 }
 
 /// For a field that a controller and Flux both keep writing.
-pub fn end_fight(subject: &Subject<'_>, verdict: &Verdict, is_deployer: bool) -> Remedy {
-    let applier: &Applier = subject.applier;
-    let rule: Value = ignore_rule(subject.key, &verdict.pointer);
+pub fn end_fight(managed: &ManagedObject<'_>, verdict: &Verdict, is_deployer: bool) -> Remedy {
+    let applier: &LiveOwner = managed.applier;
+    let rule: Value = ignore_rule(managed.key, &verdict.pointer);
     let is_placeholder: bool = verdict.field.last_key() == Some("caBundle") || verdict.pointer == "/rules";
     match applier.reconciler.helm {
         _ if is_deployer => Remedy::manual("deploy the object with one tool only"),
@@ -154,9 +154,9 @@ pub fn end_fight(subject: &Subject<'_>, verdict: &Verdict, is_deployer: bool) ->
         }
         Some(_) => Remedy::manual("stop the chart from rendering the field"),
         None if verdict.pointer == "/spec/replicas" => {
-            let api_version: String = subject.live["apiVersion"].as_str().unwrap_or_default().to_owned();
-            let action = ObjectAction::HandOverReplicas { api_version, kind: subject.key.kind.to_string() };
-            Remedy::manual(REPLICAS_ADVICE).command(kubectl(applier, subject.key, action))
+            let api_version: String = managed.live["apiVersion"].as_str().unwrap_or_default().to_owned();
+            let action = ObjectAction::HandOverReplicas { api_version, kind: managed.key.kind.to_string() };
+            Remedy::manual(REPLICAS_ADVICE).command(kubectl(applier, managed.key, action))
         }
         None if is_placeholder => Remedy::manual("delete the field from Git"),
         None if applier.reconciler.has(Feature::IgnoreRules) => {
@@ -175,14 +175,14 @@ pub const REPLICAS_ADVICE: &str = "delete `replicas` from Git. If Flux is its on
                                    drops to 1 replica, so give it a second owner just before you merge";
 
 /// The owner's list at `path`, with the new items that it lacks.
-fn appended(applier: &Applier<'_>, path: &str, new: impl IntoIterator<Item = Value>) -> Value {
+fn appended(applier: &LiveOwner<'_>, path: &str, new: impl IntoIterator<Item = Value>) -> Value {
     let mut items: Vec<Value> = applier.definition.at(path).items().iter().map(|item| json!(item)).collect();
     new.into_iter().for_each(|item| items.extend((!items.contains(&item)).then_some(item)));
     Value::Array(items)
 }
 
-pub fn correct_helm_drift(subject: &Subject<'_>) -> Remedy {
-    let applier: &Applier = subject.applier;
+pub fn correct_helm_drift(managed: &ManagedObject<'_>) -> Remedy {
+    let applier: &LiveOwner = managed.applier;
     if !applier.reconciler.has(Feature::HelmDriftDetection) {
         return Remedy::manual("undo the change by hand; from Flux 2.2 a HelmRelease can correct drift");
     }
@@ -205,15 +205,15 @@ pub fn correct_helm_drift(subject: &Subject<'_>) -> Remedy {
 }
 
 /// Sets a field of the Kustomization or HelmRelease: as YAML to paste, and as an edit if one manifest is clearly its.
-fn change_owner(applier: &Applier<'_>, description: &str, path: &str, value: Value) -> Remedy {
+fn change_owner(applier: &LiveOwner<'_>, description: &str, path: &str, value: Value) -> Remedy {
     let nested: Value = path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner}));
     let key: &ObjectKey = &applier.owner.key;
     let mut manifests = applier.context.inventory.usage.manifests.iter().filter(|manifest| {
         let namespace: Option<&str> = manifest.place.node.str_at("metadata.namespace");
         (manifest.api.kind, manifest.name()) == (&key.kind, &key.name)
             && matches!(manifest.role, Role::Resource | Role::Loose)
-// A dump of the cluster is no manifest to edit.
-&& manifest.place.node.at("metadata.uid").is_null()
+            // A dump of the cluster is no manifest to edit.
+            && manifest.place.node.at("metadata.uid").is_null()
             && namespace.is_none_or(|namespace| namespace == key.namespace)
     });
     let only: Option<&Place> = manifests.next().filter(|_| manifests.next().is_none()).map(|manifest| &manifest.place);

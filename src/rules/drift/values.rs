@@ -1,8 +1,8 @@
-//! Which values a report may show. The cluster's reader withholds secrets as they are; these are the changed ones.
+//! Which values a report may show. Reading the cluster withholds known secret values; this also withholds edited ones.
 
 use serde_json::{Value, json};
 
-use super::object::Subject;
+use super::object::ManagedObject;
 use crate::drift::Verdict;
 use crate::yaml::Unknown;
 
@@ -22,8 +22,8 @@ fn any_text(value: &Value, test: &dyn Fn(&str) -> bool) -> bool {
 }
 
 /// Whether `value` holds anything made from a variable or from Helm's values, or anything encrypted.
-fn is_secret(subject: &Subject<'_>, value: &Value) -> bool {
-    let inserted = subject.applier.render.and_then(|render| render.inserted.get(subject.key));
+fn is_secret(managed: &ManagedObject<'_>, value: &Value) -> bool {
+    let inserted = managed.applier.render.and_then(|render| render.inserted.get(managed.key));
     let pieces: Vec<&str> = inserted.into_iter().flatten().filter_map(Sensitive::reveal).collect();
     any_text(value, &|text| {
         let has = |piece: &&str| text == *piece || (piece.len() >= SHORTEST_PIECE && text.contains(piece));
@@ -32,25 +32,25 @@ fn is_secret(subject: &Subject<'_>, value: &Value) -> bool {
 }
 
 /// Whether a command may hold `value`: it is neither secret nor a stand-in for something that is.
-pub fn is_literal(subject: &Subject<'_>, value: &Value) -> bool {
-    !is_secret(subject, value) && !any_text(value, &|text| text.contains("<<"))
+pub fn is_literal(managed: &ManagedObject<'_>, value: &Value) -> bool {
+    !is_secret(managed, value) && !any_text(value, &|text| text.contains("<<"))
 }
 
 /// The value in Git and the live one.
-pub fn shown(subject: &Subject<'_>, verdict: &Verdict) -> (Option<Value>, Option<Value>) {
-    let applier = subject.applier;
+pub fn shown(managed: &ManagedObject<'_>, verdict: &Verdict) -> (Option<Value>, Option<Value>) {
+    let applier = managed.applier;
     let has_text = |value: &Value| any_text(value, &|_| true);
     // A chart can encode its values in any way, and an edit keeps the rest of what it edits.
     let is_from_chart =
         |git: &Value| applier.reconciler.helm.is_some() && has_text(git) && verdict.field.last_key() != Some("image");
     let is_templated: bool = applier.reconciler.helm.is_some() || applier.definition.at("spec.postBuild").is_mapping();
-    let is_unchecked = |live: &Value| subject.git.is_null() && is_templated && (live.is_array() || live.is_object());
-    let is_withheld: bool = verdict.git.as_ref().is_some_and(|git| is_secret(subject, git) || is_from_chart(git))
-        || verdict.live.as_ref().is_some_and(|live| is_secret(subject, live) || is_unchecked(live));
+    let is_unchecked = |live: &Value| managed.git.is_null() && is_templated && (live.is_array() || live.is_object());
+    let is_withheld: bool = verdict.git.as_ref().is_some_and(|git| is_secret(managed, git) || is_from_chart(git))
+        || verdict.live.as_ref().is_some_and(|live| is_secret(managed, live) || is_unchecked(live));
     let show = |value: &Value| match value.to_string().len() {
         _ if is_withheld => json!(WITHHELD),
         size if size > LONGEST_SHOWN => json!(format!("<<{size} bytes>>")),
         _ => value.clone(),
     };
-    (verdict.git.as_ref().filter(|_| subject.git.is_object()).map(show), verdict.live.as_ref().map(show))
+    (verdict.git.as_ref().filter(|_| managed.git.is_object()).map(show), verdict.live.as_ref().map(show))
 }

@@ -89,7 +89,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     for (key, causes) in &causes {
         causes.iter().for_each(|cause| waiters.entry(cause).or_default().push(key));
     }
-    // What no first cause explains waits in a circle, or for one.
+    // A failure that has no first cause is part of a dependency cycle, or waits for one.
     let is_in_circle = |key: &&ObjectKey| reachable(key, &causes).contains(key);
     let first_causes = failing.keys().filter(|key| causes[key].is_empty());
     let mut explained: BTreeSet<&ObjectKey> = BTreeSet::new();
@@ -107,7 +107,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Holds `start` only if a way leads back to it.
+/// The result includes `start` only if it is part of a cycle.
 fn reachable<'k>(start: &'k ObjectKey, edges: &BTreeMap<&'k ObjectKey, Vec<&'k ObjectKey>>) -> BTreeSet<&'k ObjectKey> {
     let (mut found, mut pending): (BTreeSet<&ObjectKey>, Vec<&ObjectKey>) = (BTreeSet::new(), vec![start]);
     while let Some(key) = pending.pop() {

@@ -16,7 +16,7 @@ pub fn restarts<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
     let Some(annotations) = object.at(TEMPLATE_ANNOTATIONS).filter(|_| is_kind(object, &WORKLOADS)) else {
         return Vec::new();
     };
-    // Only these have a program that writes them. A key of one's own is a fair way to restart from Git.
+    // Only keys that a program also writes conflict with Git. Any other key is a valid way to restart from Git.
     let has_writer = |key: &str| ["kubectl.", "vso.", "reloader."].iter().any(|prefix| key.starts_with(prefix));
     let is_spared = |key: &str| survey.is_spared(object, &pointer_to("/spec/template/metadata/annotations", key));
     let keys = annotations.node.entries().iter().map(|entry| &entry.key);

@@ -1,4 +1,4 @@
-//! Drift that Git alone foretells.
+//! Drift that can be predicted from the files, without a cluster.
 
 mod annotations;
 mod overlap;

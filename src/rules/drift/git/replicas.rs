@@ -121,7 +121,7 @@ fn finding<'a>(
     let finding = Finding::new(Rule::ReplicasAutoscaled, severity, message).with_drift(drift);
     let mut finding: Finding = deletion(finding, workload, &field, REPLICAS_ADVICE);
 
-    // Another overlay of the same base may have no autoscaler, and a patch only uncovers the value below it.
+    // Another overlay of the same base may have no autoscaler, and deleting the field from a patch leaves the base's value in force.
     let graph = &survey.context.inventory.graph;
     let users = survey.builds_listing(workload.file);
     let is_private: bool = users.iter().all(|id| Some(*id) == build || graph.builds[*id].parents.len() <= 1);

@@ -1,12 +1,12 @@
-//! Objects that more than one deployer has a hold on.
+//! Objects that more than one deployer has a deferral on.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::field::Author;
-use super::object::Subject;
-use super::owner::{Applier, parse};
+use super::object::ManagedObject;
+use super::owner::{LiveOwner, parse};
 use super::remedy;
 use crate::catalog::Rule;
 use crate::catalog::managers::Role;
@@ -24,14 +24,14 @@ pub fn one_owner_remedy() -> Remedy {
 }
 
 /// Also moves those of `claimants` that do apply the object to the front.
-pub fn two_owners(key: &ObjectKey, claimants: &mut [&Applier<'_>]) -> Option<Finding> {
+pub fn two_owners(key: &ObjectKey, claimants: &mut [&LiveOwner<'_>]) -> Option<Finding> {
     let Some(Live::Present(packed)) = claimants[0].cluster.objects.get(key) else { return None };
     let live: Value = parse(packed);
-    let skip = |applier: &Applier| applier.reconciler.policy(&applier.manifest(key), &live).skip;
+    let skip = |applier: &LiveOwner| applier.reconciler.policy(&applier.manifest(key), &live).skip;
     let is_out =
-        |applier: &Applier| matches!(skip(applier), Some(Exemption::Skipped(_))) && applier.reconciler.helm.is_none();
+        |applier: &LiveOwner| matches!(skip(applier), Some(Exemption::Skipped(_))) && applier.reconciler.helm.is_none();
     claimants.sort_by_key(|applier| (is_out(applier), skip(applier).is_some()));
-    let active: Vec<&Applier> = claimants.iter().copied().filter(|applier| !is_out(applier)).collect();
+    let active: Vec<&LiveOwner> = claimants.iter().copied().filter(|applier| !is_out(applier)).collect();
     let names: Vec<String> = active.iter().map(|applier| applier.owner.key.to_string()).collect();
     let is_fight: bool = active.iter().filter(|applier| skip(applier).is_none() && !applier.is_suspended()).count() > 1;
     // Git may tell one of them to skip the object.
@@ -47,28 +47,34 @@ pub fn two_owners(key: &ObjectKey, claimants: &mut [&Applier<'_>]) -> Option<Fin
     };
     let message: String =
         format!("{} apply the same object; {consequence}, and either may delete it", listed(&names, 3));
-    let subject =
-        Subject { applier: active[0], key, git: Value::Null, live, hold: None, is_reconcile_destructive: false };
+    let managed = ManagedObject {
+        applier: active[0],
+        key,
+        git: Value::Null,
+        live,
+        deferral: None,
+        is_reconcile_destructive: false,
+    };
     let drift = Drift::new(Drift::WHOLE_OBJECT, outcome, certain && is_fight);
-    Some(subject.finding(Rule::TwoOwners, severity, &message, drift).remedy(one_owner_remedy()))
+    Some(managed.finding(Rule::TwoOwners, severity, &message, drift).remedy(one_owner_remedy()))
 }
 
 /// One finding for each other deployer, and for each other manager that owns fields of Git's.
-pub fn other_appliers(subject: &Subject<'_>, verdicts: &[Verdict]) -> Vec<Finding> {
+pub fn other_appliers(managed: &ManagedObject<'_>, verdicts: &[Verdict]) -> Vec<Finding> {
     let mut by_manager: BTreeMap<&str, (Author, Vec<&Verdict>)> = BTreeMap::new();
     for (verdict, writer) in verdicts.iter().filter_map(|verdict| Some((verdict, verdict.writer.as_ref()?))) {
-        let author = Author::of(subject, writer);
+        let author = Author::of(managed, writer);
         let is_latent: bool = verdict.fate == Fate::Shared && author.role() != Some(Role::Controller);
         // A release that was adopted from the Helm CLI keeps that manager's entries for good.
-        let is_adopted: bool = subject.applier.reconciler.helm.is_some() && writer.manager == "helm";
-        if (author.is_deployer() || is_latent) && !is_adopted && !author.is_entitled(subject, verdict) {
+        let is_adopted: bool = managed.applier.reconciler.helm.is_some() && writer.manager == "helm";
+        if (author.is_deployer() || is_latent) && !is_adopted && !author.is_entitled(managed, verdict) {
             by_manager.entry(&writer.manager).or_insert((author, Vec::new())).1.push(verdict);
         }
     }
-    by_manager.values().map(|(author, verdicts)| other_applier(subject, author, verdicts)).collect()
+    by_manager.values().map(|(author, verdicts)| other_applier(managed, author, verdicts)).collect()
 }
 
-fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdict]) -> Finding {
+fn other_applier(managed: &ManagedObject<'_>, author: &Author<'_>, verdicts: &[&Verdict]) -> Finding {
     let fields = |test: &dyn Fn(&Fate) -> bool| -> String {
         let matching = verdicts.iter().filter(|verdict| test(&verdict.fate));
         listed(&matching.map(|verdict| verdict.field.to_string()).collect::<Vec<String>>(), FIELDS_NAMED)
@@ -84,8 +90,8 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
         let message = format!("{name} also owns {shared}; deleting that from Git will not delete it from the cluster");
         let remedy =
             Remedy::manual("if that manager no longer writes here, release its fields; this shows what that would do")
-                .command(remedy::release(subject, &author.writer.manager));
-        return subject.finding(Rule::LatentOwner, Severity::Info, &message, drift(Outcome::Kept)).remedy(remedy);
+                .command(remedy::release(managed, &author.writer.manager));
+        return managed.finding(Rule::LatentOwner, Severity::Info, &message, drift(Outcome::Kept)).remedy(remedy);
     }
     let (forced, undecided) = (fields(&Fate::is_change), fields(&|fate| *fate == Fate::Undecided));
     let conflict: &str = match author.writer.is_apply {
@@ -106,5 +112,5 @@ fn other_applier(subject: &Subject<'_>, author: &Author<'_>, verdicts: &[&Verdic
     let remedy = Remedy::manual(
         "deploy it with one tool. For a passing override, suspend Flux, force it, and afterwards delete what it added",
     );
-    subject.finding(Rule::SecondDeployer, Severity::Warning, &message, drift(outcome)).remedy(remedy)
+    managed.finding(Rule::SecondDeployer, Severity::Warning, &message, drift(outcome)).remedy(remedy)
 }

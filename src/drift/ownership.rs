@@ -10,9 +10,9 @@ use super::path::Segment;
 use super::shape::Shape;
 
 #[derive(Clone)]
-pub struct Place<'e> {
+pub struct Ownership<'e> {
     pub shape: Shape,
-    /// The entries that own this place or something below it.
+    /// The entries that own this position or something below it.
     pub claims: Vec<(&'e Entry, &'e Fields)>,
 }
 
@@ -25,7 +25,7 @@ pub enum Layout<'e> {
     List(&'e [CompactString]),
 }
 
-impl<'e> Place<'e> {
+impl<'e> Ownership<'e> {
     pub fn root(object: &Value, entries: &'e [Entry]) -> Self {
         Self { shape: Shape::of(object), claims: entries.iter().map(|entry| (entry, &entry.fields)).collect() }
     }
