@@ -27,6 +27,8 @@ jobs:
             ~/.cargo/registry
             target
           key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', 'tests/run') }}
-      # tests/run installs the API server and the other programs with the runner's conda.
-      - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      # .ci/run installs the API server and the other programs with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: .ci/run

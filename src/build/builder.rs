@@ -39,7 +39,7 @@ pub struct Builder<'b, 'a> {
     pub sources: Sources<'b>,
     made: HashMap<(usize, Recipe), (Arc<Built<'a>>, State)>,
     rendered: HashMap<String, (Arc<Built<'a>>, State)>,
-    /// Clusters that are alike share one, and with it their renderings.
+    /// Clusters with the same Kubernetes and Flux share one environment, and so share their renderings.
     environments: HashMap<String, Arc<Environment>>,
     /// What came into a chart from outside Git.
     pub secrets: Vec<String>,
@@ -109,7 +109,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         self.rendered.extend(rendered);
     }
 
-    /// Of an order that [`Self::render_all`] was given.
+    /// The result of an order that [`Self::render_all`] has carried out.
     pub fn rendering(&self, order: &chart::Order) -> (Arc<Built<'a>>, State) {
         self.rendered[&order.key()].clone()
     }
@@ -125,7 +125,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         self.made.extend(made);
     }
 
-    /// Of an order that [`Self::build_all`] was given.
+    /// The result of an order that [`Self::build_all`] has carried out.
     pub fn result(&self, order: &Order) -> (Arc<Built<'a>>, State) {
         self.made.get(&order.key()).cloned().unwrap_or_else(|| self.build(order))
     }

@@ -61,7 +61,7 @@ impl Known {
         answer
     }
 
-    /// What to start another pass with. None if it would give the same.
+    /// The objects with which to follow the tree again. None if that would change nothing.
     pub fn for_next_pass(self) -> Option<Self> {
         let answers = self.answers.into_inner().unwrap_or_else(PoisonError::into_inner);
         let address = |object: Option<Arc<BuiltObject>>| object.map(|object| Arc::as_ptr(&object));

@@ -144,7 +144,7 @@ impl<'a> Root<'a> {
             let home: PathBuf = root_above(directory, definition.node.str_at("spec.path").unwrap_or_default())?;
             let is_bootstrap: bool = origin.as_ref().is_some_and(|it| it.file.file_name() == "gotk-sync.yaml")
                 || definition.node.str_at("metadata.name") == Some("flux-system");
-            // Any source has a root, so that path alone does not make it this directory's.
+            // The path `./` exists in every source, so it does not show that this directory is the source.
             (is_bootstrap || home != directory).then_some((is_bootstrap, home, definition, origin))
         });
         if let Some((_, home, definition, origin)) = own.min_by_key(|(is_bootstrap, ..)| !is_bootstrap) {
@@ -167,7 +167,7 @@ fn of_live_cluster<'a>(inventory: &Inventory<'a>, cluster: &Cluster) -> Option<R
     let start = |object: &Node| Kustomization {
         definition: as_built(object),
         is_real: true,
-        // A value that was withheld from its patches leaves them other than they are.
+        // If a secret value was withheld from its patches, the build is not exactly the cluster's.
         is_exact: !Unknown::Withheld.is_in(&json!(object.at("spec.patches")).to_string()),
         ..Kustomization::default()
     };

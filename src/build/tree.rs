@@ -87,7 +87,7 @@ fn path_of(definition: &Node) -> &str {
 fn substitute(kustomization: &mut Kustomization<'_>, known: &Known, builder: &Builder<'_, '_>, live: Option<&Cluster>) {
     let definition: &Node = &kustomization.definition.node;
     let values = Values::in_tree(definition, kustomization.is_exact, known, &builder.settings.given, live);
-    // Whether an unset variable fails depends on the release, which is for a rule to judge.
+    // Unset variables are only recorded. Whether they fail depends on the release, and a rule decides that.
     let (strictness, documents) = (Strictness::Off, &builder.runner.documents);
     let done: Substituted =
         PostBuild { definition, values: &values, strictness, documents }.run(&kustomization.built.objects);
@@ -99,7 +99,7 @@ fn substitute(kustomization: &mut Kustomization<'_>, known: &Known, builder: &Bu
     }
 }
 
-/// What others refer to, with the namespace that Helm gives it.
+/// Gives a chart's object the release's namespace, if other Flux objects can refer to it.
 fn in_namespace(object: Arc<BuiltObject>, namespace: &str, documents: &Documents) -> Arc<BuiltObject> {
     let key = ObjectKey::of(&object.node);
     let is_referred_to: bool = is_flux_group(&key.group) || matches!(&*key.kind, "ConfigMap" | "Secret");

@@ -21,7 +21,8 @@ fn unread<'i, 'a>(inventory: &'i Inventory<'a>, trees: &[Tree<'a>]) -> Vec<(Mani
     manifests.filter(|(_, it)| !it.place.source().templated && !claimed.contains(&it.place.file.id)).collect()
 }
 
-/// What no known cluster leads to, and some other may: outermost overlays, and Kustomizations that nothing lists.
+/// Roots that no known cluster reaches, though an unknown one may: outermost overlays, and Kustomizations that nothing
+/// lists.
 pub fn outermost<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
     let Inventory { repository, graph, usage, .. } = inventory;
     let manifests = unread(inventory, trees);
@@ -46,7 +47,7 @@ pub fn outermost<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<
     overlays.chain(by_directory(inventory, manifests.iter().filter(is_start).map(|(_, it)| *it), true)).collect()
 }
 
-/// Kustomizations in a directory that seemed to be some other's path, and turned out not to be.
+/// Kustomizations that were left to another root, whose build then did not include them.
 pub fn left_over<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
     let graph = &inventory.graph;
     let is_unlisted = |manifest: &&Manifest<'a>| {

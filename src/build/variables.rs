@@ -86,7 +86,7 @@ pub struct Values {
     named: BTreeMap<String, Result<String, ObjectKey>>,
     /// Sources of which not even the names are known. They may set any variable.
     unread: Vec<ObjectKey>,
-    /// Something unseen may add sources.
+    /// An unknown parent may patch in more `substituteFrom` entries.
     is_open: bool,
 }
 

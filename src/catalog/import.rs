@@ -133,10 +133,9 @@ fn infer_clients(release: &mut Release, before: &Release) {
 }
 
 fn roots(text: &str) -> Result<Vec<Node>> {
-    let line_of = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
     let roots = yaml::parse(text).into_iter().map(|document| match document.root {
         Ok(root) => Ok(root),
-        Err(error) => bail!("line {}: {error}", line_of(error.offset)),
+        Err(error) => bail!("line {}: {error}", yaml::Lines::of(text).number_at(error.offset)),
     });
     roots.collect()
 }

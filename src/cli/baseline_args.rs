@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use tracing::warn;
 
-use super::warn;
 use crate::baseline::Baseline;
 use crate::config::Config;
 use crate::finding::counted;
@@ -63,6 +63,6 @@ fn write(report: &Report<'_>, path: &Path) -> Result<Baseline> {
     );
     let baseline = Baseline::of(&report.findings, report.inventory.repository);
     super::write_output(Some(path), &baseline.to_text())?;
-    warn(&printable(&format!("Wrote {} to {}", counted(report.findings.len(), "finding"), path.display())));
+    warn!("{}", printable(&format!("Wrote {} to {}", counted(report.findings.len(), "finding"), path.display())));
     Ok(baseline)
 }

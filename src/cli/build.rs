@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use tracing::warn;
 
 use super::build_args::BuildArgs;
 use super::config_args::ConfigArgs;
 use super::inputs::{InputArgs, Purpose};
-use super::{Exit, print, warn};
+use super::{Exit, print};
 use crate::build::as_applied;
 use crate::drift::release_of;
 use crate::inventory::{Applier, Inventory, State};
@@ -54,10 +55,10 @@ pub fn run(mut args: Args) -> Result<Exit> {
     let output: Output = rules::check_builds(&Context::new(&inputs.catalog, &inventory, inputs.target()), &chosen);
     for finding in &output.findings {
         let place: String = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
-        warn(&printable(&format!("error: {place}{}", finding.message)));
+        warn!("{}", printable(&format!("error: {place}{}", finding.message)));
     }
-    output.notes.iter().for_each(|note| warn(&printable(&format!("note: {note}"))));
-    output.gaps.iter().for_each(|gap| warn(&printable(&format!("not built: {}: {}", gap.what, gap.why))));
+    output.notes.iter().for_each(|note| warn!("{}", printable(&format!("note: {note}"))));
+    output.gaps.iter().for_each(|gap| warn!("{}", printable(&format!("not built: {}: {}", gap.what, gap.why))));
     let has_failed: bool = chosen.iter().any(|applier| matches!(applier.kustomization.state, State::Failed(_)));
     Ok(if has_failed { Exit::Findings } else { Exit::by_gaps(&output.gaps, false) })
 }

@@ -99,7 +99,7 @@ impl BuildArgs {
 
 fn read_variables(path: &Path) -> Result<Vec<Node>> {
     let name: String = path.display().to_string();
-    let (text, encoding) = Encoding::decode(fs::read(path).with_context(|| format!("cannot read {name}"))?);
+    let (text, encoding) = Encoding::decode(&fs::read(path).with_context(|| format!("cannot read {name}"))?);
     let file = SourceFile::new(path.to_owned(), &name, FileKind::Manifest, text, encoding);
     if let Some(error) = file.documents().iter().find_map(|document| document.root.as_ref().err()) {
         // The parser's own message could quote a value.

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use crate::catalog::Catalog;
 use crate::config::{self, Config};
 use crate::inventory::SourceFile;
+use crate::repo::WorkTree;
 use crate::shell;
 
 #[derive(clap::Args, Debug, Default)]
@@ -28,7 +29,8 @@ impl ConfigArgs {
     pub fn load(&self, paths: &[PathBuf], catalog: &mut Catalog) -> Result<Config> {
         let working_directory = fs::canonicalize(".").context("cannot read the working directory")?;
         let start = common_directory(paths).unwrap_or_else(|| working_directory.clone());
-        let found = || config::find(&start, &working_directory).filter(|_| !self.no_config);
+        let git_root: Option<PathBuf> = WorkTree::around(&start).map(|found| found.root);
+        let found = || config::find(&start, git_root.as_deref(), &working_directory).filter(|_| !self.no_config);
         let mut config = match self.config.clone().or_else(found) {
             Some(path) => Config::parse(&SourceFile::read(&path)?, catalog)?,
             None => Config::default(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use include_dir::{Dir, include_dir};
 use semver::Version;
+use tracing::warn;
 
 use super::inputs::Inputs;
 use super::{Exit, print, stdout_takes_colour};
@@ -65,11 +66,15 @@ pub fn run(args: &Args) -> Result<Exit> {
         fail_on: Some(Severity::Error),
     };
     print(&inputs.report(&context).render(args.format, &presentation))?;
-    super::warn(&match &args.write {
-        Some(directory) => format!("The demo's files are in {}; run the next command there.", directory.display()),
-        None => "That was a built-in example. `fluxaudit demo --write DIR` keeps its files, to try that command on."
-            .to_owned(),
-    });
+    warn!(
+        "{}",
+        match &args.write {
+            Some(directory) => format!("The demo's files are in {}; run the next command there.", directory.display()),
+            None =>
+                "That was a built-in example. `fluxaudit demo --write DIR` keeps its files, to try that command on."
+                    .to_owned(),
+        }
+    );
     Ok(Exit::Passed)
 }
 

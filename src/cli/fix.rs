@@ -4,18 +4,20 @@ use crate::catalog::Topic;
 use crate::inventory::SourceFile;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
+use tracing::warn;
 
 use super::inputs::{InputArgs, Inputs, Purpose};
-use super::{Exit, catalog, fix_cluster, print, warn};
+use super::{Exit, catalog, fix_cluster, print};
 
 use crate::catalog::Rule;
 use crate::finding::{Finding, Severity, listed};
 use crate::fix::{self, Outcome, Rewritten, Selection};
 use crate::repo::write::{self, Replacement};
+use crate::repo::{WorkTree, relative_path};
 use crate::rules::{Context, Output};
 use crate::writeup::fix::Summary;
 
@@ -57,10 +59,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         !args.input.paths.iter().any(|path| path == Path::new("-")),
         "fix rewrites files, so it cannot read standard input"
     );
-    let _locks: Vec<File> = if args.diff { Vec::new() } else { write::lock(&args.input.paths, || warn(WAITING)) };
+    let _locks: Vec<File> =
+        if args.diff { Vec::new() } else { write::lock(&args.input.paths, || warn!("{}", WAITING)) };
     let mut inputs = args.input.read(Purpose::Fix)?;
     if !args.diff && write::recover(&inputs.repository)? {
-        warn("Resumed a fix that was interrupted.");
+        warn!("Resumed a fix that was interrupted.");
         inputs = args.input.read(Purpose::Fix)?;
     }
     with_findings(&inputs, |context, output| {
@@ -130,15 +133,27 @@ fn replacement<'r>(rewritten: &Rewritten<'r>) -> Result<Replacement<'r>> {
     Ok(Replacement { path: &file.path, old: encode(&file.text)?, new: encode(text)? })
 }
 
+/// git applies no path that leads out of its directory, so with such a file the paths start higher up.
+fn patch_base(outcome: &Outcome<'_>, working_directory: &Path) -> PathBuf {
+    let holds_all = |directory: &Path| outcome.files.iter().all(|it| it.file.path.starts_with(directory));
+    let git_root: Option<PathBuf> = WorkTree::around(working_directory).map(|found| found.root);
+    let mut candidates =
+        [working_directory].into_iter().chain(git_root.as_deref()).chain(working_directory.ancestors());
+    candidates.find(|directory| holds_all(directory)).unwrap_or(working_directory).to_owned()
+}
+
 fn print_patch(outcome: &Outcome<'_>) -> Result<()> {
-    let working_directory = std::fs::canonicalize(".")?;
+    let working_directory: PathBuf = std::fs::canonicalize(".")?;
+    let base: PathBuf = patch_base(outcome, &working_directory);
+    if base != working_directory {
+        warn!(
+            "The paths start at {0}; apply this with `git -C {0} apply`.",
+            relative_path(&working_directory, &base).display()
+        );
+    }
     let patches = outcome.files.par_iter().map(|rewritten| {
         let Replacement { path, old, new } = replacement(rewritten)?;
-        Ok(fix::unified_diff(
-            crate::repo::relative_path(&working_directory, path).as_os_str().as_encoded_bytes(),
-            &old,
-            &new,
-        ))
+        Ok(fix::unified_diff(relative_path(&base, path).as_os_str().as_encoded_bytes(), &old, &new))
     });
     print(&patches.collect::<Result<Vec<Vec<u8>>>>()?.concat())
 }
@@ -179,7 +194,7 @@ fn conclude(args: &Args, outcome: &Outcome<'_>, remaining: &Output, notes: &[Str
     };
     if args.diff {
         print_patch(outcome)?;
-        warn(summary.render().trim_end());
+        warn!("{}", summary.render().trim_end());
     } else {
         print(&summary.render())?;
     }

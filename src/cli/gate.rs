@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
+use tracing::warn;
 
 use super::cluster_args::{AccessArgs, parse_timeout, read_bounded};
-use super::{Exit, catalog, print, warn};
+use super::{Exit, catalog, print};
 use crate::catalog::LooseVersion;
 use crate::cluster::health::{self, Health, Object};
 use crate::cluster::snapshot::decode;
@@ -65,7 +66,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             return report(&verdict, &context, &version, args.before.is_some());
         };
         if last_said.replace(first.clone()).as_ref() != Some(first) {
-            warn(&printable(&format!("waiting in {context}: {first}")));
+            warn!("{}", printable(&format!("waiting in {context}: {first}")));
         }
         std::thread::sleep(left.min(PAUSE));
     }

@@ -31,9 +31,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing::warn;
 
 use crate::inventory::Gap;
-use streams::{print, stdout_takes_colour, warn, write_output};
+use streams::{print, start_log, stdout_takes_colour, write_output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -94,8 +95,10 @@ enum Command {
 /// Runs the command line in `arguments`, the program's name first, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let code = dispatch(arguments.into_iter().collect()).unwrap_or_else(|error| {
+        // It may have failed before the arguments were read.
+        start_log(false);
         let lines: Vec<String> = format!("error: {error:#}").lines().map(crate::report::printable).collect();
-        warn(&lines.join("\n"));
+        warn!("{}", lines.join("\n"));
         Exit::CouldNotRun
     });
     ExitCode::from(code as u8)
@@ -112,7 +115,10 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<Exit> {
         }
         definition = definition.bin_name("flux audit");
     }
-    let cli = match definition.try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches)) {
+    let matches = definition.try_get_matches_from(arguments).inspect(|matches| {
+        start_log(matches.subcommand().is_some_and(|(_, own)| matches!(own.try_get_one("verbose"), Ok(Some(true)))));
+    });
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(usage) => {
             _ = usage.print();

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use tracing::warn;
 
 use super::inputs::{InputArgs, Inputs, Purpose};
-use super::{Exit, plan, warn, write_output};
+use super::{Exit, plan, write_output};
 use crate::inventory::{Inventory, Stated};
 use crate::repo::scan_revision;
 use crate::report::{html, printable};
@@ -75,7 +76,7 @@ fn write(args: &Args, inputs: &Inputs, migrated: Migrated) -> Result<Exit> {
     for gap in &output.gaps {
         let line = format!("Not checked, so these notes may lack something: {}: {}", gap.what, gap.why);
         text += &format!("\n> {}\n", crate::report::markup::text(&line));
-        warn(&printable(&line));
+        warn!("{}", printable(&line));
     }
     let text: String = match args.format {
         Format::Markdown => text,

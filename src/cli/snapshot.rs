@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use tracing::warn;
 
 use super::cluster_args::{AccessArgs, read_bounded};
 use super::private_file::write_private;
-use super::{Exit, print, warn};
+use super::{Exit, print};
 use crate::cluster::{self, Dump, snapshot};
 use crate::inventory::Cluster;
 use crate::report::printable;
@@ -50,7 +51,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         None => print(&text)?,
     }
     for gap in &cluster.gaps {
-        warn(&printable(&format!("not recorded: {}: {}", gap.what, gap.why)));
+        warn!("{}", printable(&format!("not recorded: {}: {}", gap.what, gap.why)));
     }
     Ok(Exit::by_gaps(&cluster.gaps, args.allow_incomplete))
 }

@@ -4,6 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
 
 /// Writes to the file, or without one to stdout.
 pub fn write_output(path: Option<&Path>, text: &str) -> Result<()> {
@@ -23,9 +27,12 @@ pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     }
 }
 
-/// Writes a line to stderr, where a failure has nowhere left to be reported.
-pub fn warn(line: &str) {
-    _ = writeln!(io::stderr(), "{line}");
+/// Sends our own log to stderr. The libraries' events may quote credentials, and are dropped.
+pub fn start_log(is_verbose: bool) {
+    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), if is_verbose { Level::DEBUG } else { Level::INFO });
+    let lines = fmt::layer().without_time().with_level(false).with_target(false).log_internal_errors(false);
+    // A program that calls `run` may have a log of its own.
+    _ = tracing_subscriber::registry().with(lines.with_writer(io::stderr)).with(own).try_init();
 }
 
 /// Colour is for a terminal, and not under `NO_COLOR`.

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use kube::config::{KubeConfigOptions, KubeconfigError};
 
 use super::fault::Fault;
+use super::proxy::proxy_for;
 use super::transport::{Transport, fault_of};
 use crate::shell::Access;
 
@@ -76,6 +77,13 @@ impl Kubeconfig {
         Ok(name.to_owned())
     }
 
+    fn proxy_url(&self, context: &str) -> Option<&str> {
+        let Self::Loaded(config, _) = self else { return None };
+        let name: &String = &config.contexts.iter().find(|it| it.name == context)?.context.as_ref()?.cluster;
+        let cluster = config.clusters.iter().find(|it| it.name == *name)?.cluster.as_ref()?;
+        cluster.proxy_url.as_deref().filter(|url| !url.is_empty())
+    }
+
     pub(super) async fn connect(&self, context: &str, timeout: Duration) -> Result<Transport, Fault> {
         let mut config = match self {
             Self::InCluster => kube::Config::incluster().map_err(|error| Fault::Credentials(error.to_string()))?,
@@ -86,6 +94,7 @@ impl Kubeconfig {
             }
         };
         config.default_retry = false;
+        config.proxy_url = proxy_for(&config.cluster_url, self.proxy_url(context))?;
         // Building the client runs the credential plugin, and blocks for as long as that does.
         let building = tokio::task::spawn_blocking(move || kube::Client::try_from(config));
         let patience = timeout * LOGIN_TIMEOUTS;
@@ -104,6 +113,7 @@ fn describe(error: &KubeconfigError) -> String {
             Some(location) => format!("line {}: not a valid kubeconfig", location.line()),
             None => "not a valid kubeconfig".to_owned(),
         },
+        KubeconfigError::ParseNoProxy(cause) => format!("NO_PROXY cannot be read: {cause}"),
         _ => error.to_string(),
     }
 }

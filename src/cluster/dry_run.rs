@@ -94,7 +94,7 @@ async fn ask_about(server: &Server, kind: &ApiKind, version: &str, trial: &Trial
                 rbac_rule(&kind.group, &kind.plural, &["create", "patch"])
             ))
         }
-        // These are about who asks, and Flux is someone else.
+        // These refusals are about our credentials, and say nothing of Flux's.
         403 if message.contains("attempting to grant RBAC permissions") => {
             Answer::Unanswered("forbidden (403): it grants rights that these credentials lack".to_owned())
         }

@@ -104,7 +104,7 @@ impl Dump {
             let other = versions.first_key_value().filter(|_| query.shape != Shape::OldVersion);
             let (api_version, object) = versions.get_key_value(wanted.as_str()).or(other).ok_or(Fault::NotDumped)?;
             if query.shape != Shape::HelmStorage || is_current_helm_revision(key, object) {
-                kept.extend(keep(&Item::new(query.kind, api_version, object.json())?)?);
+                kept.extend(keep(&Item::new(query.kind, api_version, &object.json())?)?);
             }
         }
         Ok(kept)
@@ -124,9 +124,12 @@ fn roots(name: &str, text: &str) -> Result<Vec<Node>> {
             roots.push(root.or_else(|error| bail!("{name}:{}: not valid JSON", error.line()))?);
         }
     } else {
-        let line_of = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         for document in yaml::parse(text) {
-            roots.push(document.root.or_else(|error| bail!("{name}:{}: not valid YAML", line_of(error.offset)))?);
+            roots.push(
+                document.root.or_else(|error| {
+                    bail!("{name}:{}: not valid YAML", yaml::Lines::of(text).number_at(error.offset))
+                })?,
+            );
         }
     }
     roots.retain(|root| !root.is_null());

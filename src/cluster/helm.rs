@@ -1,30 +1,43 @@
 //! Decodes a revision from Helm's storage.
 
-use crate::catalog::RetiredApi;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-
 use serde::Deserialize;
 
 use super::gzip::{GZIP_MAGIC, gunzip};
+use crate::catalog::RetiredApi;
+use crate::inventory::{Packed, PackedText};
 use crate::yaml::{self, Node, Value};
 
 /// A Secret holds 1 MiB, and real releases grow about twentyfold.
 const LARGEST_RELEASE: u64 = 64 << 20;
 
+/// What Helm stores, without the chart.
 #[derive(Deserialize)]
-pub struct Revision {
-    pub name: String,
+struct Record {
+    name: String,
     #[serde(default)]
-    pub namespace: String,
-    pub version: u64,
-    pub info: Info,
+    namespace: String,
+    version: u64,
+    info: Info,
     #[serde(default)]
     manifest: String,
     /// The user's values.
     #[serde(default)]
     config: Node,
+    apply_method: Option<String>,
+}
+
+/// A record in the compact form in which hundreds wait to be looked at.
+pub struct Revision {
+    pub name: String,
+    pub namespace: String,
+    pub version: u64,
+    pub info: Info,
     pub apply_method: Option<String>,
+    pub may_hold_old_apis: bool,
+    manifest: PackedText,
+    config: Packed,
 }
 
 #[derive(Deserialize)]
@@ -41,17 +54,17 @@ impl Revision {
         if bytes.starts_with(GZIP_MAGIC) {
             bytes = gunzip(&bytes, LARGEST_RELEASE)?;
         }
-        serde_json::from_slice(&bytes).map_err(|_| "it is not a Helm release".to_owned())
-    }
-
-    pub fn may_hold_old_apis(&self) -> bool {
-        self.manifest.contains("fluxcd.") || RetiredApi::is_named_in(&self.manifest)
+        let Record { name, namespace, version, info, manifest, config, apply_method } =
+            serde_json::from_slice(&bytes).map_err(|_| "it is not a Helm release")?;
+        let may_hold_old_apis: bool = manifest.contains("fluxcd.") || RetiredApi::is_named_in(&manifest);
+        let (manifest, config) = (PackedText::new(&manifest), Packed::new(&config));
+        Ok(Self { name, namespace, version, info, apply_method, may_hold_old_apis, manifest, config })
     }
 
     /// The manifest's objects, and whether every document of it could be parsed.
     pub fn objects(&self) -> (Vec<Node>, bool) {
         let (mut objects, mut complete): (Vec<Node>, bool) = (Vec::new(), true);
-        for document in yaml::parse(&self.manifest) {
+        for document in yaml::parse(&self.manifest.text()) {
             match document.root {
                 Ok(list)
                     if list.str_at("kind").is_some_and(|kind| kind.ends_with("List"))
@@ -69,7 +82,8 @@ impl Revision {
 
     /// Every string and number in the values.
     pub fn values(&self) -> Vec<String> {
-        let (mut values, mut pending): (Vec<String>, Vec<&Node>) = (Vec::new(), vec![&self.config]);
+        let config: Node = self.config.unpack();
+        let (mut values, mut pending): (Vec<String>, Vec<&Node>) = (Vec::new(), vec![&config]);
         while let Some(node) = pending.pop() {
             match &node.value {
                 Value::Number(number) => values.push(number.to_string()),

@@ -10,6 +10,7 @@ pub mod health;
 mod helm;
 pub mod migrate;
 
+mod proxy;
 mod read;
 mod server;
 pub mod snapshot;

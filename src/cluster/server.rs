@@ -21,6 +21,8 @@ const HELM_STORAGE: &str = "owner=helm,status notin (superseded,uninstalled)";
 const PAGE: usize = 500;
 /// For objects of up to a megabyte each.
 const SMALL_PAGE: usize = 50;
+/// After the first page, the objects' size decides how many to ask for.
+const PAGE_BYTES: usize = 8 << 20;
 const MOST_PAGES: usize = 10_000;
 const MOST_EXPIRIES: usize = 3;
 
@@ -108,19 +110,20 @@ impl Server {
     async fn pages<T: Send>(&self, query: Query<'_>, namespace: &str, keep: &impl Keep<T>) -> Result<Vec<T>, Fault> {
         let Query { kind, version, shape } = query;
         let collection = collection_path(kind, version, namespace);
-        let (first_page, accept) = match shape {
-            Shape::Metadata => (format!("{collection}?limit={PAGE}"), METADATA_ONLY),
-            Shape::HelmStorage => {
-                (format!("{collection}?limit={SMALL_PAGE}&labelSelector={}", escape(HELM_STORAGE)), JSON)
-            }
-            _ if kind.kind == "CustomResourceDefinition" => (format!("{collection}?limit={SMALL_PAGE}"), JSON),
-            _ => (format!("{collection}?limit={PAGE}"), JSON),
+        let (selector, accept): (String, &str) = match shape {
+            Shape::Metadata => (String::new(), METADATA_ONLY),
+            Shape::HelmStorage => (format!("&labelSelector={}", escape(HELM_STORAGE)), JSON),
+            _ => (String::new(), JSON),
         };
+        let may_be_large: bool = matches!(shape, Shape::HelmStorage)
+            || (accept == JSON && matches!(&*kind.kind, "CustomResourceDefinition" | "ConfigMap"));
+        let mut limit: usize = if may_be_large { SMALL_PAGE } else { PAGE };
         let api_version = kind.api_version(version);
         let (mut kept, mut token, mut expiries): (Vec<T>, Option<String>, usize) = (Vec::new(), None, 0);
         for _ in 0..MOST_PAGES {
             let resume = token.as_deref().map(|token| format!("&continue={}", escape(token))).unwrap_or_default();
-            let body = match self.transport.get(&format!("{first_page}{resume}"), accept).await {
+            let body = match self.transport.get(&format!("{collection}?limit={limit}{selector}{resume}"), accept).await
+            {
                 Err(Fault::Expired(fresh)) if expiries < MOST_EXPIRIES => {
                     // A fresh token goes on from the same name, at a newer revision.
                     if fresh.is_none() {
@@ -132,8 +135,9 @@ impl Server {
                 result => result?,
             };
             let page: Page<'_> = serde_json::from_slice(&body).map_err(|error| Fault::of_json(&error))?;
-            let items = page.items.unwrap_or_default().into_par_iter();
-            let items = items.map(|json| keep(&Item::new(kind, &api_version, json.get())?));
+            let items: Vec<&RawValue> = page.items.unwrap_or_default();
+            limit = (items.len() * PAGE_BYTES / body.len()).clamp(SMALL_PAGE, PAGE);
+            let items = items.into_par_iter().map(|json| keep(&Item::new(kind, &api_version, json.get())?));
             kept.extend(items.collect::<Result<Vec<Option<T>>, Fault>>()?.into_iter().flatten());
             match page.metadata.next.filter(|next| !next.is_empty()) {
                 None => return Ok(kept),

@@ -147,6 +147,7 @@ impl Transport {
                 return Err(Fault::Malformed(format!("it is over the limit of {} MiB", LARGEST_ANSWER >> 20)));
             }
         }
+        tracing::debug!("{method} {path}: {}, {} bytes", head.status.as_u16(), body.len());
         let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
         Ok(Answer { code: head.status.as_u16(), retry_after: seconds.map(Duration::from_secs), body })
     }

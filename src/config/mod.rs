@@ -64,8 +64,7 @@ struct Ignore {
 }
 
 /// The nearest config file at or above `start`: up to the Git root, or outside Git up to the working directory.
-pub fn find(start: &Path, working_directory: &Path) -> Option<PathBuf> {
-    let git_root = start.ancestors().find(|directory| directory.join(".git").exists());
+pub fn find(start: &Path, git_root: Option<&Path>, working_directory: &Path) -> Option<PathBuf> {
     let top = git_root.unwrap_or(if start.starts_with(working_directory) { working_directory } else { start });
     let directories = start.ancestors().take_while(|directory| directory.starts_with(top));
     let mut candidates = directories.flat_map(|directory| FILE_NAMES.map(|name| directory.join(name)));

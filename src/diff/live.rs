@@ -15,7 +15,7 @@ use crate::yaml::Unknown;
 
 pub fn live_object(cluster: &Cluster, key: &ObjectKey) -> Option<Value> {
     let Live::Present(packed) = cluster.objects.get(key)? else { return None };
-    serde_json::from_str(packed.json()).ok()
+    serde_json::from_str(&packed.json()).ok()
 }
 
 /// Withholds from a manifest what was withheld from the live object, so that the two can be compared.

@@ -236,7 +236,7 @@ impl<'s> Deployer<'s> {
     pub fn manifest(&self, key: &ObjectKey, release: &Version) -> Option<Value> {
         let mut object: Value = match *self.objects.get(key)? {
             Written::Listed => return None,
-            Written::Stored(packed) => serde_json::from_str(packed.json()).ok()?,
+            Written::Stored(packed) => serde_json::from_str(&packed.json()).ok()?,
             Written::Built(built, _) if self.is_real && !self.is_helm() => {
                 as_applied(&built.node, self.definition, release)?
             }

@@ -22,7 +22,7 @@ pub struct Drift {
     pub field: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
-    /// Of the next reconcile.
+    /// What the next reconcile does to the field.
     pub outcome: Outcome,
     pub restarts_pods: bool,
     pub certain: bool,

@@ -161,7 +161,7 @@ pub struct Finding {
     /// The clusters for which a finding in a shared file holds, when there are several.
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
     pub clusters: Arc<[String]>,
-    /// None unless it is about something that was built.
+    /// Who applies the object. None unless the finding is about something that was built.
     #[serde(skip_serializing_if = "names_nobody")]
     pub applied_by: Option<Vec<AppliedBy>>,
     /// For a finding in a chart's template, the objects that it is rendered as.
@@ -173,7 +173,7 @@ pub struct Finding {
     /// The later Flux release in which this starts to break. A plan deals with it before crossing that release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breaks_in: Option<Version>,
-    /// Likewise for Kubernetes.
+    /// The later Kubernetes release in which this starts to break.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub breaks_in_kubernetes: Option<Version>,
     /// The id of the entry in `rules/` that this finding comes from.

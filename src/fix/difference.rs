@@ -46,7 +46,7 @@ pub fn first(before: &Node, after: &Node, catalog: &Catalog, is_edited: &dyn Fn(
 }
 
 fn compare(before: &Node, after: &Node, path: &Path, is_edited: &dyn Fn(&Path) -> bool) -> Option<Path> {
-    // Patches show in the build that they are for.
+    // Patches are not compared as text: their effect shows in the build that they apply to.
     let is_patch_list = |key: &str| ["patches", "patchesStrategicMerge", "patchesJson6902"].contains(&key);
     let is_same: bool = before.as_str().zip(after.as_str()).is_some_and(|(a, b)| is_same_text(a, b, path));
     if before.same_data(after) || is_same || path.names().any(is_patch_list) || is_edited(path) {

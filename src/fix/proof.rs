@@ -17,7 +17,7 @@ const MAX_ROUNDS: usize = 4;
 
 type Causes = Vec<(Unit, String)>;
 
-/// Afterwards a fix is safe, or unsafe, only if `fix` makes it as such.
+/// After this, `audit` calls a fix safe or unsafe only if `fix` or `fix --unsafe` would really make it.
 pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
     output
         .findings
@@ -86,7 +86,7 @@ struct Proof<'p> {
     outcome: &'p Outcome<'p>,
     /// The fixes that edit each file.
     by_file: BTreeMap<FileId, Vec<&'p Finding>>,
-    /// Those that edit each document, and in a `List` each item.
+    /// The fixes that edit each document, or each item of a `List`.
     by_object: HashMap<(FileId, usize, Option<usize>), Vec<&'p Finding>>,
     /// An unsafe fix is meant to change what is deployed, and only has to build.
     may_differ: bool,
@@ -133,7 +133,7 @@ impl<'p> Proof<'p> {
         }
         let mut causes: Causes = Vec::new();
         for old in before.appliers() {
-            // If it is gone, its parent's objects differ.
+            // A Kustomization that is gone shows up as a difference in its parent's objects.
             let new = counterparts
                 .get_mut(&(&*old.tree.name, old.kustomization.kind(), &*old.kustomization.name))
                 .and_then(Vec::pop);
@@ -197,7 +197,7 @@ impl<'p> Proof<'p> {
         }
         let Some(last) = path.last().and_then(|step| step.as_key()) else { return false };
         let is_in_table = |finding: &Finding| finding.change.is_some() && finding.rule.topic() == Topic::Field;
-        // What holds other objects, such as values, is edited where they are.
+        // Nested objects, such as those in Helm values, are edited at their own paths.
         let is_nested = |finding: &Finding| {
             last == "values"
                 && finding.object.as_ref().is_some_and(|it| Some(&*it.kind) != object.node().str_at("kind"))
@@ -239,7 +239,7 @@ fn list_item(path: &[Step]) -> Option<usize> {
     if let [Step::Key(key), Step::Index(item), ..] = path { (key == "items").then_some(*item) } else { None }
 }
 
-/// What names an object in both builds. A fix may correct its group.
+/// Identifies an object in both builds. It leaves out the API group, which a fix may correct.
 fn pairing_key(object: AppliedObject<'_>) -> ObjectKey {
     let key = ObjectKey::of(object.node());
     let name: &str = if object.shared().is_generated { difference::without_hash(&key.name) } else { &key.name };

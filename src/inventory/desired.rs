@@ -28,6 +28,6 @@ pub struct Render {
     pub built: BTreeMap<ObjectKey, Arc<BuiltObject>>,
     /// Generated Secrets, each by the name that it has here and the one that Flux, decrypting, gives it.
     pub renames: Vec<(String, String)>,
-    /// It was made from files that are only taken for the applied revision.
+    /// The applied revision was not at hand, so files on disk stood in for it.
     pub is_presumed: bool,
 }

@@ -7,7 +7,7 @@ pub struct Trial {
     /// Its tree, its Kustomization or HelmRelease, and its position there.
     pub address: [usize; 3],
     pub object: Value,
-    /// For an object that names none.
+    /// The namespace to use if the object names none.
     pub namespace: String,
     pub manager: &'static str,
     pub is_server_side: bool,

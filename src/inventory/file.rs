@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-use crate::yaml::{self, Document, Encoding, Node, Span};
+use crate::yaml::{self, Document, Encoding, Lines, Node, Span};
 
 /// An index into the scanned files, which are sorted by path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,7 +59,7 @@ pub struct SourceFile {
     is_prose: bool,
     documents: OnceLock<Vec<Document>>,
     encrypted: OnceLock<Option<usize>>,
-    line_starts: OnceLock<Vec<u32>>,
+    lines: OnceLock<Lines>,
     /// The characters before each block of the text, for columns in very long lines.
     block_starts: OnceLock<Vec<usize>>,
 }
@@ -87,7 +87,7 @@ impl SourceFile {
             is_named: false,
             encrypted: OnceLock::new(),
             documents: OnceLock::new(),
-            line_starts: OnceLock::new(),
+            lines: OnceLock::new(),
             block_starts: OnceLock::new(),
         }
     }
@@ -164,9 +164,9 @@ impl SourceFile {
 
     pub fn locate(&self, span: Span) -> Location {
         let start = self.text.floor_char_boundary(span.start as usize);
-        let line = self.line_number(start) as usize;
-        let column = self.characters(self.line_starts()[line - 1] as usize..start) + 1;
-        Location { file: self.name.clone(), line: line as u32, column: column as u32, id: self.id, span }
+        let line: u32 = self.line_number(start);
+        let column: usize = self.characters(self.lines().start_of(line).unwrap_or_default()..start) + 1;
+        Location { file: self.name.clone(), line, column: column as u32, id: self.id, span }
     }
 
     fn characters(&self, range: Range<usize>) -> usize {
@@ -188,22 +188,18 @@ impl SourceFile {
     }
 
     pub fn line_number(&self, offset: usize) -> u32 {
-        self.line_starts().partition_point(|line_start| *line_start as usize <= offset) as u32
+        self.lines().number_at(offset)
     }
 
     /// The span of a line, without its line end.
     pub fn line(&self, number: u32) -> Option<Span> {
-        let start = *self.line_starts().get((number as usize).checked_sub(1)?)? as usize;
-        let end = self.line_starts().get(number as usize).map_or(self.text.len(), |next| *next as usize);
+        let start: usize = self.lines().start_of(number)?;
+        let end: usize = self.lines().start_of(number.saturating_add(1)).unwrap_or(self.text.len());
         Some(Span::new(start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len()))
     }
 
-    fn line_starts(&self) -> &[u32] {
-        self.line_starts.get_or_init(|| {
-            let bytes = self.text.as_bytes();
-            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
-            std::iter::once(0).chain(ends.map(|at| at as u32 + 1)).collect()
-        })
+    fn lines(&self) -> &Lines {
+        self.lines.get_or_init(|| Lines::of(&self.text))
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Build {
 #[derive(Debug, Default)]
 pub struct Graph {
     pub builds: Vec<Build>,
-    /// A `Path` would be hashed part by part.
+    /// Keyed by bytes, since hashing a `Path` component by component is slow.
     by_directory: FxHashMap<OsString, BuildId>,
     /// For each file, the builds that it configures: as their kustomization file, or as an input.
     configures: Vec<Vec<BuildId>>,
@@ -221,7 +221,8 @@ impl Graph {
         reachable(starts, |id| self.builds[id].children.iter().copied())
     }
 
-    /// The builds whose objects the patches of `starts` see. A component sees those of whoever includes it.
+    /// The builds whose objects the patches of `starts` can change. A component's patches reach those of each build
+    /// that includes it.
     pub fn patched_by(&self, starts: &[BuildId]) -> Vec<BuildId> {
         let hosts = reachable(starts, |id| {
             self.builds[id].parents.iter().copied().filter(move |_| self.builds[id].is_component)

@@ -127,16 +127,9 @@ pub fn split_user(address: &str) -> (Option<&str>, &str) {
 
 /// `host/owner/name` in lower case, whichever way the URL is written. None for a local path.
 pub fn normalise_remote(url: &str) -> Option<String> {
-    let rest = match url.split_once("://") {
-        Some(("file", _)) => return None,
-        Some((_, rest)) => rest,
-        None => url.contains(':').then_some(url)?,
-    };
-    let rest = split_user(rest).1;
-    let (host, path) = rest.split_once([':', '/'])?;
-    let has_port = url.contains("://") && rest[host.len()..].starts_with(':');
-    let path = if has_port { path.split_once('/')?.1 } else { path };
-    Some(format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
+    let url: gix_url::Url = gix_url::parse(url).ok().filter(|url| url.scheme != gix_url::Scheme::File)?;
+    let path: String = url.path.to_string();
+    Some(format!("{}/{}", url.host()?, path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
 }
 
 #[cfg(test)]

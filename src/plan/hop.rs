@@ -23,7 +23,7 @@ pub struct Planner<'c> {
     shared: SharedFiles,
     /// The findings that no step has taken yet.
     open: Vec<&'c Finding>,
-    /// Likewise, but they matter only on some releases.
+    /// The regressions that no step has taken yet. Each matters only on some releases.
     faults: Faults<'c>,
     /// The kinds and versions that the files will use by now.
     pub used: BTreeSet<(&'c str, &'c str)>,
@@ -206,7 +206,7 @@ impl<'c> Planner<'c> {
         steps
     }
 
-    /// Those that were found, and those that cannot be detected.
+    /// The behaviour changes that were found, and those that cannot be detected.
     fn behaviours(&self, group: &[&Site<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
         let inventory = self.context.inventory;
         let has_input = self.options.files.is_some() || !inventory.clusters.is_empty();

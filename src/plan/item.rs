@@ -10,7 +10,8 @@ pub fn is_automatic(finding: &Finding) -> bool {
     finding.fix.as_ref().is_some_and(|fix| fix.applicability == Applicability::Safe)
 }
 
-/// Not what `fix` makes, will make once a release is installed, or holds back for another finding's sake.
+/// Whether a person must act. Not so if `fix` makes the change now or after an upgrade, or holds it back for another
+/// finding.
 pub fn needs_a_person(finding: &Finding) -> bool {
     let Some(fix) = &finding.fix else { return true };
     let is_version_bump = matches!(finding.rule.topic(), Topic::Version | Topic::Reference);

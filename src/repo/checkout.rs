@@ -1,27 +1,51 @@
 //! The Git work tree around a path, read without running git.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use gix_discover::upwards::Options;
 
 use crate::inventory::Checkout;
 
-/// Outside Git, the checkout is `fallback`, or else the directory at or around `path`.
-pub fn around(path: &Path, fallback: Option<&Path>) -> Checkout {
-    match path.ancestors().find(|directory| directory.join(".git").exists()) {
-        Some(root) => Checkout { root: root.to_owned(), is_git: true, remotes: remotes(root) },
-        None => {
-            let directory = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-            Checkout { root: fallback.unwrap_or(directory).to_owned(), is_git: false, remotes: Vec::new() }
-        }
+pub struct WorkTree {
+    pub root: PathBuf,
+    /// Its own, which holds its index.
+    pub git_directory: PathBuf,
+}
+
+impl WorkTree {
+    /// `path` is absolute.
+    pub fn around(path: &Path) -> Option<Self> {
+        let options = Options { cross_fs: true, dot_git_only: true, ..Options::default() };
+        let (found, _) = gix_discover::upwards_opts(directory_of(path), options).ok()?;
+        let (git_directory, root) = found.into_repository_and_work_tree_directories();
+        Some(Self { root: root?, git_directory })
+    }
+
+    pub fn at(root: &Path) -> Option<Self> {
+        Self::around(root).filter(|found| found.root == root)
+    }
+
+    fn remotes(&self) -> Option<Vec<String>> {
+        // A linked work tree shares the configuration of the main one.
+        let common = gix_discover::path::from_plain_file_relative_to_file(&self.git_directory.join("commondir"));
+        let common: PathBuf = common.and_then(Result::ok).unwrap_or(self.git_directory.clone());
+        let path: PathBuf = Some(common.join("config")).filter(|path| path.is_file())?;
+        let config = gix_config::File::from_path_no_includes(path, gix_config::Source::Local).ok()?;
+        let urls = config.sections_by_name("remote")?.flat_map(|remote| remote.values("url"));
+        Some(urls.map(|url| url.to_string()).collect())
     }
 }
 
-fn remotes(root: &Path) -> Vec<String> {
-    let config = Some(root.join(".git/config"))
-        .filter(|path| path.is_file())
-        .and_then(|path| fs::read_to_string(path).ok())
-        .unwrap_or_default();
-    let sections = config.split('[').filter(|section| section.starts_with("remote "));
-    let settings = sections.flat_map(str::lines).filter_map(|line| line.split_once('='));
-    settings.filter(|(key, _)| key.trim() == "url").map(|(_, url)| url.trim().to_owned()).collect()
+fn directory_of(path: &Path) -> &Path {
+    if path.is_dir() { path } else { path.parent().unwrap_or(path) }
+}
+
+/// Outside Git, the checkout is `fallback`, or else the directory at or around `path`.
+pub fn around(path: &Path, fallback: Option<&Path>) -> Checkout {
+    match WorkTree::around(path) {
+        Some(found) => Checkout { is_git: true, remotes: found.remotes().unwrap_or_default(), root: found.root },
+        None => {
+            Checkout { root: fallback.unwrap_or(directory_of(path)).to_owned(), is_git: false, remotes: Vec::new() }
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod revision;
 mod walk;
 pub mod write;
 
+pub use checkout::WorkTree;
 pub use checkout::around as checkout_around;
 pub use export::Export;
 pub use revision::scan_revision;

@@ -35,7 +35,10 @@ pub enum RunError {
 /// Runs a command to its end, or ends it once it has printed `limit` bytes or taken longer than `allowed`.
 pub fn run(command: &mut Command, limit: u64, allowed: Duration) -> Result<Printed, RunError> {
     let mut process: Child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let start = Instant::now();
     let printed = collect(&mut process, limit, allowed);
+    // Its arguments may hold credentials.
+    tracing::debug!("{:?} ran for {:.0?}", command.get_program(), start.elapsed());
     if printed.is_err() {
         _ = process.kill().and_then(|()| process.wait());
     }

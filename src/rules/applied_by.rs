@@ -37,7 +37,7 @@ pub fn settle(context: &Context<'_>, output: &mut Output) {
         match finding.applied_by.take() {
             Some(mut names) => {
                 names.retain(|name| concerns(finding, &name.cluster));
-                // It may quote what was substituted.
+                // A message may quote a substituted value, so it is concealed.
                 finding.message = Unknown::as_variables(&applied.concealer.conceal_text(&finding.message));
                 finding.applied_by = Some(names);
             }
@@ -61,7 +61,7 @@ fn concerns(finding: &Finding, cluster: &str) -> bool {
     finding.cluster_names().next().is_none() || finding.cluster_names().any(|name| name == cluster)
 }
 
-/// For a finding that a rule made from the text.
+/// Finds who applies the subject of a finding that a rule made from a file, not from a build.
 fn attribute(context: &Context<'_>, finding: &mut Finding) {
     let inventory: &Inventory<'_> = context.inventory;
     let Some(location) = finding.location.as_ref().filter(|_| finding.drift.is_none()) else { return };
@@ -99,7 +99,7 @@ fn attribute(context: &Context<'_>, finding: &mut Finding) {
 fn attribute_in_template(context: &Context<'_>, finding: &mut Finding, location: Location) {
     let Inventory { applied, repository, usage, .. } = context.inventory;
     let text: &str = repository.file(location.id).text[location.span.range()].trim_matches(['"', '\'']);
-    // A lookup or a test for an API is not emitted, and acts all the same.
+    // A `lookup` or a capability test names an API without emitting it, and still depends on it.
     if finding.rule == Rule::StaleReference || text.is_empty() {
         return;
     }
@@ -146,7 +146,7 @@ fn is_plain_manifest(inventory: &Inventory<'_>, file: &SourceFile) -> bool {
         && !directories.any(|directory| inventory.repository.find(&directory.join("Chart.yaml")).is_some())
 }
 
-/// The innermost manifest there, unless something other than kustomize applies it.
+/// The innermost manifest at that position, unless something other than kustomize applies it.
 fn manifest_at(inventory: &Inventory<'_>, location: &Location) -> Option<ManifestId> {
     let ids = inventory.usage.manifests_in(location.id);
     let manifests: &[Manifest<'_>] = &inventory.usage.manifests[ids.clone()];

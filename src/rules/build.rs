@@ -63,7 +63,7 @@ pub fn report(inventory: &Inventory<'_>, appliers: &[Applier<'_>], output: &mut 
             "charts were rendered without the values in {sources}, which cannot be read from Git; give them with --vars"
         ));
     }
-    // Those of a Kustomization come from its parent's sources.
+    // A Kustomization's own variables are substituted by its parent.
     for (source, count) in unread.into_iter().filter(|(source, _)| source.kind != "Kustomization") {
         let source: String = Unknown::as_variables(&applied.concealer.conceal_text(&source.to_string()));
         output.notes.push(format!(

@@ -1,4 +1,4 @@
-//! What every rule is given: the inventory, the target, and who reads each file.
+//! What every rule is given: the inventory, the target, and which clusters read each file.
 
 use std::sync::Arc;
 
@@ -19,14 +19,14 @@ pub struct Target<'a> {
     pub named: bool,
 }
 
-/// The clusters on one release that read a file.
+/// Clusters that read the same file and run the same Flux release. A rule gives them one verdict.
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
     /// None when the installed release is unknown.
     pub installed: Option<&'a Release>,
     /// Never empty.
     pub installs: Vec<&'a Install>,
-    /// One of them is newer than the catalog, so what the catalog lacks proves nothing.
+    /// One of them runs a Flux newer than the catalog, so a field or version that the catalog lacks may still be valid.
     pub is_newer: bool,
     /// Their names, if the report has clusters to tell apart.
     pub names: Arc<[String]>,
@@ -46,7 +46,7 @@ pub struct Context<'a> {
     /// Each distinct set of readers, oldest release first. The first set is every cluster.
     reader_sets: Vec<Vec<Reader<'a>>>,
     set_of_file: Vec<usize>,
-    /// Of each file's readers, those for whom no build shows what becomes of it. None if there are none.
+    /// For each file, the set of clusters that read it but were not built. None if all were built.
     unbuilt_set_of_file: Vec<Option<usize>>,
     variants: Vec<(Variant<'a>, usize)>,
     /// One for each cluster that was read.
@@ -102,12 +102,12 @@ impl<'a> Context<'a> {
         self.variants.iter().map(|(variant, set)| (variant, &self.reader_sets[*set][..]))
     }
 
-    /// The readers of a file for whom its text has to stand in for a build.
+    /// The clusters that read a file and were not built, so that rules must judge its text instead.
     pub fn unbuilt_readers_of(&self, file: FileId) -> &[Reader<'a>] {
         self.unbuilt_set_of_file[file.0 as usize].map_or(&[], |set| &self.reader_sets[set])
     }
 
-    /// Likewise for a manifest.
+    /// As [`Self::unbuilt_readers_of`], for one manifest.
     pub fn unbuilt_readers(&self, id: ManifestId) -> &[Reader<'a>] {
         let usage = &self.inventory.usage;
         let file_of = |id: ManifestId| usage.manifests[id].place.file.id;
@@ -151,7 +151,7 @@ impl<'a> Context<'a> {
         is_told_apart.then(|| install.name.clone()).into_iter().collect()
     }
 
-    /// One cluster as the reader of its own live objects.
+    /// A live cluster as a group of one, for rules that also judge files.
     pub fn live_readers(&self, cluster: usize) -> &[Reader<'a>] {
         &self.live[cluster..=cluster]
     }

@@ -70,7 +70,8 @@ impl Output {
         }
     }
 
-    /// Puts everything in order, and drops findings in files that were not named after they have held back what they must.
+    /// Sorts the findings. Those in files that the user did not name first hold back the fixes that depend on them, and
+    /// are then dropped.
     pub(super) fn finish(&mut self, repository: &Repository) {
         let is_named = |finding: &Finding| finding.location.as_ref().is_none_or(|at| repository.file(at.id).in_scope);
         for finding in &mut self.findings {
@@ -97,7 +98,7 @@ impl Output {
         for level in [Applicability::Manual, Applicability::Unsafe] {
             let causes = self.findings.iter().filter_map(|finding| {
                 let remedy = finding.fix.as_ref().filter(|remedy| remedy.applicability == level)?;
-                // What only waits for a newer Flux changes nothing now, so nothing need wait for it.
+                // A fix that only waits for a newer Flux edits nothing now, so it holds no other fix back.
                 if level == Applicability::Manual && remedy.waits_for.is_some() && remedy.edits.is_empty() {
                     return None;
                 }

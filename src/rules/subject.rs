@@ -83,7 +83,7 @@ impl<'c> Subject<'c> {
         }
     }
 
-    /// None unless it is of a Flux kind, and someone reads it.
+    /// None unless it is of a Flux kind, and some cluster reads it.
     pub fn written(context: &'c Context<'c>, id: ManifestId, readers: &'c [Reader<'c>]) -> Option<Self> {
         let inventory: &Inventory<'c> = context.inventory;
         let manifest @ Manifest { api, place, .. } = &inventory.usage.manifests[id];
@@ -130,7 +130,7 @@ impl<'c> Subject<'c> {
         let trees = &self.inventory.applied.trees;
         let applied_by = match self.built {
             Some(variant) => Some(applied_by::names(variant.appliers.iter().copied())),
-            // The clusters that have a build of the file are judged by that, so this is not about them.
+            // Clusters that were built are judged by their build, so this finding does not name them.
             None => {
                 let file =
                     manifest.map(|(_, it)| it.place.file.id).filter(|it| !self.inventory.applied.has_rendered(*it));

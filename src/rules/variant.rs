@@ -11,7 +11,7 @@ use crate::yaml::Node;
 
 pub struct Variant<'a> {
     pub object: AppliedObject<'a>,
-    /// All that apply it in this form.
+    /// The Kustomizations that apply the object in this form.
     pub appliers: Vec<Applier<'a>>,
     pub manifest: Option<ManifestId>,
     /// The CRD that its tree applies for its kind.
@@ -42,7 +42,7 @@ pub fn all<'a>(inventory: &'a Inventory<'a>, catalog: &Catalog) -> Vec<Variant<'
                 continue;
             };
             let crd: Option<&'a Arc<BuiltObject>> = crds.get(kind).copied();
-            // Equal patches give one build, yet stand on different lines.
+            // Equal patches in two files give the same object, but a finding must point at each.
             let has_patches: bool = !by.kustomization.definition.node.at("spec.patches").is_null();
             let patcher = by.kustomization.origin.as_ref().filter(|_| has_patches);
             let key: [usize; 5] = [

@@ -171,7 +171,7 @@ proptest! {
 
     #[test]
     fn decoded_bytes_encode_to_themselves(bytes in prop::collection::vec(select(b"a\n\0\xff\xfe\xef\xbb\xbf\xd8\xdc".to_vec()), 0..8)) {
-        let (text, encoding) = Encoding::decode(bytes.clone());
+        let (text, encoding) = Encoding::decode(&bytes);
         prop_assert!(encoding.encode(&text).is_none_or(|encoded| encoded == bytes));
     }
 }

@@ -15,7 +15,7 @@ const KINDS: &str = "deployments,services,configmaps,serviceaccounts,kustomizati
 const USER: &str = "auditor";
 const MOST_REQUESTS: usize = 100;
 
-fn app(namespace: &str, name: &str) -> [Value; 4] {
+pub fn app(namespace: &str, name: &str) -> [Value; 4] {
     let labels = json!({
         "app": name, "kustomize.toolkit.fluxcd.io/name": "apps",
         "kustomize.toolkit.fluxcd.io/namespace": namespace,

@@ -6,12 +6,18 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::Options;
-use crate::measure::{Row, Sample, medians, once};
-use crate::support::Workspace;
+use crate::measure::{Row, Sample, medians, once, whatever_the_exit};
+use crate::support::{Workspace, words};
 
 const COPIES: usize = 25;
 const ROUNDS: usize = 9;
 const AUDIT: [&str; 4] = ["audit", "--no-build", "--format", "json"];
+
+/// They are timed if they are on PATH. Without schemas, kubeconform fetches nothing and only reads.
+const PEERS: [(&str, &[&str]); 2] = [
+    ("pluto", &["detect-files", "-d", ".", "-o", "json"]),
+    ("kubeconform", &["-ignore-missing-schemas", "-schema-location", "none/{{.ResourceKind}}.json", "."]),
+];
 
 pub fn release(name: &str) -> String {
     format!(
@@ -76,10 +82,22 @@ pub fn tree(options: &Options) -> Vec<Row> {
     let [grep, audit, fix] = medians(ROUNDS, [&mut grep, &mut audit(&workspace), &mut fix]);
     let summary = workspace.audit(&[]).json()["summary"].take();
     let work = format!("`audit` of {} files with {} Flux objects", summary["files"], summary["objects"]);
-    vec![
-        Row { mib_limit: Some(300), ..row(work, audit, "`grep -rc`", grep.time, 2.0) },
+    let mut rows: Vec<Row> = vec![
+        Row { mib_limit: Some(150), ..row(work, audit, "`grep -rc`", grep.time, 1.5) },
         row("`fix --diff` of the same".to_owned(), fix, "`audit`", audit.time, 2.0),
-    ]
+    ];
+    for (name, arguments) in PEERS {
+        if Command::new(name).arg("-h").output().is_ok() {
+            let [ours, peer] = medians(
+                3,
+                [&mut self::audit(&workspace), &mut || {
+                    whatever_the_exit(Command::new(name).args(arguments).current_dir(workspace.path()))
+                }],
+            );
+            rows.push(row("That `audit`".to_owned(), ours, name, peer.time, 1.0));
+        }
+    }
+    rows
 }
 
 pub fn scaling(options: &Options) -> Vec<Row> {
@@ -95,6 +113,25 @@ pub fn scaling(options: &Options) -> Vec<Row> {
         growth("`audit` of 30 copies", "3 copies", copies(options, 3), copies(options, 30)),
         growth("`audit` of 50,000 documents in one file", "5,000", one_file(5_000), one_file(50_000)),
     ]
+}
+
+/// Every command, on ten times the findings in one document.
+pub fn list(_options: &Options) -> Vec<Row> {
+    let list_of = |count: usize| {
+        let item =
+            |number: usize| format!("- {}\n", release(&format!("app-{number}")).trim_end().replace('\n', "\n  "));
+        format!("apiVersion: v1\nkind: List\nitems:\n{}", (0..count).map(item).collect::<String>())
+    };
+    let texts: [String; 2] = [2_000, 20_000].map(list_of);
+    let formats = crate::support::FORMATS.iter().map(|format| format!("audit --format {format}"));
+    let others = ["fix --diff", "fix", "plan", "notes .", "audit --write-baseline known.json"].map(str::to_owned);
+    let growth = |command: String| {
+        let arguments: String = format!("{command} --no-build --current 2.6 --target 2.7");
+        let run = |text: &str| once(&mut Workspace::with(&[("list.yaml", text)]).command(&words(&arguments)));
+        let [small, large] = medians(3, [&mut || run(&texts[0]), &mut || run(&texts[1])]);
+        row(format!("`{command}` of a `List` of 20,000"), large, "2,000", small.time, 12.0)
+    };
+    formats.chain(others).map(growth).collect()
 }
 
 pub fn start(_options: &Options) -> Vec<Row> {

@@ -10,6 +10,7 @@ mod drift;
 mod files;
 mod measure;
 mod plan;
+mod releases;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../suite/support/mod.rs"]
 mod support;
@@ -27,13 +28,15 @@ struct Options {
 
 type Benchmark = fn(&Options) -> Vec<Row>;
 
-const BENCHMARKS: [(&str, Benchmark); 8] = [
+const BENCHMARKS: [(&str, Benchmark); 11] = [
     ("tree", files::tree),
     ("scaling", files::scaling),
+    ("list", files::list),
     ("start", files::start),
     ("build", build::run),
     ("charts", charts::run),
     ("cluster", cluster::run),
+    ("releases", releases::run),
     ("drift", drift::run),
     ("diff", diff::run),
     ("plan", plan::run),

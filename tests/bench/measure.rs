@@ -14,15 +14,25 @@ pub struct Sample {
 }
 
 /// Runs a command to its end. Output goes to a file, since grep stops early when it writes to /dev/null.
-pub fn once(command: &mut Command) -> Sample {
+fn timed(command: &mut Command) -> (Sample, Option<i32>, String) {
     let (stdout, stderr): (File, _) = (tempfile::tempfile().unwrap(), tempfile::NamedTempFile::new().unwrap());
     command.stdout(stdout).stderr(stderr.reopen().unwrap());
     let start = Instant::now();
     let used = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")).wait4().unwrap();
-    let time = start.elapsed();
+    let sample = Sample { time: start.elapsed(), peak_mib: used.rusage.maxrss >> 20 };
+    (sample, used.status.code(), fs::read_to_string(stderr.path()).unwrap_or_default())
+}
+
+pub fn once(command: &mut Command) -> Sample {
+    let (sample, code, errors) = timed(command);
     // 1 is findings. Anything above means that part of the work was not done.
-    assert!(matches!(used.status.code(), Some(0 | 1)), "{command:?}: {:?}", fs::read_to_string(stderr.path()));
-    Sample { time, peak_mib: used.rusage.maxrss >> 20 }
+    assert!(matches!(code, Some(0 | 1)), "{command:?}: {errors}");
+    sample
+}
+
+/// For other tools, whose exit codes mean other things.
+pub fn whatever_the_exit(command: &mut Command) -> Sample {
+    timed(command).0
 }
 
 /// The median time and highest peak of each piece of work. They take turns, after one round that warms the caches.

@@ -54,7 +54,7 @@ type Files = BTreeMap<String, File>;
 pub struct Chart {
     /// What helm is given.
     pub files: Files,
-    /// Those, and the files inside the archives among them, by the paths that helm calls them.
+    /// `files` and the contents of packed subcharts, by the paths that helm prints.
     pub named: BTreeMap<String, Arc<File>>,
     pub traits: Arc<ChartTraits>,
     /// A values schema refers to an address, which helm would fetch.
@@ -73,7 +73,7 @@ fn unavailable(cause: impl Into<String>) -> ChartFault {
 }
 
 fn data_in(files: &Files, path: &str) -> Value {
-    files.get(path).and_then(|file| read_values(&Encoding::decode(file.bytes.clone()).0)).unwrap_or_default()
+    files.get(path).and_then(|file| read_values(&Encoding::decode(&file.bytes).0)).unwrap_or_default()
 }
 
 fn dependencies_in(files: &Files, directory: &str, names: [&str; 2]) -> Vec<Value> {
@@ -139,7 +139,7 @@ impl Chart {
 impl Loader<'_> {
     fn unpacked(&mut self, archive: &[u8]) -> Result<Files, ChartFault> {
         let files = unpack(archive, &mut self.room).map_err(unavailable)?.into_iter();
-        // It was applied when the chart was packed, and helm would apply it to a directory again.
+        // `.helmignore` was applied when the chart was packed, and helm would apply it to a directory again.
         Ok(files
             .filter(|(path, _)| path != ".helmignore")
             .map(|(path, bytes)| (path, File { bytes, on_disk: None }))
@@ -287,7 +287,7 @@ fn merged_values(reference: &Reference, files: &Files) -> Result<Value, ChartFau
             Location::Remote(_) => files.get(&path).map(|file| file.bytes.clone()),
         };
         let field: Path = Path::default().keys("spec.chart.spec.valuesFiles").index(position);
-        match bytes.map(|bytes| read_values(&Encoding::decode(bytes).0)) {
+        match bytes.map(|bytes| read_values(&Encoding::decode(&bytes).0)) {
             Some(Some(values)) => merge(&mut merged, &values),
             Some(None) => {
                 return Err(unavailable(format!("the values file {path} cannot be read as one YAML mapping")));

@@ -50,7 +50,7 @@ pub struct Environment {
     pub knows_version: bool,
     /// The target's minor and capabilities, where it is newer.
     pub later: Option<(u64, Capabilities)>,
-    /// Only if the installed Flux is known to do so.
+    /// Whether post-renderers get the hooks. None if the installed Flux is unknown.
     pub post_renders_hooks: Option<bool>,
     pub has_strict_schemas: bool,
 }

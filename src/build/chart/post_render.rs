@@ -16,7 +16,7 @@ use crate::yaml::{self, Node};
 /// One document that a template gave.
 #[derive(Clone)]
 pub struct Emitted {
-    /// As helm calls it.
+    /// The template's path as helm prints it.
     pub template: Arc<str>,
     pub text: Arc<str>,
     /// None if it cannot be read here. kustomize then says whether Flux can.
@@ -59,7 +59,7 @@ pub type Refusal = (Fault, Option<usize>);
 
 pub struct PostRenderers<'p> {
     pub runner: &'p Runner,
-    /// The `kustomize` of each.
+    /// The `kustomize` field of each post-renderer.
     pub specs: &'p [Value],
     pub dialect: Dialect,
     pub may_store: bool,

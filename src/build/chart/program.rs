@@ -35,7 +35,7 @@ pub struct Program {
     path: PathBuf,
     pub version: Version,
     timeout: Duration,
-    /// Of rendering, and of pulling.
+    /// Counted separately for rendering and for pulling.
     overruns: [AtomicUsize; 2],
 }
 

@@ -69,7 +69,7 @@ impl ChartValues {
                 let field: Path = Path::default().keys("spec.valuesFrom").index(position);
                 match (lacks_key, reference.at("optional").as_bool() == Some(true)) {
                     (true, true) => {}
-                    // A controller may fill a Secret that Git only starts.
+                    // Git may hold an empty Secret that a controller fills later.
                     (true, false) if source.kind == "ConfigMap" => {
                         return Err(ChartFault::Field(format!("{source} has no key {key}"), field));
                     }

@@ -39,7 +39,7 @@ pub fn locate(kustomize: &Kustomize, staged: &Staged, mut fault: Fault) -> Fault
             resolve(directory, item.as_str().or(item["path"].as_str())?)
         });
         (fault.file, fault.entry) = (Some(file.clone()), culprit.map(|(list, index)| Entry::Item(list, index)));
-        // A base that builds on its own fails by being included, as with an object that is there twice.
+        // If the base builds on its own, the fault is in including it, as when an object is then there twice.
         next = named
             .as_ref()
             .filter(|_| !fault.cause.contains("already registered") || fails_alone(kustomize, &staged, &named))

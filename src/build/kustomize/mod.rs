@@ -22,7 +22,7 @@ use stage::Staged;
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub cause: String,
-    /// Flux fails too. Otherwise the cause lies here, in a program, a limit or a checkout.
+    /// True if Flux fails too. False if the cause is local: a program, a limit or an incomplete checkout.
     pub is_broken: bool,
     /// The file at fault, by its path in the source.
     pub file: Option<String>,
@@ -111,7 +111,7 @@ impl Runner {
         output
     }
 
-    /// A failure proves nothing where Flux builds from more than was staged.
+    /// If Flux has files that this checkout lacks, it may build what fails here.
     fn explain(&self, staged: &Staged, fault: Fault) -> Fault {
         if !fault.is_broken {
             fault

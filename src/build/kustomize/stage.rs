@@ -68,7 +68,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// After a fault, it holds what was found until then.
+    /// On a fault, returns the files that were found before it.
     pub fn fill(&mut self, artifact: &Artifact, top: TopFile, allow_remote: bool) -> Result<(), Fault> {
         (self.directory, self.top_file, self.keeps_origin) =
             (top.directory.clone(), top.path.clone(), top.keeps_origin);
@@ -101,7 +101,7 @@ impl Staged {
     }
 
     pub fn is_malformed(&self, path: &str) -> bool {
-        self.files.get(path).is_some_and(|file| documents(&Encoding::decode(file.bytes().into_owned()).0).is_err())
+        self.files.get(path).is_some_and(|file| documents(&Encoding::decode(&file.bytes()).0).is_err())
     }
 }
 
@@ -126,7 +126,7 @@ pub fn not_fetched(reference: &str) -> Fault {
 }
 
 pub fn read_documents(artifact: &Artifact, path: &str) -> Result<Vec<Value>, Fault> {
-    let (text, _) = Encoding::decode(read(artifact, path)?);
+    let (text, _) = Encoding::decode(&read(artifact, path)?);
     documents(&text).map_err(|fault| Fault { file: Some(path.to_owned()), ..fault })
 }
 
@@ -142,7 +142,7 @@ fn documents(text: &str) -> Result<Vec<Value>, Fault> {
             Ok(serde_json::json!(root))
         }
         Ok(_) => Err(Fault::broken("a file is a template, not YAML")),
-        // That library lets a key stand twice in places, so only kustomize could say.
+        // That library accepts some duplicate keys, so only kustomize can tell whether the file is broken.
         Err(error) if error.cause.contains("twice") => Err(Fault::unavailable(format!("in a kustomization, {error}"))),
         Err(error) => Err(Fault::broken(format!("a file is not valid YAML: {error}"))),
     };
@@ -189,7 +189,7 @@ impl Stager<'_> {
         Ok(())
     }
 
-    /// The objects of the files here are the same without a remote resource beside them.
+    /// Leaving out a remote resource does not change the objects of the local files.
     fn leave_out_remote_resources(&mut self, document: &mut Value) {
         for list in ["resources", "bases"] {
             let Some(items) = document.get_mut(list).and_then(Value::as_array_mut) else { continue };
@@ -279,7 +279,7 @@ impl Stager<'_> {
             let (file, documents) = self.kustomization_in(&path)?;
             return self.add_checked(&file, documents, &path);
         }
-        // What was checked must stay as it was checked.
+        // A file whose references were checked must not be replaced by its unchecked original.
         if !self.staged.files.contains_key(&path) {
             self.staged.files.insert(path.clone(), StagedFile::Copied(read(self.artifact, &path)?));
         }

@@ -84,7 +84,7 @@ pub struct Locator<'l, 'b> {
 }
 
 impl Locator<'_, '_> {
-    /// `path` is what is wanted from it, and tells a source of which nothing else is known.
+    /// `path` is the directory that is wanted. If nothing else identifies the source, that path existing here does.
     pub fn find(&mut self, source: &ObjectKey, path: &str, depth: usize) -> Result<Found, Skip> {
         if depth > MAX_INCLUDE_DEPTH {
             return Err(Skip::Other(format!("{source} includes itself")));
@@ -159,7 +159,7 @@ impl Locator<'_, '_> {
         let own_names: Vec<String> = own_urls.filter_map(repository_name).collect();
         let name: Option<String> = repository_name(written).filter(|_| source.kind == "GitRepository");
         let is_namesake: Option<bool> = name.filter(|_| !own_names.is_empty()).map(|name| own_names.contains(&name));
-        // Every source has a root, so that path being here says nothing.
+        // The path `./` exists in every source, so it does not show that these files are the source.
         let says_something: bool = !clamp(path).is_empty() || source.name == "flux-system" || is_namesake == Some(true);
         let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.near, path);
         match directories.iter().find_map(|directory| root_above(directory, path)) {

@@ -23,7 +23,7 @@ pub struct Sources<'s> {
     edits: HashMap<PathBuf, Arc<[u8]>>,
     /// By the root of each checkout: its files, and what Git has and it lacks.
     listings: HashMap<PathBuf, (Vec<PathBuf>, Vec<PathBuf>)>,
-    /// By what each is made of.
+    /// Keyed by directory and by the fields that filter its files.
     artifacts: HashMap<Value, Arc<Artifact>>,
 }
 

@@ -10,8 +10,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use reqwest::Url;
 use semver::Version;
+use tracing::warn;
 
-use super::{Exit, print, warn};
+use super::{Exit, print};
 use crate::catalog::{Catalog, Coverage, minor_of};
 use crate::cli::private_file::{user_directory, write_private};
 use download::Downloader;
@@ -48,7 +49,7 @@ pub fn apply_stored(catalog: &mut Catalog) -> Result<()> {
         text => text.map_err(anyhow::Error::from).and_then(|text| catalog.apply_update(&text)),
     };
     if let Err(error) = applied {
-        warn(&format!("warning: ignoring {}: {error:#}; `fluxaudit catalog update` replaces it", path.display()));
+        warn!("warning: ignoring {}: {error:#}; `fluxaudit catalog update` replaces it", path.display());
         *catalog = Catalog::built_in()?;
     }
     Ok(())
@@ -106,7 +107,7 @@ async fn learn_from_github(args: &Args, catalog: &mut Catalog) -> Result<Vec<Ver
     let mut learnt: Vec<Version> = Vec::new();
     for (version, release) in releases {
         let Some(asset) = release.install_yaml() else {
-            warn(&format!("warning: Flux {version} has no install.yaml yet"));
+            warn!("warning: Flux {version} has no install.yaml yet");
             continue;
         };
         let text = asset.download(&downloader, args.mirror.as_ref()).await;

@@ -1,5 +1,6 @@
 //! Saves the objects that `fix --cluster` is about to rewrite.
 
+use std::borrow::Cow;
 use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ pub fn save<'p>(
     context: &str,
     directory: Option<&Path>,
 ) -> Result<Option<PathBuf>> {
-    let items: Vec<&str> = objects.map(Packed::json).collect();
+    let items: Vec<Cow<'_, str>> = objects.map(Packed::json).collect();
     if items.is_empty() {
         return Ok(None);
     }

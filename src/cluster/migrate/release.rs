@@ -43,7 +43,7 @@ impl Release<'_> {
             let flux: &str = if owner.key.kind == "HelmRelease" { "helm-controller" } else { "kustomize-controller" };
             holdings.extend(owner.objects.iter().filter_map(|key| {
                 let Live::Present(packed) = cluster.objects.get(key)? else { return None };
-                let object: Value = serde_json::from_str(packed.json()).ok()?;
+                let object: Value = serde_json::from_str(&packed.json()).ok()?;
                 Some(Holding {
                     preview: rewrite(&object, self.manager, flux, self.hands_over)?,
                     kind: cluster.kind(&key.group, &key.kind)?,
@@ -106,7 +106,7 @@ async fn write(
 ) -> Result<(), String> {
     let (kind, key) = (holding.kind, holding.key);
     let explain = |fault: Fault| describe(&fault, &kind.group, &kind.plural);
-    let parse = |packed: &Packed| serde_json::from_str::<Value>(packed.json()).unwrap_or_default();
+    let parse = |packed: &Packed| serde_json::from_str::<Value>(&packed.json()).unwrap_or_default();
     let first: Value = parse(&current);
     let own_entries = |object: &Value| -> Vec<Value> {
         let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
@@ -117,7 +117,7 @@ async fn write(
         let Some(rewritten) = rewrite(&object, release.manager, holding.flux, release.hands_over).transpose()? else {
             return Ok(());
         };
-        // The backup would lack what it wrote.
+        // Another client has written since the backup, which would lack that change.
         if own_entries(&object) != own_entries(&first) {
             return Err(format!("{} has just written to it", release.manager));
         }

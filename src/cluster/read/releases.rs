@@ -65,7 +65,7 @@ impl Reader<'_> {
             }
             let revision = Revision::decode(&item.parse()?)
                 .map_err(|why| Gap::new(format!("the Helm release in {}", item.key), why));
-            let wanted = revision.as_ref().map_or(true, |it| it.may_hold_old_apis() || is_owned(namespace, &it.name));
+            let wanted = revision.as_ref().map_or(true, |it| it.may_hold_old_apis || is_owned(namespace, &it.name));
             Ok(wanted.then(|| (namespace.clone(), revision)))
         };
         let mut listed =

@@ -6,13 +6,14 @@ use crate::inventory::{Location, Place, Repository, SourceFile};
 use crate::yaml::{Node, Span, Step};
 
 impl<'s> Applier<'s> {
-    /// Its name's line, or that of the nearest above it that is in the scanned files.
+    /// The line of its name. If no scanned file defines it, the line of its nearest ancestor that one does.
     pub fn locate(self) -> Option<Location> {
         let own = self.kustomization.origin.as_ref().map(|it| it.at("metadata.name").unwrap_or(it.clone()).location());
         own.or_else(|| self.as_object()?.by.locate())
     }
 
-    /// The patches that may have a part in its build, the last to run first. Its ancestors' may hold patches for it.
+    /// The patches that may affect its build, the last to run first. Those of its ancestors count, since they can add
+    /// patches to it.
     fn patches<'u>(self, usage: &'u Usage<'s>) -> Vec<&'u Patch<'s>> {
         let own = self.kustomization.origin.iter().flat_map(|it| usage.patches_within(it.file.id, it.node.span));
         let inherited = self.as_object().map(|own| own.by.patches(usage)).unwrap_or_default();
@@ -21,7 +22,7 @@ impl<'s> Applier<'s> {
         let mut patches: Vec<&Patch<'s>> = own.chain(inherited).collect();
         patches.reverse();
         let files = self.kustomization.built.reads.iter().map(|file| usage.patches_in(*file));
-        // Those inside an object are for another build, or for a chart.
+        // A patch nested in an object belongs to another build or to a chart, so it is left out.
         let is_kustomizes = |patch: &&Patch<'s>| patch.place.path.len() <= 2;
         patches.extend(files.flat_map(|patches| patches.iter().rev()).filter(is_kustomizes));
         patches
@@ -33,7 +34,8 @@ impl<'s> AppliedObject<'s> {
         &self.by.kustomization.built.objects[self.index].node
     }
 
-    /// The last layer that leaves the field as it is, present or absent. Where none does, that of the field above.
+    /// The last base or patch that gives the field its built value, or removes it. If there is none, the answer for its
+    /// parent field.
     pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
         // Variables are substituted after every patch.
         let object: &Node = self.unsubstituted();

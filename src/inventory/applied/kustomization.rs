@@ -20,7 +20,7 @@ pub struct BuiltObject {
     pub strips_origin: bool,
 }
 
-/// It may hold the values of variables.
+/// Prints only the kind, since the object may hold the values of variables.
 impl fmt::Debug for BuiltObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.node.str_at("kind").unwrap_or_default())
@@ -32,7 +32,7 @@ impl fmt::Debug for BuiltObject {
 pub struct Built<'a> {
     /// Before substitution.
     pub objects: Vec<Arc<BuiltObject>>,
-    /// For each object.
+    /// The manifest that each of `objects` comes from.
     pub origins: Vec<Option<Place<'a>>>,
     /// The scanned files that it read, its own kustomization file first.
     pub reads: Vec<FileId>,
@@ -45,7 +45,7 @@ pub enum State {
     #[default]
     Built,
     Failed(Failure),
-    /// It has objects all the same if only a remote base was left out.
+    /// Not built. If only a remote base was left out, the rest of the objects are there.
     Skipped(Skip),
 }
 

@@ -15,7 +15,7 @@ pub use rendering::*;
 use super::{Concealer, FileId, ObjectRef, Place, Repository};
 use crate::yaml::{Node, Unknown};
 
-/// Of each cluster's Flux Kustomizations, or of its HelmReleases.
+/// How many Flux Kustomizations, or HelmReleases, were built. Each cluster's count separately.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct BuildCounts {
     pub built: usize,
@@ -24,7 +24,7 @@ pub struct BuildCounts {
     pub skipped: usize,
 }
 
-/// All that follows from one root.
+/// The Kustomizations and HelmReleases that one root directory leads to.
 #[derive(Debug, Default)]
 pub struct Tree<'a> {
     /// The cluster's name, or the directory of a root that belongs to no known cluster.
@@ -110,7 +110,7 @@ impl<'a> Applied<'a> {
         self.trees.iter().flat_map(Tree::appliers)
     }
 
-    /// All that a manifest becomes.
+    /// Every applied object that is built from a manifest.
     pub fn made_from(&self, manifest: &Place<'_>) -> impl Iterator<Item = AppliedObject<'_>> + use<'_, 'a> {
         self.by_origin.get(&origin_key(manifest)).into_iter().flatten().map(|[tree, kustomization, index]| {
             let tree: &Tree<'_> = &self.trees[*tree as usize];
@@ -119,7 +119,7 @@ impl<'a> Applied<'a> {
         })
     }
 
-    /// Of the Kustomizations.
+    /// Counts the Kustomizations only.
     pub fn counts(&self) -> BuildCounts {
         self.counts_of("Kustomization")
     }
@@ -142,12 +142,13 @@ impl Tree<'_> {
         self.kustomizations.iter().map(|kustomization| Applier { tree: self, kustomization })
     }
 
-    /// Without those that go to another cluster.
+    /// The applied objects, except those that `spec.kubeConfig` sends to another cluster.
     pub fn own_objects(&self) -> impl Iterator<Item = AppliedObject<'_>> {
         self.appliers().filter(|applier| !applier.kustomization.is_remote).flat_map(Applier::objects)
     }
 
-    /// Its builds show every scanned file that it reads, unless something that is not here leads back to them.
+    /// Whether its builds show every scanned file that the cluster reads. Another repository that refers back to these
+    /// files is not seen.
     pub fn is_traced(&self) -> bool {
         self.kustomizations.iter().any(|it| it.is_real)
             && self.kustomizations.iter().all(|it| {
@@ -183,7 +184,7 @@ impl<'s> Applier<'s> {
         renderings.fold(text.to_owned(), |text, rendering| rendering.conceal(&text))
     }
 
-    /// As it is written, which a baseline relies on.
+    /// Its name as the file spells it, because baselines store that name.
     pub fn reference(self) -> ObjectRef {
         let own = self.kustomization.origin.as_ref().map(|origin| ObjectRef::of(origin.node));
         own.or_else(|| Some(self.as_object()?.reference()))
@@ -206,7 +207,7 @@ impl<'s> AppliedObject<'s> {
         &self.shared().node
     }
 
-    /// As it is written. Where no file has it, as it is built, without the values of a chart.
+    /// Its name as its file spells it. An object without a file has its built name, with Helm values withheld.
     pub fn reference(self) -> ObjectRef {
         self.origin().map_or_else(|| self.built_reference(), |origin| ObjectRef::of(origin.node))
     }

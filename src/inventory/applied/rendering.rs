@@ -49,7 +49,7 @@ pub enum Difference {
 pub struct Rendering {
     pub traits: Arc<ChartTraits>,
     pub chart_version: String,
-    /// Of all the chart's files.
+    /// A hash of all the chart's files.
     pub chart_digest: [u8; 32],
     /// How many of the objects, from the first on, are CRDs under crds/.
     pub crds: usize,
@@ -142,7 +142,7 @@ impl<'a> Inventory<'a> {
         let install: &Install = &self.installs[by.tree.install?];
         match stored {
             Some(stored) => on_upgrade.or(Some(stored.server_side)),
-            // Its storage may be what could not be read.
+            // The release may exist, in storage that could not be read.
             None if !cluster.gaps.is_empty() || cluster.namespace.is_some() => on_upgrade,
             None => Some(installs_server_side(release, install.version.as_ref()?, install)),
         }

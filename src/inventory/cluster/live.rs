@@ -1,32 +1,11 @@
 //! What Flux applies, and what the cluster holds of it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::key::ObjectKey;
+use super::packed::Packed;
 use crate::catalog::Catalog;
 use crate::inventory::identity::{ObjectRef, split_api_version};
-use crate::yaml::Node;
-
-/// An object kept as JSON text, about a tenth of the size of its tree. Unpack one at a time.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Packed(Box<RawValue>);
-
-impl Packed {
-    pub fn new(object: &Node) -> Self {
-        Self(serde_json::value::to_raw_value(object).unwrap_or_default())
-    }
-
-    pub fn unpack(&self) -> Node {
-        serde_json::from_str(self.json()).unwrap_or_default()
-    }
-
-    /// For a quick search before unpacking.
-    pub fn json(&self) -> &str {
-        self.0.get()
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +13,7 @@ pub enum Live {
     /// Read at the version that its owner applied, if that is still served. It has no `status`.
     Present(Packed),
     Missing,
-    /// A gap says why.
+    /// It could not be read, and one of the cluster's gaps says why.
     Unread,
 }
 
@@ -71,7 +50,7 @@ pub struct StoredRelease {
     pub server_side: bool,
     /// The Flux objects in the manifest, and those of a retired Kubernetes API, at the versions that it names.
     pub flux_apis: Vec<ObjectRef>,
-    /// Empty unless an owner stands for this revision. Each object has the namespace that Helm gives it.
+    /// Empty unless this is the newest revision of a HelmRelease. Each object has the namespace that Helm gives it.
     pub manifest: Vec<Packed>,
 }
 

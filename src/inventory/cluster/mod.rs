@@ -2,6 +2,7 @@
 
 mod key;
 mod live;
+mod packed;
 mod variables;
 mod withheld;
 
@@ -11,7 +12,8 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub use key::{ObjectKey, is_flux_family};
-pub use live::{Child, Live, OldFields, Owner, Packed, StoredRelease};
+pub use live::{Child, Live, OldFields, Owner, StoredRelease};
+pub use packed::{Packed, PackedText};
 pub use variables::{Sensitive, VariableSource, Variables, is_variable_name};
 pub use withheld::{Concealer, SHORTEST_SECRET, WITHHELD, is_opaque, visit};
 
@@ -46,15 +48,15 @@ pub struct Cluster {
     pub children: Vec<Child>,
     /// HorizontalPodAutoscalers and KEDA ScaledObjects in the namespaces of `objects`, in Git or not.
     pub autoscalers: Vec<Node>,
-    /// Helm revisions that are not superseded, and that an owner stands for or that hold Flux objects.
+    /// Helm revisions that are not superseded, and that belong to a HelmRelease or hold an API that can be removed.
     pub releases: Vec<StoredRelease>,
     /// Where the Kustomizations' `postBuild` variables come from.
     pub variable_sources: Vec<VariableSource>,
     pub gaps: Vec<Gap>,
-    /// What withheld the variables' values from the objects. A snapshot has none.
+    /// The concealer that took the variables' values out of the objects. A snapshot has none.
     #[serde(skip)]
     pub concealer: Option<Concealer>,
-    /// The same for the objects that hold Helm values too.
+    /// The concealers of the objects that also hold Helm values.
     #[serde(skip)]
     pub own_concealers: HashMap<ObjectKey, Concealer>,
     /// How commands reach it. A snapshot's name is only a label, so there the user is asked for the context.

@@ -54,7 +54,7 @@ pub enum Variables {
     /// A Secret's values are decoded. Line breaks are still in them.
     Read(BTreeMap<String, Sensitive>),
     Missing,
-    /// A gap says why.
+    /// It could not be read, and one of the cluster's gaps says why.
     Unread,
 }
 

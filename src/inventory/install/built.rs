@@ -65,11 +65,11 @@ impl Install {
         if let Some(chart) = chart {
             let location: Option<Location> = self.location.take().filter(|_| self.method == Method::HelmChart);
             (self.method, self.location) = (Method::HelmChart, location.or_else(|| chart.locate()));
-            // What the chart holds outranks what its version suggests.
+            // The rendered controllers are better evidence than the chart's version.
             (self.claim, seen.claim) = (None, None);
         }
         for controller in &mut seen.controllers {
-            // The files know the `images` entry that sets it.
+            // Keep the location from the files, which points at the `images` entry to edit.
             let mut known = self.controllers.iter().filter(|known| known.deployment == controller.deployment);
             if let Some(known) = known.find(|known| known.image.tag == controller.image.tag) {
                 controller.location = known.location.clone();

@@ -15,7 +15,7 @@ use crate::catalog::{Catalog, Crd, Release, minor_of};
 pub fn all<'i>(installs: impl IntoIterator<Item = &'i mut Install>, catalog: &Catalog) {
     let mut alike: BTreeMap<_, Vec<&mut Install>> = BTreeMap::new();
     for install in installs {
-        // What an earlier conclusion rested on may have changed.
+        // Start afresh: the build stage may have changed the evidence since the last call.
         install.evidence.retain(|line| !install.explanation.contains(line));
         (install.version, install.release, install.is_assumed) = (None, None, false);
         let claimed = install.claimed().cloned();
@@ -60,7 +60,8 @@ impl Install {
                     )
                 });
             let is_claimed = claimed.is_some_and(|claimed| catalog.at(claimed).version == release.version);
-            // A claim settles the patch unless the images name another. In doubt the oldest is the cautious choice.
+            // A version in a header, label or pin decides the patch release, unless the images name another. Otherwise
+            // the oldest is the cautious choice.
             let is_confirmed = is_claimed && not_newer as usize == images.len() && equal * 2 >= not_newer;
             (crds.count(), same_minor, is_confirmed, equal, is_claimed, not_newer, Reverse(&release.version))
         });

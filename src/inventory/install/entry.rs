@@ -22,7 +22,7 @@ pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, gra
     let is_other = |build: &BuildId| others.binary_search(build).is_ok();
     let builds = reachable(starts, |id| {
         let synced = syncs_of(id, usage, graph).filter(|sync| {
-            // Such a path is the cluster's own: the variables tell it from the others.
+            // A path with variables belongs to this cluster, since the variables are what tells the clusters apart.
             !is_unknown_text(sync.path) || opens_with_variable(sync.path) || !sync.builds.iter().any(is_other)
         });
         let synced = synced
@@ -114,7 +114,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         };
         install.reads.iter().any(|file| repository.file(*file).in_scope) || install.entry.is_none_or(belongs)
     });
-    // Beside clusters that sync, a copy of Flux's manifests that leads nowhere is a fixture or a spare.
+    // If some clusters have a sync, a copy of Flux's manifests without one is a test fixture or a spare, not a cluster.
     let syncs = |install: &Install| install.reads.iter().any(|file| !usage.syncs_in(*file).is_empty());
     if installs.iter().any(syncs) {
         installs.retain(|install| syncs(install) || install.controllers.is_empty() || is_bootstrapped(install, graph));

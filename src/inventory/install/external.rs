@@ -91,7 +91,7 @@ fn add_scripts(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mu
     }
 }
 
-/// A cluster of unknown release, which must not be taken to run what the others do.
+/// Adds a cluster of unknown release, so that it is not assumed to run what the others do.
 fn add_lone_syncs(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &Graph) {
     if installs.iter().any(|install| install.entry.is_none()) {
         return;

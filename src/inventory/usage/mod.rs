@@ -184,7 +184,7 @@ impl<'a> Usage<'a> {
             usage.claimed.extend(part.claimed);
         }
         usage.claimed.sort_unstable();
-        // A patch names its body's kind from another file, and outranks what the body says of itself.
+        // A patch's `target`, which may be in another file, decides its kind, whatever its body says.
         usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));
         usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
         usage.manifests_by_file =

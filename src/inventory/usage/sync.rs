@@ -112,7 +112,7 @@ impl<'a> Sources<'a> {
     fn is_elsewhere(&self, kustomization: &Node, path: &str) -> bool {
         let name = kustomization.str_at("spec.sourceRef.name").unwrap_or_default();
         match kustomization.str_at("spec.sourceRef.kind") {
-            // Every artifact has a root, so that path existing here says nothing.
+            // The path `./` exists in every source, so it does not show that these files are the source.
             Some("OCIRepository" | "Bucket" | "ExternalArtifact") => name != "flux-system" && is_root(path),
             _ => self.by_name.get(name).is_some_and(|urls| {
                 !self.own.is_empty() && !urls.is_empty() && !urls.iter().any(|url| self.own.contains(url))

@@ -156,7 +156,7 @@ impl<'c> Installer<'c> {
         self.pin().is_some_and(|pin| Some(pin) == other.pin())
     }
 
-    /// Whether no overlay can give one reader another release, so that the others must stop applying it.
+    /// Whether all clusters that read it get the same release, so that later waves must stop applying it first.
     pub fn is_whole_manifest(&self, inventory: &Inventory<'_>) -> bool {
         matches!(self, Self::Copy(_) | Self::Scattered(_))
             || matches!(self, Self::Url(at) if inventory.repository.file(at.id).is_kustomization())

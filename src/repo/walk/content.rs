@@ -24,7 +24,7 @@ impl SourceFile {
             true => read_limited(File::open(path)?, metadata.len()),
             false => Err(io::Error::other("it is not a regular file")),
         });
-        let (text, encoding) = Encoding::decode(bytes.with_context(|| format!("cannot read {name}"))?);
+        let (text, encoding) = Encoding::decode(&bytes.with_context(|| format!("cannot read {name}"))?);
         Ok(Self::new(absolute, &name, FileKind::Manifest, text, encoding))
     }
 }
@@ -77,7 +77,7 @@ pub fn is_own_output(text: &str) -> bool {
 }
 
 fn is_binary(head: &[u8]) -> bool {
-    head.contains(&0) && !matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+    head.contains(&0) && encoding_rs::Encoding::for_bom(head).is_none()
 }
 
 /// None for files in which an API version is never a use of it.

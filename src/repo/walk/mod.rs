@@ -180,10 +180,18 @@ impl Scanner<'_> {
     fn add(&self, path: &Path, bytes: io::Result<Vec<u8>>, kind: FileKind, naming: Naming) {
         let in_scope = naming != Naming::Context && !(self.options.is_excluded)(path);
         let (text, encoding) = match bytes {
-            Ok(bytes) => Encoding::decode(bytes),
+            Ok(bytes) => Encoding::decode(&bytes),
             Err(error) if in_scope => return self.gap(path, cause(&error)),
             Err(_) => return,
         };
+        // Nothing in it would be recognised, so it would pass.
+        if in_scope
+            && kind == FileKind::Manifest
+            && matches!(text.as_bytes(), [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..])
+        {
+            return self
+                .gap(path, "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8".to_owned());
+        }
         if naming != Naming::Named && is_own_output(&text) {
             return;
         }

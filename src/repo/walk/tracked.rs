@@ -1,12 +1,13 @@
 //! The files that Git tracks. Flux deploys them even where `.gitignore` names them.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use gix_index::entry::{Flags, Mode};
 use gix_index::hash::Kind;
+
+use crate::repo::WorkTree;
 
 /// The index of one work tree, read on first need.
 pub struct Tracked {
@@ -42,14 +43,14 @@ pub fn absent_paths(root: &Path) -> Absent {
     let mut sparse = read_index(root, |entry| entry.flags.contains(Flags::SKIP_WORKTREE)).unwrap_or_default();
     sparse.retain(|path| !path.exists());
     let mut submodules = submodules(root);
-    submodules.retain(|path| !path.join(".git").exists());
+    submodules.retain(|path| WorkTree::at(path).is_none());
     Absent { sparse, submodules }
 }
 
 /// The repository that has this work tree as a submodule.
-pub fn enclosing_project(root: &Path) -> Option<&Path> {
-    let outer: &Path = root.ancestors().skip(1).find(|directory| directory.join(".git").exists())?;
-    submodules(outer).iter().any(|path| path == root).then_some(outer)
+pub fn enclosing_project(root: &Path) -> Option<PathBuf> {
+    let outer: PathBuf = WorkTree::around(root.parent()?)?.root;
+    submodules(&outer).iter().any(|path| path == root).then_some(outer)
 }
 
 fn submodules(root: &Path) -> Vec<PathBuf> {
@@ -57,14 +58,8 @@ fn submodules(root: &Path) -> Vec<PathBuf> {
 }
 
 fn read_index(root: &Path, is_wanted: fn(&gix_index::Entry) -> bool) -> Result<Vec<PathBuf>, String> {
-    let dot_git = root.join(".git");
-    // In a submodule or a linked work tree, `.git` is a file that names the directory.
-    let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
-    let named = link.as_deref().and_then(|text| text.strip_prefix("gitdir:")).map(|name| root.join(name.trim()));
-    let path = named.unwrap_or(dot_git).join("index");
-    if !path.is_file() {
-        return Ok(Vec::new());
-    }
+    let path: Option<PathBuf> = WorkTree::at(root).map(|found| found.git_directory.join("index"));
+    let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Vec::new()) };
     let open = |hash: Kind| gix_index::File::at(&path, hash, false, Default::default());
     let index = open(Kind::Sha1).or_else(|error| open(Kind::Sha256).map_err(|_| error.to_string()))?;
     let names = index

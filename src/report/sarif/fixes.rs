@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Value, json};
+use serde_sarif::sarif::{ArtifactChange, ArtifactContent, Fix, Replacement};
 use similar::{DiffTag, TextDiff};
 
 use super::{artifact, message, region};
@@ -52,7 +52,7 @@ impl<'r> Fixes<'r> {
         None
     }
 
-    pub fn of(&self, finding: &'r Finding) -> Option<Value> {
+    pub fn of(&self, finding: &'r Finding) -> Option<Fix> {
         let remedy =
             finding.fix.as_ref().filter(|it| it.applicability == Applicability::Safe && !it.edits.is_empty())?;
         // As in `fix`, no version is written for a cluster of unknown release on a guess.
@@ -65,11 +65,12 @@ impl<'r> Fixes<'r> {
         let mut by_file: BTreeMap<FileId, Vec<&Edit>> = BTreeMap::new();
         (edits.len() <= MOST_EDITS)
             .then(|| edits.iter().for_each(|it| by_file.entry(it.file).or_default().push(it)))?;
-        let changes: Vec<Value> = by_file.iter().map(|(id, edits)| self.change(*id, edits)).collect::<Option<_>>()?;
-        Some(json!({"description": message(&remedy.description), "artifactChanges": changes}))
+        let changes: Vec<ArtifactChange> =
+            by_file.iter().map(|(id, edits)| self.change(*id, edits)).collect::<Option<_>>()?;
+        Some(Fix::builder().description(message(&remedy.description)).artifact_changes(changes).build())
     }
 
-    fn change(&self, id: FileId, edits: &[&Edit]) -> Option<Value> {
+    fn change(&self, id: FileId, edits: &[&Edit]) -> Option<ArtifactChange> {
         let repository = self.report.inventory.repository;
         let file = repository.file(id);
         let splices: Vec<(Span, String)> =
@@ -81,10 +82,14 @@ impl<'r> Fixes<'r> {
         if splices.iter().any(|(span, text)| may_be_secret(text) || (!is_token(text) && file.is_confidential(*span))) {
             return None;
         }
-        let replacement = |(span, text): &(Span, String)| json!({"deletedRegion": region(file, *span), "insertedContent": {"text": text}});
-        let replacements: Vec<Value> = splices.iter().map(replacement).collect();
+        let replacement = |(span, text): &(Span, String)| {
+            let inserted = ArtifactContent::builder().text(text).build();
+            Replacement::builder().deleted_region(region(file, *span)).inserted_content(inserted).build()
+        };
+        let replacements: Vec<Replacement> = splices.iter().map(replacement).collect();
         let path = repository_path(&file.locate(Span::default()), repository);
-        (!replacements.is_empty()).then(|| json!({"artifactLocation": artifact(&path), "replacements": replacements}))
+        (!replacements.is_empty())
+            .then(|| ArtifactChange::builder().artifact_location(artifact(&path)).replacements(replacements).build())
     }
 }
 

@@ -2,14 +2,19 @@
 
 mod fixes;
 
+use std::collections::BTreeMap;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_sarif::sarif::{
+    self, ArtifactLocation, Invocation, LogicalLocation, Message, MultiformatMessageString, Notification,
+    PhysicalLocation, PropertyBag, Region, ReportingDescriptor, ResultLevel, Run, Sarif, ToolComponent,
+};
 
 use super::escape::{self, printable_lines, shortened};
 use super::{Report, details, overview, printable};
 use crate::baseline::fingerprints;
 use crate::catalog::Rule;
-
 use crate::finding::{Finding, Severity, counted};
 use crate::inventory::SourceFile;
 use crate::yaml::Span;
@@ -21,90 +26,112 @@ const MOST_RESULTS: usize = 25_000;
 const LONGEST_MESSAGE: usize = 4_000;
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-fn level(severity: Severity) -> &'static str {
-    if severity == Severity::Info { "note" } else { severity.name() }
+/// GitHub reads only the first. The second is the name that other consumers already know.
+const FINGERPRINT_KEYS: [&str; 2] = ["primaryLocationLineHash", "fluxaudit/v1"];
+
+fn level(severity: Severity) -> ResultLevel {
+    match severity {
+        Severity::Info => ResultLevel::Note,
+        Severity::Warning => ResultLevel::Warning,
+        Severity::Error => ResultLevel::Error,
+    }
 }
 
 /// In a message, square brackets make links and braces make placeholders.
-fn message(text: &str) -> Value {
+fn message(text: &str) -> Message {
     let text = printable_lines(&shortened(text, LONGEST_MESSAGE));
     let text = text.replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}");
-    json!({"text": text})
+    Message::builder().text(text).build()
 }
 
-fn artifact(path: &str) -> Value {
-    json!({"uri": utf8_percent_encode(path, ESCAPED_IN_PATH).to_string()})
+fn artifact(path: &str) -> ArtifactLocation {
+    ArtifactLocation::builder().uri(utf8_percent_encode(path, ESCAPED_IN_PATH).to_string()).build()
 }
 
-fn region(file: &SourceFile, span: Span) -> Value {
+fn region(file: &SourceFile, span: Span) -> Region {
     let (start, end) = (file.locate(span), file.locate(Span { start: span.end, end: span.end }));
-    json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column})
+    Region::builder()
+        .start_line(start.line)
+        .start_column(start.column)
+        .end_line(end.line)
+        .end_column(end.column)
+        .build()
 }
 
-fn describe(rule: &Rule) -> Value {
-    json!({
-        "id": rule.id(),
-        "shortDescription": {"text": rule.summary()},
-        "fullDescription": {"text": rule.summary()},
-        "help": {"text": rule.body(), "markdown": rule.body()},
-        "properties": {"tags": ["flux"]},
-    })
+fn describe(rule: &Rule) -> ReportingDescriptor {
+    let summary = || MultiformatMessageString::builder().text(rule.summary()).build();
+    ReportingDescriptor::builder()
+        .id(rule.id())
+        .short_description(summary())
+        .full_description(summary())
+        .help(MultiformatMessageString::builder().text(rule.body()).markdown(rule.body()).build())
+        .properties(PropertyBag::builder().tags(vec!["flux".to_owned()]).build())
+        .build()
 }
 
 /// GitHub rejects a result without a file, so a live object gets a path that stands for its cluster.
-fn location(finding: &Finding, report: &Report<'_>) -> Value {
-    let region = match &finding.location {
+fn location(finding: &Finding, report: &Report<'_>) -> sarif::Location {
+    let region: Region = match &finding.location {
         Some(location) => region(report.inventory.repository.file(location.id), location.span),
-        None => json!({"startLine": 1}),
+        None => Region::builder().start_line(1).build(),
     };
-    let mut location =
-        json!({"physicalLocation": {"artifactLocation": artifact(&report.anchor(finding).0), "region": region}});
-    if let Some(object) = &finding.object {
-        location["logicalLocations"] =
-            json!([{"fullyQualifiedName": printable(&object.to_string()), "kind": "resource"}]);
+    let physical = PhysicalLocation::builder().artifact_location(artifact(&report.anchor(finding).0)).region(region);
+    let logical = finding.object.as_ref().map(|object| {
+        vec![LogicalLocation::builder().fully_qualified_name(printable(&object.to_string())).kind("resource").build()]
+    });
+    sarif::Location {
+        logical_locations: logical,
+        ..sarif::Location::builder().physical_location(physical.build()).build()
     }
-    location
 }
 
-pub fn render(report: &Report<'_>) -> String {
+fn results(report: &Report<'_>) -> Vec<sarif::Result> {
     let fingerprints: Vec<String> = fingerprints(&report.findings, report.inventory.repository);
     let fixes = Fixes::new(report);
-    let results = report.gravest_first().into_iter().take(MOST_RESULTS).map(|(index, finding)| {
-        let mut result = json!({
-            "ruleId": finding.rule,
-            "level": level(finding.severity),
-            "message": message(&details(finding)),
-            "locations": [location(finding, report)],
-            "partialFingerprints": {"fluxaudit/v1": fingerprints[index]},
-        });
-        fixes.of(finding).into_iter().for_each(|fix| result["fixes"] = json!([fix]));
-        result
-    });
-    let notification = |level: &str, text: &str| json!({"level": level, "message": message(&printable(text))});
+    let result = |(index, finding): (usize, _)| sarif::Result {
+        fixes: fixes.of(finding).map(|fix| vec![fix]),
+        ..sarif::Result::builder()
+            .rule_id(finding.rule.id())
+            .level(level(finding.severity))
+            .message(message(&details(finding)))
+            .locations(vec![location(finding, report)])
+            .partial_fingerprints(FINGERPRINT_KEYS.map(|key| (key.to_owned(), fingerprints[index].clone())))
+            .build()
+    };
+    report.gravest_first().into_iter().take(MOST_RESULTS).map(result).collect()
+}
+
+fn invocation(report: &Report<'_>) -> Invocation {
+    let notification =
+        |level: &str, text: &str| Notification::builder().level(level).message(message(&printable(text))).build();
     let left_out = report.findings.len().checked_sub(MOST_RESULTS).filter(|count| *count > 0).map(|count| {
-        notification(
-            "warning",
-            &format!("{} left out, past GitHub's limit of {MOST_RESULTS}", counted(count, "finding")),
-        )
+        let text: String = format!("{} left out, past GitHub's limit of {MOST_RESULTS}", counted(count, "finding"));
+        notification("warning", &text)
     });
     let gaps = report.gaps.iter().map(|gap| notification("error", &overview::gap_line(gap)));
     let notes = report.notes.iter().map(|note| notification("note", note));
-    escape::json(&json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {
-                "name": "fluxaudit",
-                "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": Rule::ALL.iter().map(describe).collect::<Vec<Value>>(),
-            }},
-            "columnKind": "unicodeCodePoints",
-            "invocations": [{
-                "executionSuccessful": report.gaps.is_empty(),
-                "toolExecutionNotifications": gaps.chain(left_out).chain(notes).collect::<Vec<Value>>(),
-            }],
-            "properties": {"catalog": report.catalog_name(), "target": report.target.release.version},
-            "results": results.collect::<Vec<Value>>(),
-        }],
-    }))
+    Invocation::builder()
+        .execution_successful(report.gaps.is_empty())
+        .tool_execution_notifications(gaps.chain(left_out).chain(notes).collect::<Vec<Notification>>())
+        .build()
+}
+
+pub fn render(report: &Report<'_>) -> String {
+    let driver: ToolComponent = ToolComponent::builder()
+        .name("fluxaudit")
+        .semantic_version(env!("CARGO_PKG_VERSION"))
+        .rules(Rule::ALL.iter().map(describe).collect::<Vec<ReportingDescriptor>>())
+        .build();
+    let properties = BTreeMap::from([
+        ("catalog".to_owned(), json!(report.catalog_name())),
+        ("target".to_owned(), json!(report.target.release.version)),
+    ]);
+    let run: Run = Run::builder()
+        .tool(driver)
+        .column_kind("unicodeCodePoints")
+        .invocations(vec![invocation(report)])
+        .properties(PropertyBag::builder().additional_properties(properties).build())
+        .results(results(report))
+        .build();
+    escape::json(&Sarif::builder().schema(SCHEMA).version("2.1.0").runs(vec![run]).build())
 }

@@ -92,7 +92,7 @@ fn judge(
     Some(Finding { breaks_in: breaks_in.clone(), ..Finding::new(Rule::HelmApply, severity, message).remedy(remedy) })
 }
 
-/// By the address of each object, which a fleet shares.
+/// Cached by the object's address, because the clusters of a fleet share their built objects.
 pub type Checked = HashMap<(usize, usize), Vec<Refusal>>;
 
 pub fn check_rendered(
@@ -134,7 +134,8 @@ pub fn check_stored(context: &Context<'_>, output: &mut Output) {
             };
             let Some(exposure) = exposure(context, install, definition, Some(next)) else { continue };
             for object in stored.manifest.iter().map(|packed| packed.unpack()) {
-                // Packing has lost how a scalar was written, and the server has accepted these types.
+                // Types are not checked: stored JSON has lost how a scalar was written, and the server accepted it
+                // once.
                 let mut found: Vec<Refusal> = refusals(&object, None);
                 found.retain(|refusal| !matches!(refusal.problem, Problem::WrongType(_)));
                 let judged = found.iter().filter_map(|it| {

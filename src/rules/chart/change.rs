@@ -15,7 +15,7 @@ use crate::yaml::Node;
 /// Since when a change holds for a release.
 struct Onset {
     release: &'static Version,
-    /// The cluster has yet to cross it.
+    /// The change lies between the installed release and the target.
     is_ahead: bool,
 }
 

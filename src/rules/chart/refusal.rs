@@ -9,7 +9,7 @@ use crate::yaml::{Node, Path, Step, Style, Unknown, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
-    /// With the key of the item.
+    /// Holds the key that two items share.
     Repeated(String),
     NullItem,
     Undeclared,
@@ -103,7 +103,7 @@ impl Walker {
         for (position, item) in list.items().iter().enumerate() {
             let text = |node: &Node| node.as_str().map_or_else(|| json!(node).to_string(), str::to_owned);
             let part = |key: &&str| match item.at(key) {
-                // The one key of Kubernetes' lists that has a default.
+                // A port's `protocol` is the only list key in Kubernetes that has a default.
                 node if node.is_null() && *key == "protocol" => "TCP".to_owned(),
                 node => text(node),
             };

@@ -36,7 +36,7 @@ pub struct Hold {
 }
 
 pub fn parse(packed: &Packed) -> Value {
-    serde_json::from_str(packed.json()).unwrap_or_default()
+    serde_json::from_str(&packed.json()).unwrap_or_default()
 }
 
 impl<'a> Applier<'a> {

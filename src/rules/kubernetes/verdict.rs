@@ -38,7 +38,8 @@ impl Kubernetes {
             return is_deprecated.then(|| Finding::new(Rule::KubernetesApiDeprecated, Severity::Warning, message));
         }
         let is_today: bool = self.installed.is_some_and(|installed| removed <= installed);
-        // Flux does not enforce its floor, so that alone is not enough to fail a stray file.
+        // Flux also runs below its oldest supported Kubernetes, so that minimum alone makes no error of a file that
+        // nothing is known to apply.
         let is_below_floor: bool = is_applied && self.oldest.is_some_and(|oldest| removed <= oldest);
         let severity = if is_today || is_below_floor || self.is_named { Severity::Error } else { Severity::Warning };
         let finding = Finding::new(

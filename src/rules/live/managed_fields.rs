@@ -105,7 +105,7 @@ fn remedy(subject: &Subject<'_>, kind: &ApiKind, manager: &str, object: &Node) -
     }
     let at_current = ObjectRef { api_version: kind.api_version(current).into(), ..ObjectRef::of(object) };
     let command = subject.kubectl(&at_current, ObjectAction::JsonPatch(patch));
-    // The server would keep only one of two entries that became alike.
+    // Two entries that differ only in their version would merge, and the server would keep just one.
     let identities: BTreeSet<[Option<&str>; 3]> = written_versions(object)
         .map(|(entry, _)| ["manager", "operation", "subresource"].map(|key| entry.str_at(key)))
         .collect();

@@ -12,7 +12,7 @@ pub fn admits(context: &Context<'_>, reader: &Reader<'_>, subject: &Subject<'_>,
     let value: &str = subject.node.find(path).and_then(Node::as_str).unwrap_or_default();
     operator.fields.get(subject.kind).is_some_and(|field| *field == path.pattern())
         && operator.kinds.iter().any(|kind| kind == value)
-        // Who names the operator's kinds most likely runs it.
+        // A repository that names the Flux Operator's kinds most likely runs the operator.
         && reader.installs.iter().any(|it| matches!(it.method, Method::Operator | Method::Unknown))
 }
 

@@ -12,7 +12,7 @@ use crate::rules::{Context, Output};
 use crate::yaml::{Node, Path, Value, is_unknown_text};
 
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
-    // On an object that was built, the result is checked.
+    // Where the object was built, the schema rule checks the patched result instead.
     let is_unbuilt = |patch: &&Patch<'_>| {
         let is_own_unbuilt: bool = !context.unbuilt_readers_of(patch.place.file.id).is_empty();
         patch.reach.objects.iter().any(|id| is_own_unbuilt || !context.unbuilt_readers(*id).is_empty())

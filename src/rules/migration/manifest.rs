@@ -20,7 +20,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
         context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
     let is_known = is_known || context.catalog.migrations.own_groups().contains(&api.group);
     if !is_known && has_ignored_version(usage, manifest) {
-        // Its fields are still those of its base.
+        // Whatever version the patch names, its fields must fit the version of its base.
         return usage.bases(id).any(|base| Api { version: api.version, ..usage.manifests[base].api } == *api);
     }
     let Some(version) = manifest.version().filter(|_| !api.version.is_empty() || manifest.body_of.is_empty()) else {
@@ -40,7 +40,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     }
     let bump = |to: &str| vec![Edit::set(&version, &format!("{}/{to}", api.group))];
     if has_ignored_version(usage, manifest) {
-        // Tidying the body waits for its bases, and they do not wait for it.
+        // The patch's version moves only after its bases have, but they can move without it.
         output.needs.extend(usage.bases(id).map(|base| (Unit::of(&version), unit_of(&usage.manifests[base]))));
         let newer = destinations.of(id).filter(|to| compare_api_versions(to, api.version).is_gt());
         let remedy = destination::remedy(context, *api, newer, bump);

@@ -1,4 +1,5 @@
-//! Kustomize may accept a file that is not understood here. What that file could select must not move without it.
+//! Holds back fixes near a file that cannot be parsed here: kustomize may still accept it, and it may select objects by
+//! version.
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -21,7 +21,7 @@ impl Verdict {
 
     /// The finding for a reference to the version, with what that leads to.
     pub fn into_reference(self, ceiling: Severity, effect: &str) -> Finding {
-        // The effect is that of a removal, which a deprecation is not.
+        // The effect describes a removal, so it is not said of a mere deprecation.
         let is_still_served: bool = self.rule == Rule::ApiDeprecated && self.breaks_in.is_none();
         let until: &str = if is_still_served { ", and works until a later release removes it" } else { "" };
         let message = format!("{}{until}: {effect}", self.message);

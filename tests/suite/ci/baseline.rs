@@ -19,8 +19,7 @@ spec:
 ";
 
 fn baselined() -> Workspace {
-    let workspace =
-        Workspace::with(&[("a/apps.yaml", APPS), ("a/source.yaml", &old_source("fleet")), (".git/HEAD", "")]);
+    let workspace = Workspace::with(&[("a/apps.yaml", APPS), ("a/source.yaml", &old_source("fleet"))]).in_git();
     assert_eq!(workspace.audit(&["--current", "2.7"]).code, 1);
     assert_eq!(workspace.audit(&["--current", "2.7", "--write-baseline", "known.json"]).code, 0);
     workspace

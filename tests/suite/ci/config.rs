@@ -5,12 +5,7 @@ use crate::support::{Run, Workspace};
 
 fn with_config(config: &str) -> Workspace {
     let (one, two) = (old_source("one"), old_source("two"));
-    Workspace::with(&[
-        ("apps/one.yaml", &one),
-        ("vendor/two.yaml", &two),
-        (".fluxaudit.yaml", config),
-        (".git/HEAD", ""),
-    ])
+    Workspace::with(&[("apps/one.yaml", &one), ("vendor/two.yaml", &two), (".fluxaudit.yaml", config)]).in_git()
 }
 
 #[test]
@@ -27,7 +22,7 @@ fn it_is_found_upward_and_flags_outrank_it() {
 #[test]
 fn the_search_stops_at_the_git_root() {
     let workspace = with_config("current: 2.5\n");
-    workspace.write("apps/.git/HEAD", "");
+    crate::support::git::git(&workspace, &["init", "-q", "apps"]);
     assert!(workspace.audit(&["apps"]).json()["current"].is_null());
     assert_eq!(workspace.audit(&["apps", "--config", ".fluxaudit.yaml"]).json()["current"], "2.5.1");
 }

@@ -114,8 +114,7 @@ fn github_appends_to_the_job_summary() {
 
 #[test]
 fn paths_for_a_forge_start_at_the_git_root() {
-    let workspace = example();
-    workspace.write(".git/HEAD", "");
+    let workspace = example().in_git();
     for format in ["sarif", "github", "gitlab"] {
         let mut command = workspace.command(&["audit", "newer.yaml", "--format", format]);
         let run = Run::from(command.current_dir(workspace.path().join("apps")).output().unwrap());

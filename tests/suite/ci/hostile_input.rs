@@ -181,7 +181,7 @@ fn make_pipe(workspace: &Workspace, name: &str) {
 
 #[test]
 fn named_pipes() {
-    let workspace = Workspace::with(&[(".git/HEAD", "")]);
+    let workspace = Workspace::new().in_git();
     ["bad.yaml", "notes.txt", ".gitignore"].iter().for_each(|name| make_pipe(&workspace, name));
     assert_refused(&workspace, "not a regular file");
     assert_eq!(capped(&workspace, &["audit", "bad.yaml"]).code, 3);

@@ -81,7 +81,7 @@ fn the_annotation_works_on_a_live_object() {
 fn with_ignore(conditions: &str) -> Workspace {
     let config = format!("current: 2.7\nignore:\n  - {{rule: api-removed, reason: vendored, {conditions}}}\n");
     let (one, two) = (old_source("one"), old_source("two"));
-    Workspace::with(&[("a/one.yaml", &one), ("b/two.yaml", &two), (".fluxaudit.yaml", &config), (".git/HEAD", "")])
+    Workspace::with(&[("a/one.yaml", &one), ("b/two.yaml", &two), (".fluxaudit.yaml", &config)]).in_git()
 }
 
 #[test]

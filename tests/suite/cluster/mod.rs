@@ -8,6 +8,7 @@ pub mod http;
 mod migration;
 mod permissions;
 mod proxy;
+mod proxy_settings;
 mod recordings;
 mod scene;
 mod secrets;

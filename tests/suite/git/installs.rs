@@ -199,8 +199,7 @@ fn a_path_in_another_repository_is_not_this_checkout() {
 
 #[test]
 fn a_part_of_a_git_repository_is_judged_by_the_cluster_that_reads_it() {
-    let workspace = two_clusters();
-    workspace.write(".git/HEAD", "");
+    let workspace = two_clusters().in_git();
     let run = workspace.audit(&words("new/patch.yaml --target 2.7"));
     assert_eq!(brief(&run), ["error api-removed new/patch.yaml:1"]);
     assert_eq!(run.all_findings()[0]["cluster"], "clusters/new");

@@ -6,6 +6,7 @@ mod behaviours;
 pub mod build_limits;
 pub mod builds;
 mod catalog;
+mod checkouts;
 mod docs;
 mod every_kind;
 mod faults;

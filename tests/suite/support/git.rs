@@ -19,3 +19,11 @@ pub fn commit(repository: &Workspace) -> String {
     }
     format!("main@sha1:{}", git(repository, &["rev-parse", "HEAD"]))
 }
+
+impl Workspace {
+    /// The same, as a work tree without a commit.
+    pub fn in_git(self) -> Self {
+        git(&self, &["init", "-q"]);
+        self
+    }
+}

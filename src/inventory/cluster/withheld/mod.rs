@@ -8,12 +8,13 @@ mod places;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::{Arc, LazyLock};
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex};
 
 use super::key::{ObjectKey, is_flux_family};
 use crate::yaml::{Node, Value};
@@ -25,7 +26,6 @@ pub use crate::yaml::WITHHELD;
 /// Shorter values occur everywhere by chance.
 pub const SHORTEST_SECRET: usize = 4;
 const SHORTEST_SETTING: usize = 6;
-const PATTERN_SIZE_LIMIT: usize = 256 << 20;
 
 /// Fields that identify things or choose from a fixed set.
 const NAMING_KEYS: &[&str] =
@@ -41,7 +41,7 @@ const FLUX_SETTINGS: &[&str] = &[
 ];
 
 static URL_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    // A password may hold a slash, and is then told from a port by not being a number.
+    // A password may hold a slash. `host:123/path` is still taken for a port, because it is a number.
     let user_info = r"(://)(?:git@|([^/\s]+|[^/\s:]*:\d*[^/\s\d][^\s@]*)@)";
     let parameter = r"(?i)([?&][\w.-]*(?:token|key|secret|passw|sig|auth|credential|code)[\w.-]*=)[^&\s]+";
     Regex::new(&format!("{user_info}|{parameter}")).expect("a valid pattern")
@@ -64,9 +64,8 @@ pub struct Concealer {
 
 struct Layer {
     label: &'static str,
-    /// Sorted. A value's position is its number.
-    values: Vec<String>,
-    pattern: Regex,
+    /// Finds the values. Their sorted order gives each placeholder its number.
+    pattern: AhoCorasick,
 }
 
 impl fmt::Debug for Concealer {
@@ -95,13 +94,12 @@ impl Concealer {
             return self.clone();
         }
         let values: Vec<String> = sought.into_iter().collect();
-        // In reverse order a value comes before its prefixes, so the longest match wins.
-        let alternatives: Vec<String> = values.iter().rev().map(|value| regex::escape(value)).collect();
-        let Ok(pattern) = RegexBuilder::new(&alternatives.join("|")).size_limit(PATTERN_SIZE_LIMIT).build() else {
-            return Self::everything();
-        };
+        // The compact kind, since a cluster has one for each Helm release.
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA)).dense_depth(1);
+        let Ok(pattern) = builder.build(&values) else { return Self::everything() };
         let mut wider = self.clone();
-        wider.layers.push(Arc::new(Layer { label, values, pattern }));
+        wider.layers.push(Arc::new(Layer { label, pattern }));
         wider
     }
 
@@ -135,13 +133,14 @@ impl Concealer {
     fn replace_values<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text: Cow<'t, str> = Cow::Borrowed(text);
         for layer in &self.layers {
-            let placeholder = |found: &Captures<'_>| {
-                let number = layer.values.partition_point(|value| value.as_str() < &found[0]) + 1;
-                format!("<<{}-{number}>>", layer.label)
-            };
-            if let Cow::Owned(replaced) = layer.pattern.replace_all(&text, placeholder) {
-                text = Cow::Owned(replaced);
+            if !layer.pattern.is_match(&*text) {
+                continue;
             }
+            let mut replaced = String::new();
+            layer.pattern.replace_all_with(&text, &mut replaced, |found, _, out| {
+                write!(out, "<<{}-{}>>", layer.label, found.pattern().as_usize() + 1).is_ok()
+            });
+            text = Cow::Owned(replaced);
         }
         text
     }

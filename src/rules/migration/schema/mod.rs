@@ -38,11 +38,11 @@ pub fn nearest<'c>(
 struct Checker<'c, 'k> {
     context: &'c Context<'c>,
     subject: Subject<'c>,
-    /// The tree's own, which outranks the catalog's for the installed release.
+    /// The CRD that the tree applies, which replaces the catalog's for the installed release.
     crd: Option<&'k Crd>,
     version: &'c str,
     destination: &'c str,
-    /// By schema, since releases and readers share most.
+    /// Cached by schema, since most releases share one.
     checked: RefCell<Vec<(&'c str, Vec<Violation<'c>>)>>,
 }
 
@@ -185,7 +185,7 @@ impl<'c, 'k> Checker<'c, 'k> {
                 known.push(violation);
             }
         }
-        // A range is at its newest release.
+        // An installation pinned to a range runs the newest release in it.
         let oldest = context.assumed(reader).filter(|_| reader.installs.iter().any(|install| install.range.is_none()));
         for oldest in oldest.into_iter().filter(|oldest| oldest.serves(kind, version) && !is_fragment) {
             let mut refused: Vec<Violation<'c>> = self.violations(oldest, version);
@@ -240,7 +240,8 @@ impl<'c, 'k> Checker<'c, 'k> {
             || !(reader.is_newer || self.context.catalog.has_borrowed_schemas(nearest.map_or(release, |(it, _)| it)))
     }
 
-    /// The catalog words the rules that it knows better, and knows those to come. The tree's CRD has the last word today.
+    /// The catalog has better messages and knows future rules, but for the installed release the tree's own CRD
+    /// decides.
     fn broken_rules(&self, reader: &Reader<'c>, is_fragment: bool, output: &mut Output) -> Vec<Finding> {
         let Self { context, subject, version, destination, .. } = *self;
         let mut findings = constraint::findings(context, reader, &subject, (version, destination), is_fragment, output);
