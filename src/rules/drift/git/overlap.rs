@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::super::rivals::one_owner_remedy;
+use super::super::other_owners::one_owner_remedy;
 use super::Survey;
 use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Severity};
