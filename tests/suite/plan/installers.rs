@@ -40,7 +40,8 @@ fn an_export_repeats_every_option_and_names_what_has_none() {
     assert_says(&step["items"], "`--concurrent` of helm-controller");
     let plain: Value = upgrade(&[(COMPONENTS, &(export("ghcr.io/fluxcd") + POLICY))], "--target 2.7");
     assert_says(&plain["commands"], ",helm-controller)");
-    assert!(plain["items"].is_null(), "{plain:#}");
+    let is_catalog_note = |item: &Value| item["text"].as_str().unwrap().starts_with("From Flux 2.7: ");
+    assert!(plain["items"].as_array().into_iter().flatten().all(is_catalog_note), "{plain:#}");
 }
 
 #[test]
