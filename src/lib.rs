@@ -32,8 +32,6 @@ mod plan;
 
 mod report;
 
-mod writeup;
-
 mod cli;
 
 pub use cli::run;

@@ -122,7 +122,7 @@ impl Stage {
     pub fn check_sources(&self, inventory: &Inventory<'_>) -> Result<()> {
         let live = inventory.clusters.iter().flat_map(|cluster| &cluster.flux_objects);
         let built = inventory.applied.appliers().flat_map(|applier| applier.objects()).map(|object| object.node());
-        let written = inventory.usage.manifests.iter().map(|manifest| manifest.place.node);
+        let written = inventory.usage.manifests.iter().map(|manifest| manifest.file_node.node);
         let objects = live.chain(built).chain(written);
         for named in &self.settings.sources {
             let mut keys = objects.clone().flat_map(|object| {
@@ -148,7 +148,7 @@ fn is_conclusive(inventory: &Inventory<'_>, trees: &[Tree<'_>]) -> bool {
     };
     // A chart or a ResourceSet may make Kustomizations that no build shows.
     let is_made_later = |manifest: &crate::inventory::usage::Manifest<'_>| {
-        manifest.api.kind == "Kustomization" && (manifest.role == Role::Nested || manifest.place.source().templated)
+        manifest.api.kind == "Kustomization" && (manifest.role == Role::Nested || manifest.file_node.source().templated)
     };
     inventory.installs.iter().enumerate().all(is_followed) && !inventory.usage.manifests.iter().any(is_made_later)
 }

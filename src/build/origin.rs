@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::kustomize::{Build, Entry, Fault, Recipe};
 use super::source::{Artifact, resolve};
-use crate::inventory::{Built, BuiltObject, Culprit, FileId, Place, Repository, SourceFile};
+use crate::inventory::{Built, BuiltObject, Culprit, FileId, FileNode, Repository, SourceFile};
 use crate::yaml::{Node, Path, Span};
 
 pub struct Tracer<'t, 'a> {
@@ -15,7 +15,7 @@ pub struct Tracer<'t, 'a> {
 }
 
 /// The objects of one file, by kind and name.
-type Index<'a> = FxHashMap<&'a str, FxHashMap<&'a str, Vec<Place<'a>>>>;
+type Index<'a> = FxHashMap<&'a str, FxHashMap<&'a str, Vec<FileNode<'a>>>>;
 
 fn text<'n>(node: &'n Node, path: &str) -> &'n str {
     node.str_at(path).unwrap_or_default()
@@ -24,7 +24,7 @@ fn text<'n>(node: &'n Node, path: &str) -> &'n str {
 fn index(file: &SourceFile) -> Index<'_> {
     let mut index = Index::default();
     let generators = [("configMapGenerator[]", "ConfigMap"), ("secretGenerator[]", "Secret")];
-    for object in Place::objects(file) {
+    for object in FileNode::objects(file) {
         for (list, kind) in generators.into_iter().filter(|_| file.is_kustomization()) {
             for entry in object.select(list) {
                 index.entry(kind).or_default().entry(text(entry.node, "name")).or_default().push(entry);
@@ -37,13 +37,14 @@ fn index(file: &SourceFile) -> Index<'_> {
 }
 
 /// The build may have put a prefix, a suffix or a hash to the name, and a patch may have changed it whole.
-fn manifest_of<'a>(built: &Node, index: &Index<'a>, is_its_file: bool) -> Option<Place<'a>> {
+fn manifest_of<'a>(built: &Node, index: &Index<'a>, is_its_file: bool) -> Option<FileNode<'a>> {
     let (name, of_kind) = (text(built, "metadata.name"), index.get(text(built, "kind"))?);
     let affixed = || of_kind.iter().filter(|(own, _)| name.contains(**own)).max_by_key(|(own, _)| (own.len(), **own));
     let only = || of_kind.values().next().filter(|_| is_its_file && of_kind.len() == 1);
-    let namesakes: &[Place<'a>] = of_kind.get(name).or_else(|| Some(affixed()?.1)).or_else(only)?;
-    let agrees = |place: &&Place<'a>, field: &str| text(place.node, field) == text(built, field);
-    let likeness = |place: &&Place<'a>| (agrees(place, "apiVersion"), agrees(place, "metadata.namespace"));
+    let namesakes: &[FileNode<'a>] = of_kind.get(name).or_else(|| Some(affixed()?.1)).or_else(only)?;
+    let agrees = |file_node: &&FileNode<'a>, field: &str| text(file_node.node, field) == text(built, field);
+    let likeness =
+        |file_node: &&FileNode<'a>| (agrees(file_node, "apiVersion"), agrees(file_node, "metadata.namespace"));
     namesakes.iter().rev().max_by_key(likeness).cloned()
 }
 
@@ -89,11 +90,11 @@ impl<'a> Tracer<'_, 'a> {
 
     pub fn culprit(&self, fault: &Fault, recipe: &Recipe) -> Culprit {
         let file: Option<&'a SourceFile> = fault.file.as_deref().and_then(|path| self.file(path));
-        let root: Option<Place<'a>> = file.and_then(|file| Place::roots(file).next());
+        let root: Option<FileNode<'a>> = file.and_then(|file| FileNode::roots(file).next());
         let spec: Path = Path::default().key("spec");
         let found: Option<Culprit> = match &fault.entry {
             Some(Entry::Item(list, position)) => {
-                let own: Vec<Place<'a>> = root.map(|root| root.select(&format!("{list}[]"))).unwrap_or_default();
+                let own: Vec<FileNode<'a>> = root.map(|root| root.select(&format!("{list}[]"))).unwrap_or_default();
                 // Flux's own entries follow the file's.
                 let appended = || recipe.spec.get(list).map(|_| spec.key(list).index(position - own.len()));
                 own.get(*position).map(|item| Culprit::Line(item.location())).or_else(|| appended().map(Culprit::Field))
@@ -101,9 +102,9 @@ impl<'a> Tracer<'_, 'a> {
             Some(Entry::Text(wanted)) => {
                 let mut first: Option<Culprit> = None;
                 root.iter().for_each(|root| {
-                    root.visit(&mut |place| {
-                        if first.is_none() && place.node.as_str() == Some(wanted) {
-                            first = Some(Culprit::Line(place.location()));
+                    root.visit(&mut |file_node| {
+                        if first.is_none() && file_node.node.as_str() == Some(wanted) {
+                            first = Some(Culprit::Line(file_node.location()));
                         }
                     })
                 });

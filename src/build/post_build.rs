@@ -35,8 +35,8 @@ pub struct Substituted {
 
 fn opts_out(object: &Node) -> bool {
     let key: String = format!("{KUSTOMIZE_PREFIX}substitute");
-    let places = ["metadata.labels", "metadata.annotations"];
-    places.iter().any(|place| object.at(place).get(&key).and_then(Node::as_str) == Some("disabled"))
+    let maps = ["metadata.labels", "metadata.annotations"];
+    maps.iter().any(|map| object.at(map).get(&key).and_then(Node::as_str) == Some("disabled"))
 }
 
 impl PostBuild<'_> {
@@ -119,8 +119,8 @@ pub fn as_applied(object: &Node, definition: &Node, release: &Version) -> Option
         data.retain(|key, _| !key.starts_with("sops_"));
     }
     let common: Value = json!(definition.at("spec.commonMetadata"));
-    for place in ["labels", "annotations"] {
-        add_metadata(&mut object["metadata"], place, common[place].as_object().cloned().unwrap_or_default());
+    for map in ["labels", "annotations"] {
+        add_metadata(&mut object["metadata"], map, common[map].as_object().cloned().unwrap_or_default());
     }
     Some(object)
 }

@@ -11,8 +11,8 @@ use super::source::{SOURCE_GROUP, root_above, source_of};
 use crate::drift::{KUSTOMIZE_PREFIX, release_of};
 use crate::inventory::usage::{Manifest, Role, operator_sync};
 use crate::inventory::{
-    BuildId, Built, BuiltObject, Cluster, Install, Inventory, Kustomization, ObjectKey, Place, Repository, SourceFile,
-    is_flux_kustomization,
+    BuildId, Built, BuiltObject, Cluster, FileNode, Install, Inventory, Kustomization, ObjectKey, Repository,
+    SourceFile, is_flux_kustomization,
 };
 use crate::repo::files::name_below;
 use crate::yaml::{Node, Unknown};
@@ -47,8 +47,8 @@ pub fn is_in_scope(inventory: &Inventory<'_>, install: &Install) -> bool {
 pub fn has_any(inventory: &Inventory<'_>) -> bool {
     let is_built = |manifest: &Manifest<'_>| {
         (manifest.role == Role::Resource || manifest.api.kind == "Kustomization")
-            && manifest.place.file.in_scope
-            && is_walked(inventory.repository, manifest.place.file.directory())
+            && manifest.file_node.file.in_scope
+            && is_walked(inventory.repository, manifest.file_node.file.directory())
     };
     inventory.usage.manifests.iter().any(is_built)
         || inventory.installs.iter().any(|it| is_in_scope(inventory, it))
@@ -116,10 +116,11 @@ pub fn of_clusters<'a>(builder: &mut Builder<'_, 'a>) -> Vec<Root<'a>> {
 impl<'a> Root<'a> {
     fn take_operator_sync(&mut self, entry: BuildId, inventory: &Inventory<'a>) {
         let entries: [BuildId; 1] = [entry];
-        let mut syncs = inventory.usage.syncs_at(&entries).filter_map(|it| Some((it, operator_sync(it.place.node)?)));
+        let mut syncs =
+            inventory.usage.syncs_at(&entries).filter_map(|it| Some((it, operator_sync(it.file_node.node)?)));
         let Some((sync, settings)) = syncs.next() else { return };
         let Some(home) = root_above(&inventory.graph.builds[entry].directory, sync.path) else { return };
-        let namespace: &str = sync.place.node.str_at("metadata.namespace").unwrap_or("flux-system");
+        let namespace: &str = sync.file_node.node.str_at("metadata.namespace").unwrap_or("flux-system");
         let (kind, name) =
             (settings.str_at("kind").unwrap_or("GitRepository"), settings.str_at("name").unwrap_or(namespace));
         let source = ObjectKey::new(SOURCE_GROUP, kind, namespace, name);
@@ -138,9 +139,9 @@ impl<'a> Root<'a> {
         // Where the directory does not build, its own Kustomization is the one that fails.
         let entries: [BuildId; 1] = [entry];
         let written = inventory.usage.syncs_at(&entries).filter(|_| built.objects.is_empty());
-        let written = written.map(|sync| (as_built(sync.place.node), Some(sync.place.clone())));
+        let written = written.map(|sync| (as_built(sync.file_node.node), Some(sync.file_node.clone())));
         let own = objects.chain(written).filter(|(object, _)| is_flux_kustomization(&object.node));
-        let own = own.filter_map(|(definition, origin): (Arc<BuiltObject>, Option<Place<'a>>)| {
+        let own = own.filter_map(|(definition, origin): (Arc<BuiltObject>, Option<FileNode<'a>>)| {
             let home: PathBuf = root_above(directory, definition.node.str_at("spec.path").unwrap_or_default())?;
             let is_bootstrap: bool = origin.as_ref().is_some_and(|it| it.file.file_name() == "gotk-sync.yaml")
                 || definition.node.str_at("metadata.name") == Some("flux-system");

@@ -21,7 +21,7 @@ use super::variables::Values;
 use crate::catalog::is_flux_group;
 use crate::drift::release_of;
 use crate::inventory::{
-    BuiltObject, Cluster, Concealer, Install, Kustomization, ObjectKey, Place, Skip, State, Tree,
+    BuiltObject, Cluster, Concealer, FileNode, Install, Kustomization, ObjectKey, Skip, State, Tree,
     is_flux_kustomization, is_helm_release, release_namespace,
 };
 use crate::yaml::{Node, Unknown, is_unknown_text};
@@ -134,7 +134,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         new.name = Unknown::as_variables(&concealer.conceal_text(&name)).into();
         new.is_remote |= !node.at("spec.kubeConfig").is_null();
         let ancestors = std::iter::successors(new.parent, |(parent, _)| self.found[*parent].parent);
-        let is_same = |a: &Option<Place<'a>>| {
+        let is_same = |a: &Option<FileNode<'a>>| {
             a.as_ref().zip(new.origin.as_ref()).is_some_and(|(a, b)| std::ptr::eq(a.node, b.node))
         };
         let repeats: bool = ancestors

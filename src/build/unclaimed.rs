@@ -9,7 +9,7 @@ use serde_json::json;
 use super::roots::{Root, as_built, chart_files, is_walked, stand_in};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::inventory::{
-    BuildId, BuiltObject, FileId, Inventory, Kustomization, Place, SourceFile, Tree, is_flux_kustomization,
+    BuildId, BuiltObject, FileId, FileNode, Inventory, Kustomization, SourceFile, Tree, is_flux_kustomization,
 };
 use crate::yaml::{Node, Unknown};
 
@@ -18,7 +18,7 @@ fn unread<'i, 'a>(inventory: &'i Inventory<'a>, trees: &[Tree<'a>]) -> Vec<(Mani
     let starts = trees.iter().flat_map(|tree| &tree.kustomizations).filter_map(|it| Some(it.origin.as_ref()?.file.id));
     let claimed: BTreeSet<FileId> = trees.iter().flat_map(|tree| &tree.reads).copied().chain(starts).collect();
     let manifests = inventory.usage.manifests.iter().enumerate();
-    manifests.filter(|(_, it)| !it.place.source().templated && !claimed.contains(&it.place.file.id)).collect()
+    manifests.filter(|(_, it)| !it.file_node.source().templated && !claimed.contains(&it.file_node.file.id)).collect()
 }
 
 /// Roots that no known cluster reaches, though an unknown one may: outermost overlays, and Kustomizations that nothing
@@ -26,8 +26,8 @@ fn unread<'i, 'a>(inventory: &'i Inventory<'a>, trees: &[Tree<'a>]) -> Vec<(Mani
 pub fn outermost<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<'a>> {
     let Inventory { repository, graph, usage, .. } = inventory;
     let manifests = unread(inventory, trees);
-    let resources = manifests.iter().filter(|(_, it)| it.role == Role::Resource && it.place.file.in_scope);
-    let listing: Vec<BuildId> = resources.flat_map(|(_, it)| graph.listing(it.place.file.id)).copied().collect();
+    let resources = manifests.iter().filter(|(_, it)| it.role == Role::Resource && it.file_node.file.in_scope);
+    let listing: Vec<BuildId> = resources.flat_map(|(_, it)| graph.listing(it.file_node.file.id)).copied().collect();
     let mut overlays: Vec<BuildId> = graph.including(&listing);
     overlays.retain(|id| {
         let build = &graph.builds[*id];
@@ -40,7 +40,7 @@ pub fn outermost<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<
     let overlays = overlays.iter().filter_map(|id| stand_in(repository, &graph.builds[*id].directory));
     let is_start = |(id, manifest): &&(ManifestId, &Manifest<'a>)| {
         let applies_itself =
-            || usage.builds_of(*id).iter().any(|build| graph.around(manifest.place.file.id).contains(build));
+            || usage.builds_of(*id).iter().any(|build| graph.around(manifest.file_node.file.id).contains(build));
         manifest.role == Role::Loose
             || (manifest.role == Role::Resource && manifest.name() == "flux-system" && applies_itself())
     };
@@ -52,7 +52,7 @@ pub fn left_over<'a>(inventory: &Inventory<'a>, trees: &[Tree<'a>]) -> Vec<Root<
     let graph = &inventory.graph;
     let is_unlisted = |manifest: &&Manifest<'a>| {
         manifest.role == Role::Resource
-            && graph.listing(manifest.place.file.id).iter().all(|id| graph.builds[*id].file.is_none())
+            && graph.listing(manifest.file_node.file.id).iter().all(|id| graph.builds[*id].file.is_none())
     };
     by_directory(inventory, unread(inventory, trees).into_iter().map(|(_, it)| it).filter(is_unlisted), false)
 }
@@ -86,14 +86,16 @@ fn by_directory<'i, 'a: 'i>(
 ) -> Vec<Root<'a>> {
     let Inventory { repository, graph, .. } = inventory;
     let mut starts: BTreeMap<&Path, Vec<Kustomization<'a>>> = BTreeMap::new();
-    for place in manifests.map(|manifest| &manifest.place).filter(|place| is_flux_kustomization(place.node)) {
-        let directory: &Path = place.file.directory();
-        if !place.node.at("spec.sourceRef").is_null() && is_walked(repository, directory) {
-            let definition: Arc<BuiltObject> = as_built(place.node);
+    for file_node in
+        manifests.map(|manifest| &manifest.file_node).filter(|file_node| is_flux_kustomization(file_node.node))
+    {
+        let directory: &Path = file_node.file.directory();
+        if !file_node.node.at("spec.sourceRef").is_null() && is_walked(repository, directory) {
+            let definition: Arc<BuiltObject> = as_built(file_node.node);
             let is_exact: bool = is_exact && !Unknown::Variable.is_in(&definition.text);
             let start = Kustomization {
                 definition,
-                origin: Some(place.clone()),
+                origin: Some(file_node.clone()),
                 is_real: true,
                 is_exact,
                 ..Default::default()
@@ -106,7 +108,7 @@ fn by_directory<'i, 'a: 'i>(
         let is_unlisted = |file: &&SourceFile| graph.holders(file.id).iter().all(|id| graph.builds[*id].file.is_none());
         let files = repository.below(directory).iter().filter(is_unlisted);
         let files = files.filter(|file| file.is_parsed() || file.mentions("ConfigMap") || file.mentions("Secret"));
-        let around = files.flat_map(Place::objects).map(|object| as_built(object.node)).collect();
+        let around = files.flat_map(FileNode::objects).map(|object| as_built(object.node)).collect();
         Some(Root { home: directory.to_owned(), home_source: None, starts, around, ..stand_in(repository, directory)? })
     });
     roots.collect()

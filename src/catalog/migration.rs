@@ -82,7 +82,7 @@ pub enum RewriteStep {
     /// Sets a field that is not set yet, optionally only `when` the old field has this value.
     Set { to: String, value: Node, when: Option<Node> },
     /// Turns an old patch list into items of a `patches` list.
-    Patches { to: String, place: Place },
+    Patches { to: String, place: ListEnd },
 }
 
 impl RewriteStep {
@@ -95,7 +95,7 @@ impl RewriteStep {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Place {
+pub enum ListEnd {
     First,
     Last,
 }

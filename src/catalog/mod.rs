@@ -35,7 +35,7 @@ pub use helm::HelmChange;
 pub use installer::{Installers, Shipment};
 pub use kubernetes::RetiredApi;
 pub use lifecycle::{Kind, Lifecycle};
-pub use migration::{FieldMigration, Migrations, Place, RepairOperation, RewriteStep};
+pub use migration::{FieldMigration, ListEnd, Migrations, RepairOperation, RewriteStep};
 pub use release::{ByName, Coverage, Crd, Release};
 pub use rule::{Rule, Topic};
 pub use schema::{Schema, Schemas};

@@ -54,8 +54,8 @@ pub fn run(mut args: Args) -> Result<Exit> {
     }
     let output: Output = rules::check_builds(&Context::new(&inputs.catalog, &inventory, inputs.target()), &chosen);
     for finding in &output.findings {
-        let place: String = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
-        warn!("{}", printable(&format!("error: {place}{}", finding.message)));
+        let position: String = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
+        warn!("{}", printable(&format!("error: {position}{}", finding.message)));
     }
     output.notes.iter().for_each(|note| warn!("{}", printable(&format!("note: {note}"))));
     output.gaps.iter().for_each(|gap| warn!("{}", printable(&format!("not built: {}: {}", gap.what, gap.why))));

@@ -11,7 +11,7 @@ use super::private_file::user_directory;
 use crate::build::{Given, NamedSource, Settings, parse_source};
 use crate::config::Config;
 use crate::finding::shell_word;
-use crate::inventory::{FileKind, Place, Sensitive, SourceFile, is_variable_name};
+use crate::inventory::{FileKind, FileNode, Sensitive, SourceFile, is_variable_name};
 use crate::yaml::{Encoding, Node, Span};
 
 const DEFAULT_TIMEOUT: u64 = 60;
@@ -106,7 +106,7 @@ fn read_variables(path: &Path) -> Result<Vec<Node>> {
         bail!("{}: this is not valid YAML", file.locate(Span::new(error.offset..error.offset)));
     }
     let mut objects: Vec<Node> = Vec::new();
-    for object in Place::objects(&file) {
+    for object in FileNode::objects(&file) {
         let is_holder: bool = matches!(object.node.str_at("kind"), Some("ConfigMap" | "Secret"));
         let is_named: bool = object.node.str_at("metadata.name").is_some();
         ensure!(is_holder && is_named, "{}: expected a ConfigMap or a Secret, with a name", object.location());

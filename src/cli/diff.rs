@@ -14,8 +14,8 @@ use crate::diff::{self, Diff, Scope};
 use crate::finding::Finding;
 use crate::inventory::Inventory;
 use crate::repo::Export;
+use crate::report;
 use crate::rules::{self, Context};
-use crate::writeup;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Format {
@@ -72,9 +72,9 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let against: &str = base.as_deref().unwrap_or("what is running");
     let text: String = match format {
-        Format::Text => writeup::diff::text(&diff, against, output.is_none() && stdout_takes_colour()),
-        Format::Markdown => writeup::diff::markdown(&diff, against),
-        Format::Json => writeup::diff::json(&diff, base.as_deref()),
+        Format::Text => report::diff::text(&diff, against, output.is_none() && stdout_takes_colour()),
+        Format::Markdown => report::diff::markdown(&diff, against),
+        Format::Json => report::diff::json(&diff, base.as_deref()),
     };
     write_output(output.as_deref(), &text)?;
     Ok(if diff.changes_anything() { Exit::Findings } else { Exit::by_gaps(&diff.unchecked, allow_incomplete) })

@@ -18,8 +18,8 @@ use crate::finding::{Finding, Severity, listed};
 use crate::fix::{self, Outcome, Rewritten, Selection};
 use crate::repo::write::{self, Replacement};
 use crate::repo::{WorkTree, relative_path};
+use crate::report::fix::Summary;
 use crate::rules::{Context, Output};
-use crate::writeup::fix::Summary;
 
 const WAITING: &str = "Waiting for another fix in this repository to finish.";
 
@@ -95,7 +95,7 @@ fn unproved(context: &Context<'_>, outcome: &Outcome<'_>) -> Option<String> {
         return Some(format!("no build has confirmed these changes: {why}"));
     }
     let is_unbuilt = |file: &&SourceFile| {
-        !context.inventory.graph.holders(file.id).is_empty() && !context.unbuilt_readers_of(file.id).is_empty()
+        !context.inventory.graph.holders(file.id).is_empty() && !context.unbuilt_cluster_groups_of(file.id).is_empty()
     };
     let names: Vec<&str> = outcome.files.iter().map(|it| it.file).filter(is_unbuilt).map(|file| &*file.name).collect();
     (!names.is_empty()).then(|| format!("no build has confirmed the changes to {}", listed(&names, 3)))
@@ -109,9 +109,9 @@ fn vouch_for_release(context: &Context<'_>, outcome: &Outcome<'_>) -> Result<Vec
     if is_for_kubernetes && outcome.fixed.iter().all(|finding| finding.rule.topic() == Topic::Kubernetes) {
         return Ok(Vec::new());
     }
-    let mut readers = outcome.files.iter().flat_map(|rewritten| context.readers(rewritten.file.id));
-    if !readers.any(|reader| reader.installed.is_none())
-        && context.all_readers().iter().any(|reader| reader.installed.is_some())
+    let mut cluster_groups = outcome.files.iter().flat_map(|rewritten| context.cluster_groups(rewritten.file.id));
+    if !cluster_groups.any(|cluster_group| cluster_group.installed.is_none())
+        && context.all_cluster_groups().iter().any(|cluster_group| cluster_group.installed.is_some())
     {
         return Ok(Vec::new());
     }

@@ -9,9 +9,9 @@ use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, plan, write_output};
 use crate::inventory::{Inventory, Stated};
 use crate::repo::scan_revision;
+use crate::report::notes::{Migrated, Notes, migrations_between};
 use crate::report::{html, printable};
 use crate::rules::{Context, Target};
-use crate::writeup::notes::{Migrated, Notes, migrations_between};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Format {

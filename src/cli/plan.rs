@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, write_output};
 use crate::plan::{self, Options};
+use crate::report;
 use crate::rules::{Context, Target};
-use crate::{report, writeup};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Format {
@@ -54,9 +54,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     let output = inputs.check(&context);
     let plan = plan::plan(&context, &output, &options)?;
     let text = match args.format {
-        Format::Markdown => writeup::plan::markdown(&plan),
-        Format::Text => writeup::plan::plain(&plan),
-        Format::Html => writeup::plan::html(&plan),
+        Format::Markdown => report::plan::markdown(&plan),
+        Format::Text => report::plan::plain(&plan),
+        Format::Html => report::plan::html(&plan),
         Format::Json => report::escape::json(&plan),
     };
     write_output(args.output.as_deref(), &text)?;

@@ -183,8 +183,8 @@ fn on_live_objects(findings: &[Finding], is_ignored: &mut [bool], inventory: &In
 /// An ignored finding is not fixed, so neither is what must change together with it.
 fn hold_back(output: &mut Output, ignored: &[Finding]) {
     let causes = ignored.iter().filter_map(|finding| {
-        let place = finding.location.as_ref().map(|location| format!(" at {location}")).unwrap_or_default();
-        Some((finding.unit?, format!("it must change together with the ignored {}{place}", finding.rule)))
+        let position = finding.location.as_ref().map(|location| format!(" at {location}")).unwrap_or_default();
+        Some((finding.edit_group?, format!("it must change together with the ignored {}{position}", finding.rule)))
     });
     output.hold_back(causes.collect(), Applicability::Manual);
 }

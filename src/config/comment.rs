@@ -1,7 +1,7 @@
 //! Ignores that stand in a file: comments, and the annotation on a manifest.
 
 use super::annotation::{ANNOTATION, rule_ids};
-use crate::inventory::{Place, SourceFile, is_commented};
+use crate::inventory::{FileNode, SourceFile, is_commented};
 use crate::yaml::{Document, Node, Span};
 
 const MARKER: &str = "fluxaudit:";
@@ -23,7 +23,7 @@ pub fn markers(file: &SourceFile) -> Vec<Marker> {
         return Vec::new();
     }
     let mut markers: Vec<Marker> = file.text.match_indices(MARKER).flat_map(|(at, _)| comment(file, at)).collect();
-    for object in Place::objects(file) {
+    for object in FileNode::objects(file) {
         let Some(value) = object.node.at("metadata.annotations").get(ANNOTATION) else { continue };
         markers.extend(rule_ids(value.as_str().unwrap_or_default()).map(|rule| Marker {
             rule: Ok(rule.to_owned()),

@@ -31,14 +31,14 @@ const IGNORE_KEYS: [&str; 9] =
 const WAVE_KEYS: [&str; 2] = ["name", "clusters"];
 const MANAGER_KEYS: [&str; 4] = ["name", "role", "title", "benign"];
 
-struct Reader<'f> {
+struct ConfigReader<'f> {
     file: &'f SourceFile,
     mistakes: Vec<(Span, String)>,
 }
 
 impl Config {
     pub fn parse(file: &SourceFile, catalog: &Catalog) -> Result<Self> {
-        let mut reader = Reader { file, mistakes: Vec::new() };
+        let mut reader = ConfigReader { file, mistakes: Vec::new() };
         let mut config = Config::default();
         for (index, document) in file.documents().iter().enumerate() {
             match &document.root {
@@ -56,7 +56,7 @@ impl Config {
     }
 }
 
-impl<'f> Reader<'f> {
+impl<'f> ConfigReader<'f> {
     fn mistake(&mut self, span: Span, cause: impl ToString) {
         self.mistakes.push((span, cause.to_string()));
     }
@@ -207,7 +207,7 @@ impl<'f> Reader<'f> {
                 }
                 clusters.push(cluster.to_owned());
             }
-            waves.push(Wave { name: name.to_owned(), clusters, place: self.file.locate(span).to_string() });
+            waves.push(Wave { name: name.to_owned(), clusters, position: self.file.locate(span).to_string() });
         }
         waves
     }

@@ -6,5 +6,5 @@ pub struct Wave {
     /// Names in which `*` stands for any text.
     pub clusters: Vec<String>,
     /// Its file and line.
-    pub place: String,
+    pub position: String,
 }

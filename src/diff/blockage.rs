@@ -33,7 +33,7 @@ impl Comparison<'_> {
             // Variables are substituted before anything is applied.
             let stage: u8 =
                 if finding.rule == Rule::UndefinedVariable { 0 } else { pair.reconciler.stage(&object.kind) };
-            stages.push((stage, format!("{} fails `{}`", finding.place(), finding.rule)));
+            stages.push((stage, format!("{} fails `{}`", finding.position(), finding.rule)));
             for change in
                 changes.iter_mut().filter(|it| (&it.object.kind, &it.object.name) == (&object.kind, &object.name))
             {

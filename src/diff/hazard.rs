@@ -25,8 +25,8 @@ pub fn refuse(
     recreates: bool,
     mask: &Mask,
 ) {
-    let place: String = refusal.involved.first().map(|field| mask.text(&field.to_string())).unwrap_or_default();
-    let cause: String = format!("the server refuses {place}: {}", refusal.reason);
+    let field_path: String = refusal.involved.first().map(|field| mask.text(&field.to_string())).unwrap_or_default();
+    let cause: String = format!("the server refuses {field_path}: {}", refusal.reason);
     if recreates {
         return recreate(change, &cause);
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::build::as_applied;
 use crate::drift::{add_metadata, finish_helm_object, normalise};
 use crate::inventory::{
-    AppliedObject, Applier, BuiltObject, Cluster, Desired, Location, ObjectKey, Owner, Packed, Place, Render,
+    AppliedObject, Applier, BuiltObject, Cluster, Desired, FileNode, Location, ObjectKey, Owner, Packed, Render,
     Rendering, Skip, State, StoredRelease, Tree, hook_events, release_name, release_namespace,
 };
 use crate::yaml::{Node, Unknown};
@@ -38,7 +38,7 @@ pub fn is_helm_release(key: &ObjectKey) -> bool {
 
 #[derive(Clone, Copy)]
 pub enum ManifestSource<'s> {
-    Built(&'s BuiltObject, Option<&'s Place<'s>>),
+    Built(&'s BuiltObject, Option<&'s FileNode<'s>>),
     /// In Helm's storage, with secret values withheld.
     Stored(&'s Packed),
     /// Only an inventory names it.
@@ -187,7 +187,7 @@ impl<'s> Deployer<'s> {
         deployer
     }
 
-    fn add(&mut self, object: &'s BuiltObject, origin: Option<&'s Place<'s>>, cluster: Option<&Cluster>) {
+    fn add(&mut self, object: &'s BuiltObject, origin: Option<&'s FileNode<'s>>, cluster: Option<&Cluster>) {
         let mut key = ObjectKey::of(&object.node);
         if self.is_helm() && key.namespace.is_empty() && !CLUSTER_SCOPED.contains(&&*key.kind) {
             key.namespace = release_namespace(self.definition).into();
@@ -261,9 +261,9 @@ impl<'s> Deployer<'s> {
         if !key.namespace.is_empty() {
             metadata["namespace"] = json!(key.namespace);
         }
-        for place in ["labels", "annotations"] {
-            let common = self.definition.at("spec.commonMetadata").at(place).entries().iter();
-            add_metadata(metadata, place, common.map(|entry| (entry.key.to_string(), json!(entry.value))));
+        for file_node in ["labels", "annotations"] {
+            let common = self.definition.at("spec.commonMetadata").at(file_node).entries().iter();
+            add_metadata(metadata, file_node, common.map(|entry| (entry.key.to_string(), json!(entry.value))));
         }
         let owner = [("name", &self.key.name), ("namespace", &self.key.namespace)];
         add_metadata(metadata, "labels", owner.map(|(part, it)| (format!("helm.toolkit.fluxcd.io/{part}"), json!(it))));

@@ -20,10 +20,10 @@ pub fn finish_helm_object(object: &mut Value, name: &str, namespace: &str, relea
 }
 
 /// Sets labels or annotations.
-pub fn add_metadata(metadata: &mut Value, place: &str, entries: impl IntoIterator<Item = (String, Value)>) {
+pub fn add_metadata(metadata: &mut Value, field: &str, entries: impl IntoIterator<Item = (String, Value)>) {
     let Some(metadata) = metadata.as_object_mut() else { return };
     for (key, value) in entries {
-        let map: &mut Value = metadata.entry(place).or_insert(Value::Null);
+        let map: &mut Value = metadata.entry(field).or_insert(Value::Null);
         if !map.is_object() {
             *map = json!({});
         }

@@ -125,7 +125,7 @@ impl Reconciler {
     }
 
     fn says(&self, object: &Value, key: &str, wanted: &str) -> bool {
-        let values = ["labels", "annotations"].map(|place| object["metadata"][place][key].as_str());
+        let values = ["labels", "annotations"].map(|map| object["metadata"][map][key].as_str());
         values.into_iter().flatten().any(|value| match self.has(Feature::PolicyInAnyCase) {
             true => value.eq_ignore_ascii_case(wanted),
             false => value == wanted.to_ascii_lowercase(),

@@ -1,8 +1,8 @@
 //! What rules produce and reports show.
 
 mod drift;
-mod unit;
-mod words;
+mod edit_group;
+mod english;
 
 use std::sync::Arc;
 
@@ -10,13 +10,13 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 pub use drift::*;
-pub use unit::{Needs, Unit};
-pub use words::{counted, listed, sentence};
+pub use edit_group::{EditGroup, Needs};
+pub use english::{counted, listed, sentence};
 
 pub use crate::shell::quote as shell_word;
 
 use crate::catalog::Rule;
-use crate::inventory::{FileId, Location, ObjectRef, Place};
+use crate::inventory::{FileId, FileNode, Location, ObjectRef};
 use crate::shell::Command;
 use crate::yaml::{Node, Operation, Span};
 
@@ -66,17 +66,17 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// An operation on the document that `place` is in.
-    pub fn new(place: &Place<'_>, operation: Operation) -> Self {
-        Self { file: place.file.id, change: Change::Node { document: place.document, operation } }
+    /// An operation on the document that `position` is in.
+    pub fn new(position: &FileNode<'_>, operation: Operation) -> Self {
+        Self { file: position.file.id, change: Change::Node { document: position.document, operation } }
     }
 
-    pub fn set(place: &Place<'_>, text: &str) -> Self {
-        Self::new(place, Operation::Set { path: place.path.clone(), value: Node::string(text) })
+    pub fn set(position: &FileNode<'_>, text: &str) -> Self {
+        Self::new(position, Operation::Set { path: position.path.clone(), value: Node::string(text) })
     }
 
-    pub fn remove(place: &Place<'_>) -> Self {
-        Self::new(place, Operation::Remove { path: place.path.clone() })
+    pub fn remove(position: &FileNode<'_>) -> Self {
+        Self::new(position, Operation::Remove { path: position.path.clone() })
     }
 
     pub fn replace(file: FileId, span: Span, replacement: impl Into<String>) -> Self {
@@ -183,9 +183,9 @@ pub struct Finding {
     pub drift: Option<Box<Drift>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<Remedy>,
-    /// Findings with the same unit are fixed together or not at all.
+    /// Findings with the same edit group are fixed together or not at all.
     #[serde(skip)]
-    pub unit: Option<Unit>,
+    pub edit_group: Option<EditGroup>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -221,7 +221,7 @@ impl Finding {
             change: None,
             drift: None,
             fix: None,
-            unit: None,
+            edit_group: None,
         }
     }
 
@@ -245,13 +245,13 @@ impl Finding {
         self
     }
 
-    pub fn in_unit(mut self, unit: Unit) -> Self {
-        self.unit = Some(unit);
+    pub fn in_edit_group(mut self, edit_group: EditGroup) -> Self {
+        self.edit_group = Some(edit_group);
         self
     }
 
     /// `file:line`, or else its object.
-    pub fn place(&self) -> String {
+    pub fn position(&self) -> String {
         let object = || self.object.as_ref().map(ToString::to_string).unwrap_or_default();
         self.location.as_ref().map_or_else(object, ToString::to_string)
     }

@@ -14,7 +14,7 @@ pub use file::splices;
 pub use proof::vet;
 
 use crate::catalog::Rule;
-use crate::finding::{Applicability, Edit, Finding, Needs, Unit};
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Needs};
 use crate::inventory::{FileId, Repository, SourceFile};
 use crate::rules::Output;
 
@@ -38,14 +38,16 @@ pub struct Outcome<'a> {
 }
 
 /// Units that could not be made, each with the reason.
-type Failures = Vec<(Unit, String)>;
+type Failures = Vec<(EditGroup, String)>;
 
 fn edits(finding: &Finding) -> &[Edit] {
     finding.fix.as_ref().map_or(&[], |remedy| &remedy.edits)
 }
 
-fn unit(finding: &Finding) -> Option<Unit> {
-    finding.unit.or_else(|| finding.location.as_ref().map(|location| Unit::at(location.id, location.span.start)))
+fn edit_group(finding: &Finding) -> Option<EditGroup> {
+    finding
+        .edit_group
+        .or_else(|| finding.location.as_ref().map(|location| EditGroup::at(location.id, location.span.start)))
 }
 
 fn selected<'a>(output: &'a Output, selection: &Selection<'_>) -> Vec<&'a Finding> {
@@ -58,10 +60,11 @@ fn selected<'a>(output: &'a Output, selection: &Selection<'_>) -> Vec<&'a Findin
         return due.collect();
     }
     let asked = due.clone().filter(|finding| selection.only.contains(&finding.rule));
-    let reversed: Vec<(Unit, Unit)> = output.needs.iter().map(|(dependent, needed)| (*needed, *dependent)).collect();
+    let reversed: Vec<(EditGroup, EditGroup)> =
+        output.needs.iter().map(|(dependent, needed)| (*needed, *dependent)).collect();
     let wanted =
-        Needs::new(&reversed).spread(asked.filter_map(|finding| Some((unit(finding)?, String::new()))).collect());
-    due.filter(|finding| unit(finding).is_some_and(|unit| wanted.contains_key(&unit))).collect()
+        Needs::new(&reversed).spread(asked.filter_map(|finding| Some((edit_group(finding)?, String::new()))).collect());
+    due.filter(|finding| edit_group(finding).is_some_and(|edit_group| wanted.contains_key(&edit_group))).collect()
 }
 
 /// Makes every selected fix that can be made whole. `obstacle` says why a file may not be written.
@@ -97,7 +100,7 @@ pub fn apply<'a>(
         }
         let held = Needs::new(&output.needs).spread(failures);
         outcome.fixed.retain(|finding| {
-            let Some(reason) = unit(finding).and_then(|unit| held.get(&unit)) else { return true };
+            let Some(reason) = edit_group(finding).and_then(|edit_group| held.get(&edit_group)) else { return true };
             edits(finding).iter().for_each(|edit| _ = texts.remove(&edit.file));
             outcome.refused.push((finding, reason.to_string()));
             false
@@ -108,14 +111,15 @@ pub fn apply<'a>(
     outcome
 }
 
-/// The file's new text, or the units that failed in it.
+/// The file's new text, or the edit groups that failed in it.
 fn rewrite(
     file: &SourceFile,
     findings: &[&Finding],
     obstacle: &impl Fn(&SourceFile) -> Option<String>,
 ) -> Result<String, Failures> {
-    let failed =
-        |finding: &&Finding, reason: &str| Some((unit(finding)?, format!("{} was left alone: {reason}", file.name)));
+    let failed = |finding: &&Finding, reason: &str| {
+        Some((edit_group(finding)?, format!("{} was left alone: {reason}", file.name)))
+    };
     if let Some(reason) = obstacle(file) {
         return Err(findings.iter().filter_map(|finding| failed(finding, &reason)).collect());
     }

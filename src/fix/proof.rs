@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Outcome, Selection, apply, difference, edits, unit};
+use super::{Outcome, Selection, apply, difference, edit_group, edits};
 use crate::build::{Edits, Stage};
 use crate::catalog::{Rule, Topic};
-use crate::finding::{Applicability, Change, Finding, Unit};
-use crate::inventory::{AppliedObject, Applier, FileId, ObjectKey, Place, State};
+use crate::finding::{Applicability, Change, EditGroup, Finding};
+use crate::inventory::{AppliedObject, Applier, FileId, FileNode, ObjectKey, State};
 use crate::repo::{absent_paths, enclosing_project, write};
 use crate::rules::{Context, Output};
 use crate::yaml::{Path, Step, Unknown};
@@ -15,14 +15,13 @@ use crate::yaml::{Path, Step, Unknown};
 /// Holding one fix back may show the fault of another. After this many rounds, all that are left are held.
 const MAX_ROUNDS: usize = 4;
 
-type Causes = Vec<(Unit, String)>;
+type Causes = Vec<(EditGroup, String)>;
 
 /// After this, `audit` calls a fix safe or unsafe only if `fix` or `fix --unsafe` would really make it.
 pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
-    output
-        .findings
-        .iter_mut()
-        .for_each(|finding| finding.unit = unit(finding).filter(|_| !edits(finding).is_empty()).or(finding.unit));
+    output.findings.iter_mut().for_each(|finding| {
+        finding.edit_group = edit_group(finding).filter(|_| !edits(finding).is_empty()).or(finding.edit_group)
+    });
     let unseen: Causes = unseen_patches(context, output);
     output.hold_back(unseen, Applicability::Unsafe);
     for allow_unsafe in [false, true] {
@@ -36,11 +35,11 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
             let selection = Selection { allow_unsafe, only: &[] };
             let outcome: Outcome<'_> = apply(context.inventory.repository, output, &selection, write::obstacle);
             let refused: Causes =
-                outcome.refused.iter().filter_map(|(it, why)| Some((it.unit?, why.clone()))).collect();
+                outcome.refused.iter().filter_map(|(it, why)| Some((it.edit_group?, why.clone()))).collect();
             let mut faults: Causes = Proof::new(context, &outcome, allow_unsafe).faults(stage);
             if let Some((_, why)) = faults.first().cloned().filter(|_| round == MAX_ROUNDS) {
                 faults.extend(
-                    outcome.fixed.iter().filter(|it| is_due(it)).filter_map(|it| Some((it.unit?, why.clone()))),
+                    outcome.fixed.iter().filter(|it| is_due(it)).filter_map(|it| Some((it.edit_group?, why.clone()))),
                 );
             }
             let is_proved: bool = faults.is_empty();
@@ -76,7 +75,7 @@ fn unseen_patches(context: &Context<'_>, output: &Output) -> Causes {
                 })
             }
         });
-        Some((finding.unit?, reason.clone()?))
+        Some((finding.edit_group?, reason.clone()?))
     });
     causes.collect()
 }
@@ -141,7 +140,9 @@ impl<'p> Proof<'p> {
             for (object, why) in self.compare(old, new) {
                 let why: String = old.conceal(&why);
                 let why: String = Unknown::as_variables(&before.concealer.conceal_text(&why));
-                causes.extend(self.suspects(old, object).into_iter().filter_map(|it| Some((it.unit?, why.clone()))));
+                causes.extend(
+                    self.suspects(old, object).into_iter().filter_map(|it| Some((it.edit_group?, why.clone()))),
+                );
             }
         }
         causes
@@ -213,9 +214,13 @@ impl<'p> Proof<'p> {
         own.iter().any(|finding| is_nested(finding)) || self.suspects(object.by, None).iter().any(names_it)
     }
 
-    fn in_document(&self, place: &Place<'_>) -> Vec<&'p Finding> {
-        let items = [None].into_iter().chain(list_item(&place.path).map(Some));
-        items.filter_map(|item| self.by_object.get(&(place.file.id, place.document, item))).flatten().copied().collect()
+    fn in_document(&self, file_node: &FileNode<'_>) -> Vec<&'p Finding> {
+        let items = [None].into_iter().chain(list_item(&file_node.path).map(Some));
+        items
+            .filter_map(|item| self.by_object.get(&(file_node.file.id, file_node.document, item)))
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// The fixes of the object's manifest. Without any, all that have a part in its build.

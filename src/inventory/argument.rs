@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::install::Image;
 use super::selector_matches;
 use super::usage::{Patch, Usage};
-use super::{FileKind, Graph, Location, Place, Repository, SourceFile, is_commented};
+use super::{FileKind, FileNode, Graph, Location, Repository, SourceFile, is_commented};
 use crate::catalog::CONTROLLERS;
 use crate::yaml::{Node, Span, Step};
 
@@ -16,7 +16,7 @@ pub struct Argument<'a> {
     pub text: String,
     pub location: Location,
     /// None in Terraform, which is read as text.
-    pub place: Option<Place<'a>>,
+    pub file_node: Option<FileNode<'a>>,
     /// It is part of generated manifests, which the upgrade itself replaces.
     pub generated: bool,
 }
@@ -74,8 +74,8 @@ pub fn find<'a>(repository: &'a Repository, usage: &Usage<'a>, graph: &Graph) ->
     found
 }
 
-fn collect<'a>(place: &Place<'a>, controllers: &[&'static str], generated: bool, found: &mut Vec<Argument<'a>>) {
-    place.visit(&mut |inner| {
+fn collect<'a>(file_node: &FileNode<'a>, controllers: &[&'static str], generated: bool, found: &mut Vec<Argument<'a>>) {
+    file_node.visit(&mut |inner| {
         let text = match inner.path.last() {
             _ if controllers.is_empty() || !inner.node.as_str().is_some_and(|text| text.starts_with("--")) => None,
             Some(Step::Index(index)) => inner.ancestor(1).and_then(|list| joined(list.node.items(), *index)),
@@ -85,7 +85,7 @@ fn collect<'a>(place: &Place<'a>, controllers: &[&'static str], generated: bool,
             controllers: controllers.to_vec(),
             text,
             location: inner.location(),
-            place: Some(inner.clone()),
+            file_node: Some(inner.clone()),
             generated,
         }));
     });
@@ -94,7 +94,7 @@ fn collect<'a>(place: &Place<'a>, controllers: &[&'static str], generated: bool,
 /// In Deployments themselves, and in the community chart's values.
 fn outside_patches(file: &SourceFile) -> Vec<Argument<'_>> {
     let mut found: Vec<Argument<'_>> = Vec::new();
-    for object in Place::objects(file) {
+    for object in FileNode::objects(file) {
         for container in object.select("spec.template.spec.containers[]") {
             let controller = Image::parse(container.node.str_at("image").unwrap_or_default()).controller();
             let generated = file.file_name() == "gotk-components.yaml";
@@ -137,10 +137,10 @@ fn patched_controllers(patch: &Patch<'_>, repository: &Repository, graph: &Graph
 }
 
 fn patches_flux(patch: &Patch<'_>, repository: &Repository, graph: &Graph) -> bool {
-    let builds = graph.patched_by(graph.configured_by(patch.place.file.id));
+    let builds = graph.patched_by(graph.configured_by(patch.file_node.file.id));
     let mut resources = builds.iter().flat_map(|id| &graph.builds[*id].resources);
-    patch.place.file.mentions("gotk-components.yaml")
-        || patch.place.root().str_at("kind") == Some("FluxInstance")
+    patch.file_node.file.mentions("gotk-components.yaml")
+        || patch.file_node.root().str_at("kind") == Some("FluxInstance")
         || resources.any(|file| repository.file(*file).file_name() == "gotk-components.yaml")
 }
 
@@ -167,7 +167,7 @@ fn in_text(file: &SourceFile) -> Vec<Argument<'_>> {
             controllers,
             text: text[at..at + length].to_owned(),
             location,
-            place: None,
+            file_node: None,
             generated: false,
         })
     });

@@ -181,6 +181,6 @@ impl Item {
     }
 
     pub fn at(self, places: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self { places: places.into_iter().map(|place| place.to_string()).collect(), ..self }
+        Self { places: places.into_iter().map(|position| position.to_string()).collect(), ..self }
     }
 }

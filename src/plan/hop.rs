@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::faults::Faults;
 use super::item::{is_automatic, items, merged};
+use super::planned_cluster::{PlannedCluster, names, on_each};
 use super::shared::{SharedFiles, concerns};
-use super::site::{Site, names, on_each};
 use super::stop::Stop;
 use super::upgrade::Batch;
 use super::{Concern, Hop, Item, Options, Step, StepKind, Wave, distance};
@@ -47,9 +47,9 @@ impl<'c> Planner<'c> {
         faults: Faults<'c>,
         options: &'c Options,
         waves: &'c [Wave],
-        sites: &[Site<'c>],
+        clusters: &[PlannedCluster<'c>],
     ) -> Self {
-        let manifests = context.inventory.usage.manifests.iter().filter(|manifest| manifest.place.file.in_scope);
+        let manifests = context.inventory.usage.manifests.iter().filter(|manifest| manifest.file_node.file.in_scope);
         let used = manifests
             .map(|manifest| manifest.api)
             .filter(|api| context.catalog.flux_kind(api.group, api.kind).is_some());
@@ -61,11 +61,11 @@ impl<'c> Planner<'c> {
             context,
             options,
             waves,
-            shared: SharedFiles::new(context.inventory, sites),
+            shared: SharedFiles::new(context.inventory, clusters),
             open: open.collect(),
             faults,
             used: used.map(|api| (api.kind, api.version)).collect(),
-            has_several_releases: context.all_readers().len() > 1,
+            has_several_releases: context.all_cluster_groups().len() > 1,
         }
     }
 
@@ -73,8 +73,8 @@ impl<'c> Planner<'c> {
         self.open.extract_if(.., |finding| is_due(finding)).collect()
     }
 
-    fn due(&mut self, group: &[&Site<'c>], (from, to): Leg<'c>) -> Due<'c> {
-        let members: HashSet<&str> = group.iter().map(|site| site.install.name.as_str()).collect();
+    fn due(&mut self, group: &[&PlannedCluster<'c>], (from, to): Leg<'c>) -> Due<'c> {
+        let members: HashSet<&str> = group.iter().map(|cluster| cluster.install.name.as_str()).collect();
         let is_ours = |finding: &Finding| {
             finding.cluster_names().next().is_none() || finding.cluster_names().any(|name| members.contains(name))
         };
@@ -90,7 +90,7 @@ impl<'c> Planner<'c> {
                 && finding.drift.is_some()
                 && finding.severity > Severity::Info
         });
-        let needs_newer: bool = group.iter().any(|site| site.may_be_too_old_for(to));
+        let needs_newer: bool = group.iter().any(|cluster| cluster.may_be_too_old_for(to));
         let floor = to.kubernetes_floor().filter(|_| needs_newer);
         let before_kubernetes =
             self.take(|it| is_ours(it) && it.breaks_in_kubernetes.is_some() && it.breaks_in_kubernetes <= floor);
@@ -119,13 +119,13 @@ impl<'c> Planner<'c> {
         Due { drift, before, stored, with_upgrade, worth_knowing, before_kubernetes }
     }
 
-    /// `sites` stand in the order of their waves.
-    pub fn hop(&mut self, sites: &mut [Site<'c>], Stop { release: to, why, members }: Stop<'c>) -> Hop {
-        let group: Vec<&Site<'c>> = members.iter().map(|index| &sites[*index]).collect();
+    /// `clusters` stand in the order of their waves.
+    pub fn hop(&mut self, clusters: &mut [PlannedCluster<'c>], Stop { release: to, why, members }: Stop<'c>) -> Hop {
+        let group: Vec<&PlannedCluster<'c>> = members.iter().map(|index| &clusters[*index]).collect();
         let older = |a: &'c Release, b: &'c Release| if b.version < a.version { b } else { a };
-        let from: &Release = group.iter().map(|site| site.release).fold(to, older);
+        let from: &Release = group.iter().map(|cluster| cluster.release).fold(to, older);
         // A shared file must also suit a cluster that sits this hop out.
-        let oldest: &Release = sites.iter().map(|site| site.release).fold(from, older);
+        let oldest: &Release = clusters.iter().map(|cluster| cluster.release).fold(from, older);
         let is_ours =
             |finding: &Finding| finding.cluster_names().any(|name| group.iter().any(|it| it.install.name == name));
         let unhealthy: Vec<&Finding> = self.take(|finding| finding.rule.topic() == Topic::Health && is_ours(finding));
@@ -145,12 +145,12 @@ impl<'c> Planner<'c> {
             own.extend(self.kubernetes(wave, to, &due.before_kubernetes));
             let items = [with_upgrade(&due.with_upgrade, wave, later), std::mem::take(&mut changes)].concat();
             let (mut upgrade, landed) =
-                self.upgrade(&Batch { sites: wave, earlier, later, to, backup: &backup }, items);
+                self.upgrade(&Batch { clusters: wave, earlier, later, to, backup: &backup }, items);
             // An installer that lacks the release brings another patch, which may have faults of its own.
             if let Some(step) = upgrade.iter_mut().find(|step| step.kind == StepKind::Upgrade) {
                 let others =
                     wave.iter().zip(&landed).filter(|(_, landed)| landed.has_patch && landed.version != to.version);
-                let faults = others.flat_map(|(site, landed)| self.faults.take(&[site], &landed.version));
+                let faults = others.flat_map(|(cluster, landed)| self.faults.take(&[cluster], &landed.version));
                 step.items.extend(super::item::items(&faults.collect::<Vec<&Finding>>()));
             }
             let name: Option<String> = (self.waves.len() > 1).then(|| self.waves[wave[0].wave].name.clone());
@@ -161,17 +161,17 @@ impl<'c> Planner<'c> {
         let caution = (minors > 1 && (from.version.major, from.version.minor) < (2, 6)).then(|| {
             format!("Only the API server's rules vouch for this jump of {minors} minors: upstream's own procedure starts at 2.6. `--every-minor` plans one at a time.")
         });
-        let clusters: Vec<String> = names(&group);
-        for (index, site) in sites.iter_mut().enumerate() {
+        let moved: Vec<String> = names(&group);
+        for (index, cluster) in clusters.iter_mut().enumerate() {
             let landed: Option<&LooseVersion> = members.binary_search(&index).ok().map(|position| &lands[position]);
-            site.stops.push(landed.map(ToString::to_string));
-            landed.into_iter().for_each(|landed| site.move_to(to, landed.clone()));
+            cluster.stops.push(landed.map(ToString::to_string));
+            landed.into_iter().for_each(|landed| cluster.move_to(to, landed.clone()));
         }
         Hop {
             from: from.version.clone(),
             to: to.version.clone(),
             kubernetes_min: to.kubernetes_floor().map(|floor| floor.to_string()).unwrap_or_default(),
-            clusters,
+            clusters: moved,
             why,
             reversible: steps.iter().all(|step| step.kind != StepKind::Upgrade || step.irreversible.is_none()),
             caution,
@@ -181,9 +181,10 @@ impl<'c> Planner<'c> {
     }
 
     /// On the target: what only it makes possible, so that the next upgrade starts clean.
-    pub fn finish(&mut self, sites: &[Site<'c>], has_hops: bool) -> Vec<Step> {
+    pub fn finish(&mut self, clusters: &[PlannedCluster<'c>], has_hops: bool) -> Vec<Step> {
         let target = self.context.target.release;
-        let group: Vec<&Site<'c>> = sites.iter().filter(|site| site.release.version == target.version).collect();
+        let group: Vec<&PlannedCluster<'c>> =
+            clusters.iter().filter(|cluster| cluster.release.version == target.version).collect();
         let removed =
             self.take(|finding| finding.breaks_in_kubernetes.is_some() && finding.severity == Severity::Error);
         let mut left = self.take(|finding| {
@@ -207,7 +208,7 @@ impl<'c> Planner<'c> {
     }
 
     /// The behaviour changes that were found, and those that cannot be detected.
-    fn behaviours(&self, group: &[&Site<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
+    fn behaviours(&self, group: &[&PlannedCluster<'c>], (from, to): Leg<'c>, found: &[&Finding]) -> Vec<Item> {
         let inventory = self.context.inventory;
         let has_input = self.options.files.is_some() || !inventory.clusters.is_empty();
         let all = self.context.catalog.behaviours().behaviours.iter();
@@ -216,7 +217,7 @@ impl<'c> Planner<'c> {
             let comes_from_before = behaviour
                 .only_from_before
                 .as_ref()
-                .is_none_or(|limit| group.iter().any(|site| site.installed < *limit));
+                .is_none_or(|limit| group.iter().any(|cluster| cluster.installed < *limit));
             comes_from_before
                 && if has_input {
                     !behaviour.is_detectable()
@@ -235,7 +236,7 @@ impl<'c> Planner<'c> {
 }
 
 /// The edits that only the new release accepts.
-fn with_upgrade(findings: &[&Finding], wave: &[&Site<'_>], later: &[&Site<'_>]) -> Vec<Item> {
+fn with_upgrade(findings: &[&Finding], wave: &[&PlannedCluster<'_>], later: &[&PlannedCluster<'_>]) -> Vec<Item> {
     let ours = findings.iter().copied().filter(|finding| concerns(finding, wave));
     let (shared, own): (Vec<&Finding>, Vec<&Finding>) =
         ours.partition(|finding| finding.location.is_some() && concerns(finding, later));

@@ -21,10 +21,10 @@ pub fn needs_a_person(finding: &Finding) -> bool {
 }
 
 /// `file:line`, or an object with its cluster.
-pub fn place_of(finding: &Finding) -> Option<String> {
-    let place: String = Some(finding.place()).filter(|place| !place.is_empty())?;
+pub fn position_of(finding: &Finding) -> Option<String> {
+    let position: String = Some(finding.position()).filter(|position| !position.is_empty())?;
     let cluster = finding.cluster.as_ref().filter(|_| finding.location.is_none());
-    Some(cluster.map(|cluster| format!("{place} in {cluster}")).unwrap_or(place))
+    Some(cluster.map(|cluster| format!("{position} in {cluster}")).unwrap_or(position))
 }
 
 /// One item for each kind of finding, with every place, the gravest first.
@@ -43,7 +43,7 @@ pub fn items(findings: &[&Finding]) -> Vec<Item> {
             Severity::Warning => Concern::Task,
             Severity::Info => Concern::Information,
         };
-        places.entry((concern, finding.rule, text)).or_default().extend(place_of(finding));
+        places.entry((concern, finding.rule, text)).or_default().extend(position_of(finding));
     }
     merged(places.into_iter().map(|((concern, _, text), places)| Item { text, places, concern }))
 }
@@ -61,7 +61,7 @@ pub fn merged(items: impl IntoIterator<Item = Item>) -> Vec<Item> {
     }
     for item in &mut merged {
         let mut seen: HashSet<String> = HashSet::new();
-        item.places.retain(|place| seen.insert(place.clone()));
+        item.places.retain(|position| seen.insert(position.clone()));
     }
     merged
 }

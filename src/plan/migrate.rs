@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::hop::{Leg, Planner};
-use super::item::{items, needs_a_person, place_of};
-use super::site::{Site, names, on_each};
+use super::item::{items, needs_a_person, position_of};
+use super::planned_cluster::{PlannedCluster, names, on_each};
 use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{Release, Topic, compare_api_versions};
 use crate::finding::{Finding, Severity, listed};
@@ -15,7 +15,7 @@ const NO_WAY_BACK: &str = "None. The command first saves each object as it was, 
 /// Any edit of `postRenderers` changes their digest, even if they render the same.
 fn helm_upgrades(findings: &[&Finding]) -> Option<Item> {
     let is_edit = |finding: &&&Finding| finding.change.as_ref().is_some_and(|id| id.starts_with("post-renderer-"));
-    let places: Vec<String> = findings.iter().filter(is_edit).filter_map(|finding| place_of(finding)).collect();
+    let places: Vec<String> = findings.iter().filter(is_edit).filter_map(|finding| position_of(finding)).collect();
     let text = "Helm upgrades each release whose post-renderers are rewritten once, and runs its hooks.";
     (!places.is_empty()).then(|| Item::new(Concern::Disrupts, text).at(places))
 }
@@ -33,7 +33,7 @@ impl<'c> Planner<'c> {
     /// The Git step, after a migration if the API server would otherwise refuse the new versions.
     pub(super) fn git_with_preparation(
         &mut self,
-        group: &[&Site<'c>],
+        group: &[&PlannedCluster<'c>],
         (from, to): Leg<'c>,
         findings: &[&Finding],
     ) -> Vec<Step> {
@@ -136,15 +136,21 @@ impl<'c> Planner<'c> {
     }
 
     /// Clears what `to` drops; or, for clusters that have reached it, all that it does not store.
-    pub(super) fn storage(&self, group: &[&Site<'c>], to: &Release, stored_fields: &[&Finding]) -> Option<Step> {
-        let is_final: bool = group.iter().all(|site| site.release.version == to.version);
+    pub(super) fn storage(
+        &self,
+        group: &[&PlannedCluster<'c>],
+        to: &Release,
+        stored_fields: &[&Finding],
+    ) -> Option<Step> {
+        let is_final: bool = group.iter().all(|cluster| cluster.release.version == to.version);
         let is_due = |(kind, version): &&(&str, &str)| {
             if is_final { to.storage(kind) != Some(version) } else { !to.serves(kind, version) }
         };
-        let due: BTreeSet<&(&str, &str)> = group.iter().flat_map(|site| site.recorded.iter().filter(is_due)).collect();
+        let due: BTreeSet<&(&str, &str)> =
+            group.iter().flat_map(|cluster| cluster.recorded.iter().filter(is_due)).collect();
         let due: Vec<String> = due.into_iter().map(|(kind, version)| format!("{kind} {version}")).collect();
-        let is_behind = |site: &&Site<'c>| site.recorded.iter().any(|recorded| is_due(&recorded));
-        let behind: Vec<&Site<'c>> = group.iter().copied().filter(is_behind).collect();
+        let is_behind = |cluster: &&PlannedCluster<'c>| cluster.recorded.iter().any(|recorded| is_due(&recorded));
+        let behind: Vec<&PlannedCluster<'c>> = group.iter().copied().filter(is_behind).collect();
         let reason: String = match (is_final, listed(&due, 4)) {
             (true, due) => format!("It clears {due}, which a later Flux will drop"),
             (false, due) => format!(

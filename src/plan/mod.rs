@@ -7,10 +7,10 @@ mod hop;
 mod installer;
 mod item;
 mod migrate;
+mod planned_cluster;
 mod prepare;
 mod route;
 mod shared;
-mod site;
 mod stop;
 mod summary;
 mod upgrade;
@@ -29,8 +29,8 @@ use crate::inventory::Install;
 use crate::rules::{Context, Output};
 use crate::shell::Access;
 use faults::Faults;
+use planned_cluster::{PlannedCluster, controllers_in_use, kinds_of};
 use route::Window;
-use site::{Site, controllers_in_use, kinds_of};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -70,9 +70,10 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
     let installs = &context.inventory.installs;
     let (asked, in_use) =
         (Access::asked_of_each(installs.iter().map(|it| it.name.as_str())), controllers_in_use(context));
-    let sites = installs.iter().zip(asked).filter_map(|(install, asked)| Site::new(context, install, asked, &in_use));
-    let mut sites: Vec<Site<'_>> = sites.collect();
-    let Some(current) = sites.iter().map(|site| site.installed.clone()).min() else {
+    let clusters =
+        installs.iter().zip(asked).filter_map(|(install, asked)| PlannedCluster::new(context, install, asked, &in_use));
+    let mut clusters: Vec<PlannedCluster<'_>> = clusters.collect();
+    let Some(current) = clusters.iter().map(|cluster| cluster.installed.clone()).min() else {
         bail!("the installed Flux is unknown: name it with --current VERSION, or read it with --cluster");
     };
     if current > target.version {
@@ -84,41 +85,41 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
     if current < context.catalog.releases()[0].version {
         bail!("Flux {current} is older than the catalog; reinstall Flux and apply the repository again");
     }
-    let moving: Vec<&Install> = sites.iter().map(|site| site.install).collect();
+    let moving: Vec<&Install> = clusters.iter().map(|cluster| cluster.install).collect();
     // A fleet's config also lies in the way of a run for one of its clusters, or for none.
     let is_lone: bool = installs.len() == 1 && options.files.is_none();
     let order = match options.waves.is_empty() || is_lone {
         true => waves::guessed(&moving),
         false => waves::configured(&options.waves, installs, &moving)?,
     };
-    sites.iter_mut().zip(&order.wave_of).for_each(|(site, wave)| site.wave = *wave);
-    sites.sort_by_key(|site| site.wave);
+    clusters.iter_mut().zip(&order.wave_of).for_each(|(cluster, wave)| cluster.wave = *wave);
+    clusters.sort_by_key(|cluster| cluster.wave);
     let windows = windows(&output.findings);
     let on_the_way: Vec<Finding> = crate::rules::faults_on_the_way(context);
     let faults = Faults::among(context.catalog, output.findings.iter().chain(&on_the_way));
-    let mut planner = hop::Planner::new(context, &output.findings, faults.clone(), options, &order.waves, &sites);
+    let mut planner = hop::Planner::new(context, &output.findings, faults.clone(), options, &order.waves, &clusters);
     let mut hops: Vec<Hop> = Vec::new();
-    while let Some(stop) = stop::next(context, &sites, &windows, &faults, options.every_minor)? {
-        hops.push(planner.hop(&mut sites, stop));
+    while let Some(stop) = stop::next(context, &clusters, &windows, &faults, options.every_minor)? {
+        hops.push(planner.hop(&mut clusters, stop));
     }
-    let mut steps = planner.finish(&sites, !hops.is_empty());
+    let mut steps = planner.finish(&clusters, !hops.is_empty());
     if let Some(last) = hops.last_mut() {
         last.steps.append(&mut steps);
     }
-    let assumed: Vec<String> = assumptions(context, output, &sites, !hops.is_empty());
+    let assumed: Vec<String> = assumptions(context, output, &clusters, !hops.is_empty());
     let gaps = output.gaps.iter().map(|gap| {
         let cluster: String = gap.cluster.iter().map(|name| format!(" in {name}")).collect();
         sentence(&format!("{}{cluster}: {}", gap.what, gap.why))
     });
     let not_checked: Vec<String> = gaps.chain(assumed.iter().cloned()).collect();
     let notes: Vec<String> = [order.notes.clone(), assumed, possible_stops(context, &hops, options)].concat();
-    let clusters = sites.iter().map(|site| ClusterRoute {
-        name: site.install.name.clone(),
-        wave: order.waves[site.wave].name.clone(),
-        installed_by: site.install.method.name(),
-        from: site.installed.clone(),
-        stops: site.stops.clone(),
-        context_variable: site.access.variable().map(str::to_owned),
+    let routes = clusters.iter().map(|cluster| ClusterRoute {
+        name: cluster.install.name.clone(),
+        wave: order.waves[cluster.wave].name.clone(),
+        installed_by: cluster.install.method.name(),
+        from: cluster.installed.clone(),
+        stops: cluster.stops.clone(),
+        context_variable: cluster.access.variable().map(str::to_owned),
     });
     let plan = Plan {
         schema_version: 1,
@@ -126,7 +127,7 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
         target: target.version.clone(),
         complete: output.gaps.is_empty(),
         summary: Summary::default(),
-        clusters: clusters.collect(),
+        clusters: routes.collect(),
         wave_order: order.source,
         waves: order.waves,
         hops,
@@ -138,7 +139,7 @@ pub fn plan<'c>(context: &'c Context<'c>, output: &'c Output, options: &'c Optio
 }
 
 /// What the user did not give, and so was not checked.
-fn assumptions(context: &Context<'_>, output: &Output, sites: &[Site<'_>], has_hops: bool) -> Vec<String> {
+fn assumptions(context: &Context<'_>, output: &Output, clusters: &[PlannedCluster<'_>], has_hops: bool) -> Vec<String> {
     let inventory = context.inventory;
     let mut notes: Vec<String> = Vec::new();
     let unknown = inventory.installs.iter().filter(|install| install.version.is_none());
@@ -149,18 +150,20 @@ fn assumptions(context: &Context<'_>, output: &Output, sites: &[Site<'_>], has_h
     if let Some(namespace) = inventory.clusters.iter().find_map(|cluster| cluster.namespace.as_ref()) {
         notes.push(format!("Only the objects of the namespace {namespace} were read, but the steps act on all."));
     }
-    let unread: usize = sites.iter().filter(|site| site.install.live.is_none()).count();
+    let unread: usize = clusters.iter().filter(|cluster| cluster.install.live.is_none()).count();
     if unread > 0 && has_hops {
-        let which: String = match unread == sites.len() {
+        let which: String = match unread == clusters.len() {
             true => "No cluster was read".to_owned(),
-            false => format!("Of {}, {unread} had only Git to go by", counted(sites.len(), "cluster")),
+            false => format!("Of {}, {unread} had only Git to go by", counted(clusters.len(), "cluster")),
         };
         notes.push(format!("{which}, so drift is unknown and every old version counts as stored. Add `--context`."));
     }
     if inventory.repository.files().is_empty() && !inventory.clusters.is_empty() {
         notes.push("No repository was read, so its manifests may need more than this plan says.".to_owned());
     }
-    if has_hops && sites.iter().any(|site| site.install.served.is_empty() && site.install.controllers.is_empty()) {
+    if has_hops
+        && clusters.iter().any(|cluster| cluster.install.served.is_empty() && cluster.install.controllers.is_empty())
+    {
         notes.push("The installed controllers are unknown, so the route allows for all of them.".to_owned());
     }
     notes.extend(output.notes.iter().filter(|note| !note.contains("end of life")).map(|note| sentence(note)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::hop::Leg;
-use super::site::Site;
+use super::planned_cluster::PlannedCluster;
 use super::{Concern, Item};
 use crate::finding::{Finding, counted, listed};
 use crate::inventory::{FileId, Inventory};
@@ -13,29 +13,30 @@ use crate::rules::Context;
 pub struct SharedFiles(Vec<FileId>);
 
 /// A cluster whose files are not known may read any.
-fn reads(site: &Site<'_>, file: FileId) -> bool {
-    site.install.reads.is_empty() || site.install.has_file(file)
+fn reads(cluster: &PlannedCluster<'_>, file: FileId) -> bool {
+    cluster.install.reads.is_empty() || cluster.install.has_file(file)
 }
 
 /// Whether a finding holds for one of the clusters.
-pub fn concerns(finding: &Finding, sites: &[&Site<'_>]) -> bool {
-    sites.iter().any(|site| {
-        let is_named = finding.cluster_names().any(|name| name == site.install.name);
-        let is_read = || finding.location.as_ref().is_none_or(|at| reads(site, at.id));
+pub fn concerns(finding: &Finding, clusters: &[&PlannedCluster<'_>]) -> bool {
+    clusters.iter().any(|cluster| {
+        let is_named = finding.cluster_names().any(|name| name == cluster.install.name);
+        let is_read = || finding.location.as_ref().is_none_or(|at| reads(cluster, at.id));
         is_named || (finding.cluster_names().next().is_none() && is_read())
     })
 }
 
 impl SharedFiles {
-    pub fn new(inventory: &Inventory<'_>, sites: &[Site<'_>]) -> Self {
+    pub fn new(inventory: &Inventory<'_>, clusters: &[PlannedCluster<'_>]) -> Self {
         let files = inventory.repository.files();
         let mut first_reader: Vec<Option<usize>> = vec![None; files.len()];
         let mut shared: BTreeSet<FileId> = BTreeSet::new();
-        for site in sites {
-            let unknown = inventory.usage.manifests.iter().take_while(|_| site.install.reads.is_empty());
-            for file in site.install.reads.iter().copied().chain(unknown.map(|manifest| manifest.place.file.id)) {
-                let first: usize = *first_reader[file.0 as usize].get_or_insert(site.wave);
-                shared.extend((first != site.wave).then_some(file));
+        for cluster in clusters {
+            let unknown = inventory.usage.manifests.iter().take_while(|_| cluster.install.reads.is_empty());
+            for file in cluster.install.reads.iter().copied().chain(unknown.map(|manifest| manifest.file_node.file.id))
+            {
+                let first: usize = *first_reader[file.0 as usize].get_or_insert(cluster.wave);
+                shared.extend((first != cluster.wave).then_some(file));
             }
         }
         Self(shared.into_iter().collect())
@@ -47,11 +48,11 @@ impl SharedFiles {
             return Vec::new();
         }
         let manifests = context.inventory.usage.manifests.iter();
-        let manifests = manifests.filter(|manifest| self.0.binary_search(&manifest.place.file.id).is_ok());
+        let manifests = manifests.filter(|manifest| self.0.binary_search(&manifest.file_node.file.id).is_ok());
         let waiting = manifests.filter_map(|manifest| {
             let kind: &str = &context.catalog.flux_kind(manifest.api.group, manifest.api.kind)?.name;
             let newest: &str = to.storage(kind).filter(|newest| !oldest.serves(kind, newest))?;
-            Some((format!("{kind} {newest}"), &*manifest.place.file.name))
+            Some((format!("{kind} {newest}"), &*manifest.file_node.file.name))
         });
         let (versions, files): (BTreeSet<String>, BTreeSet<&str>) = waiting.unzip();
         let moves: String = match versions.len() {

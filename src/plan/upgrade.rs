@@ -3,7 +3,7 @@
 use super::hop::Planner;
 use super::installer::Upgrade;
 use super::item::merged;
-use super::site::{Site, names, on_each};
+use super::planned_cluster::{PlannedCluster, names, on_each};
 use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{LooseVersion, Release};
 use crate::finding::listed;
@@ -12,32 +12,32 @@ use crate::shell::{Backup, Command, Remote};
 
 /// The clusters of one wave within a hop.
 pub struct Batch<'b, 'c> {
-    pub sites: &'b [&'b Site<'c>],
+    pub clusters: &'b [&'b PlannedCluster<'c>],
     /// Those of the hop's earlier and later waves.
-    pub earlier: &'b [&'b Site<'c>],
-    pub later: &'b [&'b Site<'c>],
+    pub earlier: &'b [&'b PlannedCluster<'c>],
+    pub later: &'b [&'b PlannedCluster<'c>],
     pub to: &'c Release,
     pub backup: &'b Backup,
 }
 
-fn shares_pin(site: &Site<'_>, others: &[&Site<'_>]) -> bool {
-    others.iter().any(|other| site.installer.shares_pin(&other.installer))
+fn shares_pin(cluster: &PlannedCluster<'_>, others: &[&PlannedCluster<'_>]) -> bool {
+    others.iter().any(|other| cluster.installer.shares_pin(&other.installer))
 }
 
 impl<'c> Planner<'c> {
     /// The steps, and what each cluster runs after them. `items` go with the first upgrade.
     pub(super) fn upgrade(&self, batch: &Batch<'_, 'c>, items: Vec<Item>) -> (Vec<Step>, Vec<LooseVersion>) {
         let mut lands: Vec<LooseVersion> = Vec::new();
-        let mut steps: Vec<(&Site<'c>, Step)> = Vec::new();
-        for site in batch.sites {
-            let is_shared: bool = shares_pin(site, batch.earlier) || shares_pin(site, batch.later);
-            let mut upgrade: Upgrade = site.installer.upgrade(self.context, site, batch.to, is_shared);
+        let mut steps: Vec<(&PlannedCluster<'c>, Step)> = Vec::new();
+        for cluster in batch.clusters {
+            let is_shared: bool = shares_pin(cluster, batch.earlier) || shares_pin(cluster, batch.later);
+            let mut upgrade: Upgrade = cluster.installer.upgrade(self.context, cluster, batch.to, is_shared);
             lands.push(upgrade.lands.clone());
-            steps.extend(upgrade.preparation.take().map(|step| (*site, step)));
-            steps.push((site, self.step_of(site, batch, upgrade)));
+            steps.extend(upgrade.preparation.take().map(|step| (*cluster, step)));
+            steps.push((cluster, self.step_of(cluster, batch, upgrade)));
         }
         steps.sort_by_key(|(_, step)| step.kind == StepKind::Upgrade);
-        let mut steps: Vec<Step> = shared(steps, batch.sites.len());
+        let mut steps: Vec<Step> = shared(steps, batch.clusters.len());
         if let Some(first) = steps.iter_mut().find(|step| step.kind == StepKind::Upgrade) {
             first.items.extend(items);
         }
@@ -45,24 +45,24 @@ impl<'c> Planner<'c> {
         (steps.collect(), lands)
     }
 
-    fn step_of(&self, site: &Site<'c>, batch: &Batch<'_, 'c>, mut upgrade: Upgrade) -> Step {
-        let is_whole: bool = site.installer.is_whole_manifest(self.context.inventory);
-        if is_whole && shares_pin(site, batch.earlier) {
+    fn step_of(&self, cluster: &PlannedCluster<'c>, batch: &Batch<'_, 'c>, mut upgrade: Upgrade) -> Step {
+        let is_whole: bool = cluster.installer.is_whole_manifest(self.context.inventory);
+        if is_whole && shares_pin(cluster, batch.earlier) {
             upgrade.details =
                 "An earlier wave has changed the manifests. Resume the Kustomization that applies them.".to_owned();
-            upgrade.command = Some(Command::on(&site.access, Remote::SuspendOwner(false)));
+            upgrade.command = Some(Command::on(&cluster.access, Remote::SuspendOwner(false)));
             upgrade.items.clear();
             upgrade.rollback =
                 upgrade.rollback.map(|_| "Revert the commit, which takes the earlier waves back too.".to_owned());
         } else {
             let release = upgrade.lands.has_patch.then(|| self.context.catalog.at(&upgrade.lands.version));
-            upgrade.items.extend(pinned_images(self.context.inventory, site, release));
-            if !is_whole && shares_pin(site, batch.later) {
+            upgrade.items.extend(pinned_images(self.context.inventory, cluster, release));
+            if !is_whole && shares_pin(cluster, batch.later) {
                 let text = "Later waves read the same pin, and would move with this one. Give this wave its own version, in a patch or a variable, and change the shared one with the last wave.";
                 upgrade.items.insert(0, Item::new(Concern::Task, text));
             }
         }
-        let irreversible: Option<String> = match &site.newly_stored(batch.to)[..] {
+        let irreversible: Option<String> = match &cluster.newly_stored(batch.to)[..] {
             [] => upgrade.rollback.clone().err(),
             stored => Some(format!("the new CRDs store {}, and then refuse the older ones", listed(stored, 3))),
         };
@@ -70,7 +70,7 @@ impl<'c> Planner<'c> {
             Some(why) => format!("None, because {why}. Fix forward."),
             None => upgrade.rollback.unwrap_or_default(),
         };
-        let verify = Command::on(&site.access, Remote::Gate { flux: upgrade.lands.to_string(), before: None });
+        let verify = Command::on(&cluster.access, Remote::Gate { flux: upgrade.lands.to_string(), before: None });
         Step {
             details: upgrade.details,
             items: upgrade.items,
@@ -87,12 +87,12 @@ impl<'c> Planner<'c> {
 
     /// For the later clusters whose manifests this wave is the first to change.
     fn hold(&self, batch: &Batch<'_, 'c>) -> Option<Step> {
-        let is_held = |site: &&Site<'c>| {
-            site.installer.is_whole_manifest(self.context.inventory)
-                && shares_pin(site, batch.sites)
-                && !shares_pin(site, batch.earlier)
+        let is_held = |cluster: &&PlannedCluster<'c>| {
+            cluster.installer.is_whole_manifest(self.context.inventory)
+                && shares_pin(cluster, batch.clusters)
+                && !shares_pin(cluster, batch.earlier)
         };
-        let held: Vec<&Site<'c>> = batch.later.iter().copied().filter(is_held).collect();
+        let held: Vec<&PlannedCluster<'c>> = batch.later.iter().copied().filter(is_held).collect();
         (!held.is_empty()).then(|| Step {
             clusters: names(&held),
             details: "They read the same Flux manifests as this wave, and would upgrade with it. The command suspends the Kustomization that applies those, so all else in that Kustomization waits too. It holds unless Git sets `suspend: false` there.".to_owned(),
@@ -104,10 +104,10 @@ impl<'c> Planner<'c> {
 }
 
 /// Steps with one text as one step.
-fn shared(steps: Vec<(&Site<'_>, Step)>, wave_size: usize) -> Vec<Step> {
+fn shared(steps: Vec<(&PlannedCluster<'_>, Step)>, wave_size: usize) -> Vec<Step> {
     let mut groups: Vec<(Step, Vec<Command>)> = Vec::new();
-    for (site, mut step) in steps {
-        step.clusters = vec![site.install.name.clone()];
+    for (cluster, mut step) in steps {
+        step.clusters = vec![cluster.install.name.clone()];
         let is_same = |known: &Step| {
             (&known.title, &known.details, &known.rollback) == (&step.title, &step.details, &step.rollback)
         };
@@ -132,26 +132,26 @@ fn shared(steps: Vec<(&Site<'_>, Step)>, wave_size: usize) -> Vec<Step> {
 }
 
 fn gate(batch: &Batch<'_, '_>, lands: &[LooseVersion]) -> Step {
-    let checks = batch.sites.iter().zip(lands).map(|(site, lands)| {
-        Command::on(&site.access, Remote::Gate { flux: lands.to_string(), before: Some(batch.backup.clone()) })
+    let checks = batch.clusters.iter().zip(lands).map(|(cluster, lands)| {
+        Command::on(&cluster.access, Remote::Gate { flux: lands.to_string(), before: Some(batch.backup.clone()) })
     });
     let title: &str = if batch.later.is_empty() { "Pass the gate" } else { "Pass the gate before the next wave" };
     Step {
         details: "The command has the new controllers reconcile every object. The check then waits until all that the backup shows as Ready is Ready again.".to_owned(),
-        commands: vec![on_each(batch.sites, |_| Remote::RequestReconcileOfAll)],
+        commands: vec![on_each(batch.clusters, |_| Remote::RequestReconcileOfAll)],
         ..Step::new(StepKind::Gate, title, Command::all(checks))
     }
 }
 
 /// Tags that an overlay pins stay behind unless they are changed in the same commit.
-fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: Option<&Release>) -> Vec<Item> {
-    let install = site.install.in_git.as_deref().unwrap_or(site.install);
-    let mirror = site.install.registry().or(install.registry());
-    let mirror = mirror.filter(|_| site.install.method != Method::CloudExtension);
+fn pinned_images(inventory: &Inventory<'_>, cluster: &PlannedCluster<'_>, to: Option<&Release>) -> Vec<Item> {
+    let install = cluster.install.in_git.as_deref().unwrap_or(cluster.install);
+    let mirror = cluster.install.registry().or(install.registry());
+    let mirror = mirror.filter(|_| cluster.install.method != Method::CloudExtension);
     let mut items: Vec<Item> =
         Vec::from_iter(mirror.map(|it| Item::new(Concern::Task, format!("Mirror the new images to `{it}` first."))));
     for controller in &install.controllers {
-        let Some(at) = controller.location.as_ref().filter(|at| !site.installer.replaces(inventory, at.id)) else {
+        let Some(at) = controller.location.as_ref().filter(|at| !cluster.installer.replaces(inventory, at.id)) else {
             continue;
         };
         let tag = to.and_then(|release| release.controllers.get(controller.name));
@@ -160,7 +160,7 @@ fn pinned_images(inventory: &Inventory<'_>, site: &Site<'_>, to: Option<&Release
         let text = format!("In the same commit, move {} to {tag}{digest}.", controller.name);
         items.push(Item::new(Concern::Task, text).at([at]));
     }
-    if site.install.controllers.iter().any(|controller| controller.deployment.contains("-shard")) {
+    if cluster.install.controllers.iter().any(|controller| controller.deployment.contains("-shard")) {
         items.push(Item::new(Concern::Task, "Upgrade every shard in this hop: they share the CRDs."));
     }
     items

@@ -48,14 +48,14 @@ pub struct Order {
 }
 
 impl Order {
-    /// `placed` holds an index into `names` for each cluster.
-    fn new(source: WaveOrder, names: &[&str], clusters: &[&Install], placed: &[usize]) -> Self {
-        let used: Vec<usize> = (0..names.len()).filter(|wave| placed.contains(wave)).collect();
+    /// `wave_indexes` holds an index into `names` for each cluster.
+    fn new(source: WaveOrder, names: &[&str], clusters: &[&Install], wave_indexes: &[usize]) -> Self {
+        let used: Vec<usize> = (0..names.len()).filter(|wave| wave_indexes.contains(wave)).collect();
         let waves = used.iter().map(|wave| {
-            let members = clusters.iter().zip(placed).filter(|(_, own)| *own == wave);
+            let members = clusters.iter().zip(wave_indexes).filter(|(_, own)| *own == wave);
             Wave { name: names[*wave].to_owned(), clusters: members.map(|(it, _)| it.name.clone()).collect() }
         });
-        let wave_of = placed.iter().map(|wave| used.partition_point(|other| other < wave));
+        let wave_of = wave_indexes.iter().map(|wave| used.partition_point(|other| other < wave));
         Self { source, waves: waves.collect(), wave_of: wave_of.collect(), notes: Vec::new() }
     }
 }
@@ -74,12 +74,12 @@ pub fn configured(waves: &[config::Wave], known: &[Install], moving: &[&Install]
     let names: Vec<&str> = known.iter().map(|cluster| cluster.name.as_str()).collect();
     let (mut mistakes, mut notes): (Vec<String>, Vec<String>) = Default::default();
     for (index, wave) in waves.iter().enumerate() {
-        let (place, name) = (&wave.place, &wave.name);
+        let (position, name) = (&wave.position, &wave.name);
         let idle: Vec<&String> =
             wave.clusters.iter().filter(|name| !known.iter().any(|cluster| is_named(cluster, name))).collect();
         if idle.len() == wave.clusters.len() {
             let names: String = listed(&names, 10);
-            mistakes.push(format!("{place}: the wave `{name}` names no cluster; this run has {names}"));
+            mistakes.push(format!("{position}: the wave `{name}` names no cluster; this run has {names}"));
         } else if !idle.is_empty() {
             notes.push(format!("In the wave {name}, no cluster that was read is called {}.", listed(&idle, 5)));
         }
@@ -88,19 +88,19 @@ pub fn configured(waves: &[config::Wave], known: &[Install], moving: &[&Install]
             let twice: Vec<&str> = twice.map(|cluster| cluster.name.as_str()).collect();
             if !twice.is_empty() {
                 let (verb, twice) = (if twice.len() == 1 { "is" } else { "are" }, listed(&twice, 5));
-                mistakes.push(format!("{place}: {twice} {verb} in two waves, `{}` and `{name}`", earlier.name));
+                mistakes.push(format!("{position}: {twice} {verb} in two waves, `{}` and `{name}`", earlier.name));
             }
         }
     }
     if !mistakes.is_empty() {
         bail!("{}", mistakes.join("\nerror: "));
     }
-    let place = |cluster: &&Install| waves.iter().position(|wave| holds(wave, cluster)).unwrap_or(waves.len());
-    let placed: Vec<usize> = moving.iter().map(place).collect();
+    let wave_of = |cluster: &&Install| waves.iter().position(|wave| holds(wave, cluster)).unwrap_or(waves.len());
+    let wave_indexes: Vec<usize> = moving.iter().map(wave_of).collect();
     let mut names: Vec<&str> = waves.iter().map(|wave| wave.name.as_str()).collect();
     names.push(if names.contains(&"unlisted") { "in no wave" } else { "unlisted" });
-    let order = Order::new(WaveOrder::Config, &names, moving, &placed);
-    let unlisted = order.waves.last().filter(|_| placed.contains(&waves.len()));
+    let order = Order::new(WaveOrder::Config, &names, moving, &wave_indexes);
+    let unlisted = order.waves.last().filter(|_| wave_indexes.contains(&waves.len()));
     notes.extend(unlisted.map(|wave| format!("No wave names {}, which therefore go last.", listed(&wave.clusters, 5))));
     Ok(Order { notes, ..order })
 }
@@ -117,16 +117,16 @@ fn stage_of(cluster: &Install) -> usize {
 }
 
 pub fn guessed(clusters: &[&Install]) -> Order {
-    let placed: Vec<usize> = clusters.iter().map(|cluster| stage_of(cluster)).collect();
+    let wave_indexes: Vec<usize> = clusters.iter().map(|cluster| stage_of(cluster)).collect();
     if clusters.len() == 1 {
         return Order::new(WaveOrder::Single, &["all"], clusters, &[0]);
     }
-    if placed.iter().any(|stage| *stage != placed[0]) {
-        return Order::new(WaveOrder::Guess, &STAGES.map(|(name, _)| name), clusters, &placed);
+    if wave_indexes.iter().any(|stage| *stage != wave_indexes[0]) {
+        return Order::new(WaveOrder::Guess, &STAGES.map(|(name, _)| name), clusters, &wave_indexes);
     }
     // The names tell nothing, and one cluster going first is still safer than all at once.
-    let placed: Vec<usize> = (0..clusters.len()).map(|index| index.min(1)).collect();
-    Order::new(WaveOrder::Guess, &["canary", "rest"], clusters, &placed)
+    let wave_indexes: Vec<usize> = (0..clusters.len()).map(|index| index.min(1)).collect();
+    Order::new(WaveOrder::Guess, &["canary", "rest"], clusters, &wave_indexes)
 }
 
 #[cfg(test)]

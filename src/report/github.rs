@@ -20,12 +20,12 @@ pub fn render(report: &Report<'_>) -> String {
     let mut text: String = gaps.map(|gap| format!("::error title=Not checked::{}\n", data(&printable(&gap)))).collect();
     for (_, finding) in report.gravest_first() {
         let level = if finding.severity == Severity::Info { "notice" } else { finding.severity.name() };
-        let place = finding.location.as_ref().map(|location| {
+        let position = finding.location.as_ref().map(|location| {
             let file = property(&repository_path(location, report.inventory.repository));
             format!("file={file},line={},col={},", location.line, location.column)
         });
         text +=
-            &format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), finding.rule, data(&details(finding)));
+            &format!("::{level} {}title={}::{}\n", position.unwrap_or_default(), finding.rule, data(&details(finding)));
     }
     let remarks = report.notes.iter().map(|note| format!("note: {}\n", printable(note)));
     let closing: String = remarks.chain([verdict(report) + "\n"]).collect();

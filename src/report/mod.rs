@@ -1,19 +1,25 @@
-//! One file for each format.
+//! Everything that is printed: a file for each format of `audit`, and a module for each other command.
 
+pub mod diff;
 pub mod escape;
+mod example;
+mod finding_text;
+pub mod fix;
 mod github;
 mod gitlab;
 pub mod html;
 mod json;
 mod junit;
 pub mod markdown;
+mod markdown_table;
 pub mod markup;
+pub mod notes;
 mod overview;
+pub mod plan;
 mod sarif;
 mod table;
 mod text;
 mod verdict;
-mod wording;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -24,10 +30,10 @@ pub use overview::columns;
 
 use crate::baseline::repository_path;
 use crate::catalog::{Catalog, Coverage};
-use crate::finding::{Finding, Severity, Unit, listed};
+use crate::finding::{EditGroup, Finding, Severity, listed};
 use crate::inventory::{FileKind, Gap, Inventory};
 use crate::rules::{Context, Output, Target};
-use wording::{details, headline, whereabouts};
+use finding_text::{details, headline, whereabouts};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -66,8 +72,8 @@ pub struct Report<'a> {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
-    /// The first unit may be fixed only together with the second.
-    pub needs: Vec<(Unit, Unit)>,
+    /// The first edit group may be fixed only together with the second.
+    pub needs: Vec<(EditGroup, EditGroup)>,
     /// Left out of `findings` by an ignore.
     pub ignored: Vec<Finding>,
     /// Left out of `findings` by a baseline.
@@ -149,7 +155,8 @@ impl<'a> Report<'a> {
 
     /// Flux objects, in files and in clusters.
     pub fn objects(&self) -> usize {
-        let in_files = self.inventory.usage.manifests.iter().filter(|manifest| manifest.place.file.in_scope).count();
+        let in_files =
+            self.inventory.usage.manifests.iter().filter(|manifest| manifest.file_node.file.in_scope).count();
         in_files + self.inventory.clusters.iter().map(|cluster| cluster.flux_objects.len()).sum::<usize>()
     }
 

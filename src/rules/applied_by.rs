@@ -9,7 +9,7 @@ use super::{Context, Output};
 use crate::catalog::{Rule, Topic};
 use crate::finding::{AppliedBy, Finding, Severity};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
-use crate::inventory::{AppliedObject, Applier, FileKind, Inventory, Location, Place, SourceFile};
+use crate::inventory::{AppliedObject, Applier, FileKind, FileNode, Inventory, Location, SourceFile};
 use crate::yaml::Unknown;
 
 pub const NOT_RENDERED: &str = "; no rendering of its chart reaches this line";
@@ -76,7 +76,7 @@ fn attribute(context: &Context<'_>, finding: &mut Finding) {
             objects.retain(|it| concerns(finding, &it.by.tree.name) && still_holds(context, finding, id, *it));
             finding.applied_by = Some(names(objects.iter().map(|object| object.by)));
             let is_seen_whole = || {
-                context.unbuilt_readers(id).is_empty()
+                context.unbuilt_cluster_groups(id).is_empty()
                     && inventory.applied.trees.iter().all(|tree| tree.install.is_some() || !tree.has_file(file.id))
             };
             objects.is_empty() && is_seen_whole()
@@ -106,7 +106,7 @@ fn attribute_in_template(context: &Context<'_>, finding: &mut Finding, location:
     let holds = |object: &AppliedObject<'_>| {
         let is_from_here: bool =
             object.by.rendering().is_some_and(|it| it.templates[object.index] == Some(location.id));
-        let is_in_document = |origin: &Place<'_>| origin.source().span.contains(location.span);
+        let is_in_document = |origin: &FileNode<'_>| origin.source().span.contains(location.span);
         let has_text = || match finding.rule.topic() {
             Topic::Version => object.node().str_at("apiVersion") == Some(text),
             _ => {
@@ -122,7 +122,7 @@ fn attribute_in_template(context: &Context<'_>, finding: &mut Finding, location:
     let is_nested = || {
         usage.manifests[usage.manifests_in(location.id)]
             .iter()
-            .any(|it| it.role == Role::Nested && it.place.node.span.contains(location.span))
+            .any(|it| it.role == Role::Nested && it.file_node.node.span.contains(location.span))
     };
     if emitted.is_empty() && finding.severity == Severity::Error && !is_nested() {
         finding.severity = Severity::Warning;
@@ -151,27 +151,27 @@ fn manifest_at(inventory: &Inventory<'_>, location: &Location) -> Option<Manifes
     let ids = inventory.usage.manifests_in(location.id);
     let manifests: &[Manifest<'_>] = &inventory.usage.manifests[ids.clone()];
     let document: usize = inventory.repository.file(location.id).document_index(location.span.start);
-    let end: usize = manifests.partition_point(|manifest| manifest.place.document <= document);
-    let in_document = (0..end).rev().take_while(|position| manifests[*position].place.document == document);
-    let position = in_document.into_iter().find(|it| manifests[*it].place.node.span.contains(location.span))?;
+    let end: usize = manifests.partition_point(|manifest| manifest.file_node.document <= document);
+    let in_document = (0..end).rev().take_while(|position| manifests[*position].file_node.document == document);
+    let position = in_document.into_iter().find(|it| manifests[*it].file_node.node.span.contains(location.span))?;
     matches!(manifests[position].role, Role::Resource | Role::Patch).then_some(ids.start + position)
 }
 
 fn built_from<'s>(inventory: &'s Inventory<'s>, id: ManifestId) -> Vec<AppliedObject<'s>> {
     let Inventory { usage, applied, .. } = inventory;
     let bases = [id].into_iter().chain(usage.bases(id));
-    let objects = bases.flat_map(|base| applied.made_from(&usage.manifests[base].place));
-    objects.filter(|object| object.by.tree.has_file(usage.manifests[id].place.file.id)).collect()
+    let objects = bases.flat_map(|base| applied.made_from(&usage.manifests[base].file_node));
+    objects.filter(|object| object.by.tree.has_file(usage.manifests[id].file_node.file.id)).collect()
 }
 
 /// A patch may have changed the version, or taken the field away.
 fn still_holds(context: &Context<'_>, finding: &Finding, id: ManifestId, object: AppliedObject<'_>) -> bool {
-    let Manifest { api, place, role, .. } = &context.inventory.usage.manifests[id];
+    let Manifest { api, file_node, role, .. } = &context.inventory.usage.manifests[id];
     let mut rows = context.catalog.migrations.fields_of(api.group, api.kind);
     match rows.find(|row| finding.change.as_ref() == Some(&row.id)) {
         Some(row) => !object.node().select(&row.field).is_empty(),
         None if *role == Role::Resource && finding.rule.topic() == Topic::Version => {
-            object.node().str_at("apiVersion") == place.node.str_at("apiVersion")
+            object.node().str_at("apiVersion") == file_node.node.str_at("apiVersion")
         }
         None => true,
     }

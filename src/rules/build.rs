@@ -6,7 +6,7 @@ use super::{Context, Output, applied_by};
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity, counted, listed, shell_word};
 use crate::inventory::{
-    AppliedObject, Applier, Culprit, Failure, Gap, Inventory, Location, ObjectKey, Place, Skip, State,
+    AppliedObject, Applier, Culprit, Failure, FileNode, Gap, Inventory, Location, ObjectKey, Skip, State,
 };
 use crate::yaml::Unknown;
 
@@ -131,17 +131,17 @@ fn skipped(appliers: &[Applier<'_>], noun: &str) -> Vec<(String, String)> {
 
 fn failed(inventory: &Inventory<'_>, applier: Applier<'_>, failure: &Failure) -> Finding {
     let Inventory { repository, usage, .. } = inventory;
-    let definition: Option<&Place<'_>> = applier.kustomization.origin.as_ref();
+    let definition: Option<&FileNode<'_>> = applier.kustomization.origin.as_ref();
     let culprit: Option<Location> = match &failure.culprit {
         Culprit::Line(location) => Some(location.clone()),
         Culprit::Field(path) => {
             let blamed = applier.as_object().and_then(|own| own.blame(usage, path));
-            blamed.or_else(|| definition?.descend(path)).map(|place| place.location())
+            blamed.or_else(|| definition?.descend(path)).map(|file_node| file_node.location())
         }
         Culprit::Object { object, text } => {
             let object = AppliedObject { by: applier, index: *object };
             let found = text.as_ref().and_then(|text| object.find_text(repository, usage, text).into_iter().next());
-            found.or_else(|| object.origin().map(Place::location))
+            found.or_else(|| object.origin().map(FileNode::location))
         }
     };
     let cause: String =
@@ -168,7 +168,7 @@ fn failed(inventory: &Inventory<'_>, applier: Applier<'_>, failure: &Failure) ->
     let is_at_definition: bool = is_release || culprit.is_none() || matches!(failure.culprit, Culprit::Field(_));
     Finding {
         object: Some(applier.reference()).filter(|_| is_at_definition && applier.kustomization.is_real),
-        location: culprit.or_else(|| definition.map(Place::location)).or_else(|| applier.locate()),
+        location: culprit.or_else(|| definition.map(FileNode::location)).or_else(|| applier.locate()),
         applied_by: Some(applied_by::names([applier].into_iter())),
         ..Finding::new(Rule::BuildFailed, severity, message).remedy(remedy)
     }

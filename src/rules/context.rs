@@ -21,7 +21,7 @@ pub struct Target<'a> {
 
 /// Clusters that read the same file and run the same Flux release. A rule gives them one verdict.
 #[derive(Clone, Debug)]
-pub struct Reader<'a> {
+pub struct ClusterGroup<'a> {
     /// None when the installed release is unknown.
     pub installed: Option<&'a Release>,
     /// Never empty.
@@ -32,7 +32,7 @@ pub struct Reader<'a> {
     pub names: Arc<[String]>,
 }
 
-impl Reader<'_> {
+impl ClusterGroup<'_> {
     /// Whether `release` lies ahead of it, or may.
     pub fn is_before(&self, release: &Version) -> bool {
         self.installed.is_none_or(|installed| installed.version < *release)
@@ -43,14 +43,14 @@ pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub inventory: &'a Inventory<'a>,
     pub target: Target<'a>,
-    /// Each distinct set of readers, oldest release first. The first set is every cluster.
-    reader_sets: Vec<Vec<Reader<'a>>>,
+    /// Each distinct set of cluster groups, oldest release first. The first set is every cluster.
+    cluster_group_sets: Vec<Vec<ClusterGroup<'a>>>,
     set_of_file: Vec<usize>,
     /// For each file, the set of clusters that read it but were not built. None if all were built.
     unbuilt_set_of_file: Vec<Option<usize>>,
     variants: Vec<(Variant<'a>, usize)>,
     /// One for each cluster that was read.
-    live: Vec<Reader<'a>>,
+    live: Vec<ClusterGroup<'a>>,
 }
 
 impl<'a> Context<'a> {
@@ -66,93 +66,94 @@ impl<'a> Context<'a> {
             |install: &Install| install.may_read_anything || (install.live.is_some() && install.reads.is_empty());
         let reading_anything: Vec<usize> =
             (0..installs.len()).filter(|index| may_read_anything(&installs[*index])).collect();
-        let mut reader_sets: Vec<Vec<Reader<'a>>> = vec![group(installs.iter(), tells_apart)];
+        let mut cluster_group_sets: Vec<Vec<ClusterGroup<'a>>> = vec![group(installs.iter(), tells_apart)];
         // A file that no cluster is known to read may be read by any.
         let mut known: FxHashMap<Vec<usize>, usize> = FxHashMap::from_iter([(Vec::new(), 0)]);
-        let mut set_of = |mut readers: Vec<usize>| {
-            if !readers.is_empty() {
-                readers.extend(&reading_anything);
-                readers.sort_unstable();
-                readers.dedup();
+        let mut set_of = |mut clusters: Vec<usize>| {
+            if !clusters.is_empty() {
+                clusters.extend(&reading_anything);
+                clusters.sort_unstable();
+                clusters.dedup();
             }
-            *known.entry(readers).or_insert_with_key(|readers| {
-                reader_sets.push(group(readers.iter().map(|index| &installs[*index]), tells_apart));
-                reader_sets.len() - 1
+            *known.entry(clusters).or_insert_with_key(|clusters| {
+                cluster_group_sets.push(group(clusters.iter().map(|index| &installs[*index]), tells_apart));
+                cluster_group_sets.len() - 1
             })
         };
         let mut set_of_file: Vec<usize> = Vec::with_capacity(by_file.len());
         let mut unbuilt_set_of_file: Vec<Option<usize>> = Vec::with_capacity(by_file.len());
-        for (mut readers, builders) in by_file.into_iter().zip(builders_by_file(inventory)) {
-            set_of_file.push(set_of(readers.clone()));
-            readers.retain(|reader| !builders.contains(&Some(*reader)));
-            let is_built: bool = builders.contains(&None) || (readers.is_empty() && !builders.is_empty());
-            unbuilt_set_of_file.push((!is_built).then(|| set_of(readers)));
+        for (mut clusters, builders) in by_file.into_iter().zip(builders_by_file(inventory)) {
+            set_of_file.push(set_of(clusters.clone()));
+            clusters.retain(|cluster| !builders.contains(&Some(*cluster)));
+            let is_built: bool = builders.contains(&None) || (clusters.is_empty() && !builders.is_empty());
+            unbuilt_set_of_file.push((!is_built).then(|| set_of(clusters)));
         }
         let variants = variant::all(inventory, catalog).into_iter().map(|variant| {
-            let readers: Option<Vec<usize>> = variant.appliers.iter().map(|applier| applier.tree.install).collect();
-            (variant, set_of(readers.unwrap_or_default()))
+            let cluster_groups: Option<Vec<usize>> =
+                variant.appliers.iter().map(|applier| applier.tree.install).collect();
+            (variant, set_of(cluster_groups.unwrap_or_default()))
         });
         let variants: Vec<(Variant<'a>, usize)> = variants.collect();
         let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
-        Self { catalog, inventory, target, reader_sets, set_of_file, unbuilt_set_of_file, variants, live }
+        Self { catalog, inventory, target, cluster_group_sets, set_of_file, unbuilt_set_of_file, variants, live }
     }
 
     /// Each form in which a Flux object is applied, with the clusters that apply it so.
-    pub fn variants(&self) -> impl Iterator<Item = (&Variant<'a>, &[Reader<'a>])> {
-        self.variants.iter().map(|(variant, set)| (variant, &self.reader_sets[*set][..]))
+    pub fn variants(&self) -> impl Iterator<Item = (&Variant<'a>, &[ClusterGroup<'a>])> {
+        self.variants.iter().map(|(variant, set)| (variant, &self.cluster_group_sets[*set][..]))
     }
 
     /// The clusters that read a file and were not built, so that rules must judge its text instead.
-    pub fn unbuilt_readers_of(&self, file: FileId) -> &[Reader<'a>] {
-        self.unbuilt_set_of_file[file.0 as usize].map_or(&[], |set| &self.reader_sets[set])
+    pub fn unbuilt_cluster_groups_of(&self, file: FileId) -> &[ClusterGroup<'a>] {
+        self.unbuilt_set_of_file[file.0 as usize].map_or(&[], |set| &self.cluster_group_sets[set])
     }
 
-    /// As [`Self::unbuilt_readers_of`], for one manifest.
-    pub fn unbuilt_readers(&self, id: ManifestId) -> &[Reader<'a>] {
+    /// As [`Self::unbuilt_cluster_groups_of`], for one manifest.
+    pub fn unbuilt_cluster_groups(&self, id: ManifestId) -> &[ClusterGroup<'a>] {
         let usage = &self.inventory.usage;
-        let file_of = |id: ManifestId| usage.manifests[id].place.file.id;
+        let file_of = |id: ManifestId| usage.manifests[id].file_node.file.id;
         // A patch shows in a build only on an object that it is known to reach.
         let is_seen = || {
             usage.bases(id).next().is_some()
-                && usage.bases(id).all(|base| self.unbuilt_readers_of(file_of(base)).is_empty())
+                && usage.bases(id).all(|base| self.unbuilt_cluster_groups_of(file_of(base)).is_empty())
         };
         let applied = &self.inventory.applied;
         let is_branch_not_taken =
-            || applied.has_rendered(file_of(id)) && applied.made_from(&usage.manifests[id].place).next().is_none();
+            || applied.has_rendered(file_of(id)) && applied.made_from(&usage.manifests[id].file_node).next().is_none();
         match usage.manifests[id].role {
-            Role::Nested => self.readers(file_of(id)),
-            _ if is_branch_not_taken() => self.readers(file_of(id)),
-            Role::Patch if !is_seen() => self.readers(file_of(id)),
-            _ => self.unbuilt_readers_of(file_of(id)),
+            Role::Nested => self.cluster_groups(file_of(id)),
+            _ if is_branch_not_taken() => self.cluster_groups(file_of(id)),
+            Role::Patch if !is_seen() => self.cluster_groups(file_of(id)),
+            _ => self.unbuilt_cluster_groups_of(file_of(id)),
         }
     }
 
     /// Never empty.
-    pub fn readers(&self, file: FileId) -> &[Reader<'a>] {
-        &self.reader_sets[self.set_of_file[file.0 as usize]]
+    pub fn cluster_groups(&self, file: FileId) -> &[ClusterGroup<'a>] {
+        &self.cluster_group_sets[self.set_of_file[file.0 as usize]]
     }
 
     /// Every cluster, grouped by release.
-    pub fn all_readers(&self) -> &[Reader<'a>] {
-        &self.reader_sets[0]
+    pub fn all_cluster_groups(&self) -> &[ClusterGroup<'a>] {
+        &self.cluster_group_sets[0]
     }
 
     /// The cluster of a tree. For one that belongs to no known cluster, one of each release.
     pub fn installs_behind(&self, by: Applier<'_>) -> Vec<&'a Install> {
         match by.tree.install {
             Some(position) => vec![&self.inventory.installs[position]],
-            None => self.all_readers().iter().map(|reader| reader.installs[0]).collect(),
+            None => self.all_cluster_groups().iter().map(|cluster_group| cluster_group.installs[0]).collect(),
         }
     }
 
     /// Its name, if the report has clusters to tell apart.
     pub fn names_of(&self, install: &Install) -> Arc<[String]> {
-        let is_told_apart: bool = self.all_readers().iter().any(|reader| !reader.names.is_empty());
+        let is_told_apart: bool = self.all_cluster_groups().iter().any(|cluster_group| !cluster_group.names.is_empty());
         is_told_apart.then(|| install.name.clone()).into_iter().collect()
     }
 
     /// A live cluster as a group of one, for rules that also judge files.
-    pub fn live_readers(&self, cluster: usize) -> &[Reader<'a>] {
+    pub fn live_cluster_groups(&self, cluster: usize) -> &[ClusterGroup<'a>] {
         &self.live[cluster..=cluster]
     }
 
@@ -167,28 +168,29 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The oldest release that the reader may be on. With none known and no target, one that upstream supports.
-    pub fn installed_or_assumed(&self, reader: &Reader<'a>) -> Option<&'a Release> {
-        reader.installed.or_else(|| self.assumed(reader))
+    /// The oldest release that the cluster group may be on. With none known and no target, one that upstream supports.
+    pub fn installed_or_assumed(&self, cluster_group: &ClusterGroup<'a>) -> Option<&'a Release> {
+        cluster_group.installed.or_else(|| self.assumed(cluster_group))
     }
 
     /// None unless the installed release is only assumed.
-    pub fn assumed(&self, reader: &Reader<'a>) -> Option<&'a Release> {
-        (reader.installed.is_none() && !self.target.named).then(|| self.catalog.oldest_supported())
+    pub fn assumed(&self, cluster_group: &ClusterGroup<'a>) -> Option<&'a Release> {
+        (cluster_group.installed.is_none() && !self.target.named).then(|| self.catalog.oldest_supported())
     }
 
     /// The target, except for clusters that have passed it while others are still behind it.
-    pub fn target_for(&self, reader: &Reader<'a>) -> &'a Release {
+    pub fn target_for(&self, cluster_group: &ClusterGroup<'a>) -> &'a Release {
         let target = self.target.release;
-        let is_ahead =
-            |reader: &Reader<'a>| reader.installed.is_some_and(|installed| installed.version > target.version);
-        let is_going_back = self.target.named && self.all_readers().iter().all(is_ahead);
-        if is_ahead(reader) && !is_going_back { self.judge(reader) } else { target }
+        let is_ahead = |cluster_group: &ClusterGroup<'a>| {
+            cluster_group.installed.is_some_and(|installed| installed.version > target.version)
+        };
+        let is_going_back = self.target.named && self.all_cluster_groups().iter().all(is_ahead);
+        if is_ahead(cluster_group) && !is_going_back { self.current_release(cluster_group) } else { target }
     }
 
     /// The release that decides what works today: the installed one, or the target when that is unknown.
-    pub fn judge(&self, reader: &Reader<'a>) -> &'a Release {
-        reader.installed.unwrap_or(self.target.release)
+    pub fn current_release(&self, cluster_group: &ClusterGroup<'a>) -> &'a Release {
+        cluster_group.installed.unwrap_or(self.target.release)
     }
 }
 
@@ -206,21 +208,28 @@ fn builders_by_file(inventory: &Inventory<'_>) -> Vec<Vec<Option<usize>>> {
     builders
 }
 
-fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<Reader<'a>> {
-    let mut readers: Vec<Reader<'a>> = Vec::new();
+fn group<'a>(installs: impl Iterator<Item = &'a Install>, with_names: bool) -> Vec<ClusterGroup<'a>> {
+    let mut cluster_groups: Vec<ClusterGroup<'a>> = Vec::new();
     for install in installs {
         let installed = install.release.as_ref();
-        match readers.iter_mut().find(|reader| reader.installed == installed) {
-            Some(reader) => reader.installs.push(install),
-            None => readers.push(Reader { installed, installs: vec![install], is_newer: false, names: Arc::default() }),
+        match cluster_groups.iter_mut().find(|cluster_group| cluster_group.installed == installed) {
+            Some(cluster_group) => cluster_group.installs.push(install),
+            None => cluster_groups.push(ClusterGroup {
+                installed,
+                installs: vec![install],
+                is_newer: false,
+                names: Arc::default(),
+            }),
         }
     }
-    for reader in &mut readers {
-        reader.is_newer = reader.installs.iter().any(|install| install.is_newer);
+    for cluster_group in &mut cluster_groups {
+        cluster_group.is_newer = cluster_group.installs.iter().any(|install| install.is_newer);
     }
-    readers.sort_by_key(|reader| (reader.installed.is_none(), reader.installed.map(|release| &release.version)));
-    for reader in readers.iter_mut().filter(|_| with_names) {
-        reader.names = reader.installs.iter().map(|install| install.name.clone()).collect();
+    cluster_groups.sort_by_key(|cluster_group| {
+        (cluster_group.installed.is_none(), cluster_group.installed.map(|release| &release.version))
+    });
+    for cluster_group in cluster_groups.iter_mut().filter(|_| with_names) {
+        cluster_group.names = cluster_group.installs.iter().map(|install| install.name.clone()).collect();
     }
-    readers
+    cluster_groups
 }

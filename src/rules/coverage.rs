@@ -26,9 +26,9 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             .push(Gap { cluster: Some(install.name.clone()).filter(|name| !name.is_empty()), ..Gap::new(what, why) });
     }
     let used = context
-        .all_readers()
+        .all_cluster_groups()
         .iter()
-        .map(|reader| context.judge(reader))
+        .map(|cluster_group| context.current_release(cluster_group))
         .chain(context.target.named.then_some(context.target.release));
     for release in used.filter(|release| release.coverage == Coverage::Partial) {
         output.notes.push(format!(
@@ -36,7 +36,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             release.version
         ));
     }
-    if context.all_readers().iter().any(|reader| reader.installed.is_none()) {
+    if context.all_cluster_groups().iter().any(|cluster_group| cluster_group.installed.is_none()) {
         let (oldest, target) = (&catalog.oldest_supported().version, &context.target.release.version);
         let basis: String = match context.target.named {
             true => format!("findings are judged against {target}"),

@@ -22,7 +22,7 @@ mod variant;
 use rayon::prelude::*;
 
 pub use behaviour::faults_on_the_way;
-pub use context::{Context, Reader, Target};
+pub use context::{ClusterGroup, Context, Target};
 pub use migration::operations as rewrite_operations;
 pub use output::Output;
 

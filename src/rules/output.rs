@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::context::Reader;
+use super::context::ClusterGroup;
 use super::editable;
-use crate::finding::{Applicability, Finding, Needs, Unit};
+use crate::finding::{Applicability, EditGroup, Finding, Needs};
 use crate::inventory::{Gap, Repository};
 
 #[derive(Debug, Default)]
@@ -14,10 +14,10 @@ pub struct Output {
     pub gaps: Vec<Gap>,
     /// Assumptions that the reader should know of. They do not affect the exit code.
     pub notes: Vec<String>,
-    /// The first unit may be fixed only together with the second.
-    pub needs: Vec<(Unit, Unit)>,
+    /// The first edit group may be fixed only together with the second.
+    pub needs: Vec<(EditGroup, EditGroup)>,
     /// Units that only a person may fix, for a reason that is no finding.
-    pub obstacles: Vec<(Unit, String)>,
+    pub obstacles: Vec<(EditGroup, String)>,
 }
 
 impl Output {
@@ -25,31 +25,35 @@ impl Output {
         self.findings.push(finding);
     }
 
-    /// Reports what `judge` says for each reader, once for readers that agree. Only the first keeps the edits.
-    pub fn push_for<'a>(&mut self, readers: &[Reader<'a>], judge: impl Fn(&Reader<'a>) -> Option<Finding>) {
+    /// Reports what `judge` says for each cluster group, once for groups that agree. Only the first keeps the edits.
+    pub fn push_for<'a>(
+        &mut self,
+        cluster_groups: &[ClusterGroup<'a>],
+        judge: impl Fn(&ClusterGroup<'a>) -> Option<Finding>,
+    ) {
         let start = self.findings.len();
-        for reader in readers {
-            judge(reader).into_iter().for_each(|finding| self.push_once(start, reader, finding));
+        for cluster_group in cluster_groups {
+            judge(cluster_group).into_iter().for_each(|finding| self.push_once(start, cluster_group, finding));
         }
     }
 
-    /// As [`Self::push_for`], for one reader's finding among those pushed since `start`.
-    pub fn push_once(&mut self, start: usize, reader: &Reader<'_>, mut finding: Finding) {
+    /// As [`Self::push_for`], for one group's finding among those pushed since `start`.
+    pub fn push_once(&mut self, start: usize, cluster_group: &ClusterGroup<'_>, mut finding: Finding) {
         let twins = self.findings[start..]
             .iter_mut()
-            .filter(|earlier| (&earlier.location, earlier.unit) == (&finding.location, finding.unit));
+            .filter(|earlier| (&earlier.location, earlier.edit_group) == (&finding.location, finding.edit_group));
         for earlier in twins {
             if (earlier.severity, &earlier.message) == (finding.severity, &finding.message) {
-                earlier.clusters = earlier.clusters.iter().chain(reader.names.iter()).cloned().collect();
+                earlier.clusters = earlier.clusters.iter().chain(cluster_group.names.iter()).cloned().collect();
                 return;
             }
             finding.fix.iter_mut().for_each(|remedy| remedy.edits.clear());
         }
-        finding.clusters = reader.names.clone();
+        finding.clusters = cluster_group.names.clone();
         self.findings.push(finding);
     }
 
-    pub fn tie(&mut self, left: Unit, right: Unit) {
+    pub fn tie(&mut self, left: EditGroup, right: EditGroup) {
         self.needs.extend([(left, right), (right, left)]);
     }
 
@@ -102,8 +106,11 @@ impl Output {
                 if level == Applicability::Manual && remedy.waits_for.is_some() && remedy.edits.is_empty() {
                     return None;
                 }
-                let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
-                Some((finding.unit?, format!("{place}{}", remedy.held_back.as_ref().unwrap_or(&finding.message))))
+                let position = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
+                Some((
+                    finding.edit_group?,
+                    format!("{position}{}", remedy.held_back.as_ref().unwrap_or(&finding.message)),
+                ))
             });
             let causes = std::mem::take(&mut self.obstacles).into_iter().chain(causes).collect();
             self.hold_back(causes, level);
@@ -111,10 +118,10 @@ impl Output {
     }
 
     /// Makes the fixes of `causes`, and all that need them, at least as risky as `level`.
-    pub fn hold_back(&mut self, causes: Vec<(Unit, String)>, level: Applicability) {
+    pub fn hold_back(&mut self, causes: Vec<(EditGroup, String)>, level: Applicability) {
         let held = Needs::new(&self.needs).spread(causes);
         for finding in &mut self.findings {
-            if let Some(cause) = finding.unit.and_then(|unit| held.get(&unit))
+            if let Some(cause) = finding.edit_group.and_then(|edit_group| held.get(&edit_group))
                 && let Some(remedy) = finding.fix.as_mut().filter(|remedy| remedy.applicability < level)
             {
                 (remedy.applicability, remedy.held_back) = (level, Some(cause.to_string()));

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Context, Output};
 
 use crate::finding::{counted, listed};
-use crate::inventory::{FileKind, Gap, Place, SourceFile, capitalised_key, kustomization};
+use crate::inventory::{FileKind, FileNode, Gap, SourceFile, capitalised_key, kustomization};
 use crate::yaml::{Document, Encoding, Span, Unknown, template};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
@@ -69,8 +69,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 /// Whether builds gave every version in the file its value.
 fn has_known_versions(context: &Context<'_>, file: &SourceFile) -> bool {
     let is_open = |text: &str| Unknown::Variable.is_in(text) || Unknown::Unresolved.is_in(text);
-    let mut built = Place::objects(file).flat_map(|object| context.inventory.applied.made_from(&object));
-    context.unbuilt_readers_of(file.id).is_empty()
+    let mut built = FileNode::objects(file).flat_map(|object| context.inventory.applied.made_from(&object));
+    context.unbuilt_cluster_groups_of(file.id).is_empty()
         && !built.any(|it| it.node().str_at("apiVersion").is_some_and(is_open))
 }
 
@@ -88,8 +88,8 @@ fn is_template(file: &SourceFile, document: &Document) -> bool {
 }
 
 fn is_cluster_dump(file: &SourceFile) -> bool {
-    let is_live = |object: &Place<'_>| {
+    let is_live = |object: &FileNode<'_>| {
         object.node.str_at("metadata.uid").is_some() && object.node.str_at("metadata.resourceVersion").is_some()
     };
-    Place::objects(file).any(|object| (file.is_named || !object.path.is_empty()) && is_live(&object))
+    FileNode::objects(file).any(|object| (file.is_named || !object.path.is_empty()) && is_live(&object))
 }

@@ -48,7 +48,7 @@ pub fn all<'a>(inventory: &'a Inventory<'a>, catalog: &Catalog) -> Vec<Variant<'
             let key: [usize; 5] = [
                 Arc::as_ptr(object.shared()).addr(),
                 Arc::as_ptr(&by.kustomization.built).addr(),
-                patcher.map_or(0, |place| std::ptr::from_ref(place.node).addr()),
+                patcher.map_or(0, |file_node| std::ptr::from_ref(file_node.node).addr()),
                 crd.map_or(0, |crd| Arc::as_ptr(crd).addr()),
                 usize::from(by.is_certain()),
             ];

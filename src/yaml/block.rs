@@ -18,8 +18,14 @@ pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
     if has_control || (!text.is_ascii() && text.contains(is_special)) {
         return None;
     }
-    let mut reader =
-        Reader { text, offset: chunk.offset, at: 0, line: 0, nodes_left: most_nodes, entries: Vec::with_capacity(32) };
+    let mut reader = BlockReader {
+        text,
+        offset: chunk.offset,
+        at: 0,
+        line: 0,
+        nodes_left: most_nodes,
+        entries: Vec::with_capacity(32),
+    };
     reader.seek(0);
     if reader.column() == 0 && text[reader.at..].starts_with("---") {
         reader.at += 3;
@@ -29,7 +35,7 @@ pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
     reader.is_done().then_some((root, most_nodes - reader.nodes_left))
 }
 
-struct Reader<'t> {
+struct BlockReader<'t> {
     text: &'t str,
     offset: usize,
     at: usize,
@@ -47,7 +53,7 @@ struct NextLine {
     content: usize,
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     /// The end of the text reads as a line end.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(b'\n')

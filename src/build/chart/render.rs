@@ -12,7 +12,7 @@ use super::{Helm, leaves};
 use crate::build::kustomize::{Dialect, Runner};
 use crate::catalog::RetiredApi;
 use crate::inventory::{
-    Built, Concealer, Culprit, Difference, Failure, ObjectKey, Place, Rendering, Repository, SHORTEST_SECRET,
+    Built, Concealer, Culprit, Difference, Failure, FileNode, ObjectKey, Rendering, Repository, SHORTEST_SECRET,
     Sensitive, Skip, SourceFile, State, hook_events,
 };
 use crate::yaml::{Node, Path, Span};
@@ -224,12 +224,14 @@ const UNKNOWN_VERSION: &str =
     "it does not render for the Kubernetes that is assumed; name the whole version with --kubernetes-version";
 
 /// The document of a template that gave `object`. A field that an action writes agrees with anything.
-fn origin_in<'a>(template: &'a SourceFile, object: &Node) -> Option<Place<'a>> {
-    let likeness = |place: &Place<'a>, field: &str| match place.node.str_at(field) {
+fn origin_in<'a>(template: &'a SourceFile, object: &Node) -> Option<FileNode<'a>> {
+    let likeness = |file_node: &FileNode<'a>, field: &str| match file_node.node.str_at(field) {
         own if own == object.str_at(field) => 2,
         own => u8::from(own.is_some_and(crate::yaml::is_unknown_text)),
     };
-    let candidates: Vec<Place<'a>> = Place::objects(template).filter(|place| likeness(place, "kind") > 0).collect();
-    let rank = |place: &Place<'a>| ["kind", "apiVersion", "metadata.name"].map(|field| likeness(place, field));
+    let candidates: Vec<FileNode<'a>> =
+        FileNode::objects(template).filter(|file_node| likeness(file_node, "kind") > 0).collect();
+    let rank =
+        |file_node: &FileNode<'a>| ["kind", "apiVersion", "metadata.name"].map(|field| likeness(file_node, field));
     candidates.into_iter().rev().max_by_key(rank)
 }

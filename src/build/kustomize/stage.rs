@@ -208,9 +208,9 @@ impl Stager<'_> {
         if !self.allow_remote {
             self.leave_out_remote_resources(document);
         }
-        for place in REFERENCES.iter().chain(KEYED_REFERENCES).chain(PATCHES).chain(PLUGINS) {
-            for reference in strings_at(document, place).into_iter().filter(|reference| !reference.is_empty()) {
-                self.follow(place, reference, directory).map_err(|fault| match fault.file {
+        for field in REFERENCES.iter().chain(KEYED_REFERENCES).chain(PATCHES).chain(PLUGINS) {
+            for reference in strings_at(document, field).into_iter().filter(|reference| !reference.is_empty()) {
+                self.follow(field, reference, directory).map_err(|fault| match fault.file {
                     Some(_) => fault,
                     None => Fault { entry: Some(Entry::Text(reference.clone())), ..fault },
                 })?;
@@ -220,10 +220,10 @@ impl Stager<'_> {
         items.try_for_each(|item| self.follow_references(item, directory))
     }
 
-    fn follow(&mut self, place: &&str, reference: &mut String, directory: &str) -> Result<(), Fault> {
+    fn follow(&mut self, field: &&str, reference: &mut String, directory: &str) -> Result<(), Fault> {
         let is_inline: bool = reference.contains('\n') || reference.starts_with('{');
-        if is_inline && (PATCHES.contains(place) || PLUGINS.contains(place)) {
-            if PLUGINS.contains(place) {
+        if is_inline && (PATCHES.contains(field) || PLUGINS.contains(field)) {
+            if PLUGINS.contains(field) {
                 let mut inline: Vec<Value> = documents(reference)?;
                 self.check(&mut inline, directory)?;
                 *reference = as_text(&inline);
@@ -236,13 +236,13 @@ impl Stager<'_> {
                 }
             };
         }
-        if PLUGINS.contains(place) {
+        if PLUGINS.contains(field) {
             return self.copy_plugin(directory, reference, directory);
         }
-        if matches!(*place, "resources" | "bases") {
+        if matches!(*field, "resources" | "bases") {
             self.staged.resources.extend(resolve(directory, reference));
         }
-        let keyed = reference.split_once('=').filter(|_| KEYED_REFERENCES.contains(place));
+        let keyed = reference.split_once('=').filter(|_| KEYED_REFERENCES.contains(field));
         self.copy(directory, keyed.map_or(reference, |(_, path)| path))
     }
 

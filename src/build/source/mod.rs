@@ -118,8 +118,8 @@ impl Locator<'_, '_> {
     {
         let manifests = self.inventory.usage.manifests.iter();
         let mut namesakes = manifests.filter(|it| it.api.kind == source.kind && it.name() == source.name);
-        let first: &Node = namesakes.next().map_or(Node::absent(), |manifest| manifest.place.node);
-        let agree: bool = namesakes.all(|other| other.place.node.at("spec").same_data(first.at("spec")));
+        let first: &Node = namesakes.next().map_or(Node::absent(), |manifest| manifest.file_node.node);
+        let agree: bool = namesakes.all(|other| other.file_node.node.at("spec").same_data(first.at("spec")));
         if agree { first } else { Node::absent() }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use compact_str::CompactString;
 
-use super::{Reader, remove};
+use super::{ClusterReader, remove};
 use crate::cluster::fault::Fault;
 use crate::cluster::source::{Item, Query, Reach, Shape, Source, crd_kind, in_parallel};
 use crate::inventory::{ApiKind, Gap, ObjectKey, ObjectRef, OldFields, is_flux_family, stored_versions};
@@ -86,7 +86,7 @@ pub fn old_only_paths(old: &Node, current: &Node) -> Vec<String> {
     found.into_iter().collect()
 }
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     pub(super) async fn read_crds(&mut self) {
         match crds(self.source).await {
             Ok(Crds { names, flux }) => {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use compact_str::CompactString;
 
-use super::Reader;
+use super::ClusterReader;
 use crate::cluster::source::{crd_kind, in_parallel};
 use crate::inventory::{ApiKind, ObjectKey};
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     /// Learns the kinds of these objects' groups, asking about each group once.
     pub(super) async fn discover(&mut self, keys: impl Iterator<Item = ObjectKey>) {
         let new: BTreeSet<CompactString> =

@@ -20,7 +20,7 @@ use crate::yaml::{Node, Value};
 /// Where Flux runs unless told otherwise.
 const FLUX_NAMESPACE: &str = "flux-system";
 
-struct Reader<'r> {
+struct ClusterReader<'r> {
     source: &'r Source,
     cluster: Cluster,
     /// The names of all CRDs, if they could be listed.
@@ -51,7 +51,7 @@ pub async fn read(source: &Source, name: &str, namespace: Option<&str>) -> Resul
     let kubernetes = source.kubernetes_version().await?;
     let cluster =
         Cluster { name: name.to_owned(), kubernetes, namespace: namespace.map(str::to_owned), ..Cluster::default() };
-    let mut reader = Reader {
+    let mut reader = ClusterReader {
         source,
         cluster,
         crd_names: None,
@@ -69,7 +69,7 @@ pub async fn read(source: &Source, name: &str, namespace: Option<&str>) -> Resul
     Ok(reader.finish())
 }
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     /// The namespace that the user named, or else all.
     fn reach(&self) -> Reach {
         match &self.cluster.namespace {

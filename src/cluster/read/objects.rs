@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::CompactString;
 
-use super::{FLUX_NAMESPACE, Reader, controllers, remove};
+use super::{ClusterReader, FLUX_NAMESPACE, controllers, remove};
 use crate::cluster::fault::Fault;
 use crate::cluster::source::{Item, Listed, Query, Reach, Shape, Source, built_in, in_parallel};
 use crate::inventory::{ApiKind, Child, Gap, Live, ObjectKey, Packed, WITHHELD, is_flux_family, written_versions};
@@ -32,7 +32,7 @@ struct Found {
     names_older_version: bool,
 }
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     pub(super) async fn read_objects(&mut self) {
         let around = WORKLOADS.iter().chain(&AUTOSCALERS).map(|(group, kind)| ObjectKey::new(group, kind, "", ""));
         let keys: Vec<ObjectKey> = self.members.keys().cloned().chain(around).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Reader;
+use super::ClusterReader;
 use crate::cluster::source::{Item, Query, Shape, Source};
 use crate::inventory::{Gap, Live, ObjectKey, Owner};
 use crate::yaml::Node;
@@ -27,7 +27,7 @@ pub fn inventory(owner: &Node) -> impl Iterator<Item = Option<(ObjectKey, &str)>
         .map(|entry| Some((ObjectKey::from_inventory_id(entry.str_at("id")?)?, entry.str_at("v").unwrap_or_default())))
 }
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     pub(super) fn find_owners(&mut self) {
         for (definition, object) in self.cluster.flux_objects.iter().enumerate() {
             let key = ObjectKey::of(object);

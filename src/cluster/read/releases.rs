@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
-use super::Reader;
+use super::ClusterReader;
 use super::owners::is_helm_release;
 use crate::cluster::fault::Fault;
 use crate::cluster::helm::Revision;
@@ -46,7 +46,7 @@ fn was_installed(release: &Node) -> bool {
     }
 }
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     pub(super) async fn read_releases(&mut self) {
         let helm_owners = self.cluster.owners.iter().enumerate().filter(|(_, owner)| is_helm_release(&owner.key));
         let owned: Vec<(usize, Address)> =

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::Reader;
+use super::ClusterReader;
 use super::owners::is_kustomization;
 use crate::cluster::fault::Fault;
 use crate::cluster::source::{built_in, in_parallel};
 use crate::inventory::{Concealer, ObjectKey, Sensitive, VariableSource, Variables};
 use crate::yaml::Node;
 
-impl Reader<'_> {
+impl ClusterReader<'_> {
     /// Asks for each source by name, so that no other Secret's data is read.
     pub(super) async fn read_variables(&mut self) {
         let mut sources: BTreeMap<ObjectKey, Variables> = BTreeMap::new();

@@ -2,7 +2,7 @@
 
 use super::{AppliedObject, Applier};
 use crate::inventory::usage::{Effect, Patch, Usage};
-use crate::inventory::{Location, Place, Repository, SourceFile};
+use crate::inventory::{FileNode, Location, Repository, SourceFile};
 use crate::yaml::{Node, Span, Step};
 
 impl<'s> Applier<'s> {
@@ -23,7 +23,7 @@ impl<'s> Applier<'s> {
         patches.reverse();
         let files = self.kustomization.built.reads.iter().map(|file| usage.patches_in(*file));
         // A patch nested in an object belongs to another build or to a chart, so it is left out.
-        let is_kustomizes = |patch: &&Patch<'s>| patch.place.path.len() <= 2;
+        let is_kustomizes = |patch: &&Patch<'s>| patch.file_node.path.len() <= 2;
         patches.extend(files.flat_map(|patches| patches.iter().rev()).filter(is_kustomizes));
         patches
     }
@@ -36,17 +36,17 @@ impl<'s> AppliedObject<'s> {
 
     /// The last base or patch that gives the field its built value, or removes it. If there is none, the answer for its
     /// parent field.
-    pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<Place<'s>> {
+    pub fn blame(self, usage: &Usage<'s>, path: &[Step]) -> Option<FileNode<'s>> {
         // Variables are substituted after every patch.
         let object: &Node = self.unsubstituted();
-        let origin: Option<&Place<'s>> = self.origin();
+        let origin: Option<&FileNode<'s>> = self.origin();
         let written: &Node = origin.map_or(self.node(), |origin| origin.node);
         let name: &str = written.str_at("metadata.name").unwrap_or_default();
         let mut patches: Vec<&Patch<'s>> = self.by.patches(usage);
         patches.retain(|patch| patch.selects(written) || patch.selects(self.node()));
         (0..=path.len()).rev().find_map(|length| {
             let (field, is_whole) = (&path[..length], length == path.len());
-            let own: Option<Place<'s>> = origin.and_then(|origin| origin.descend(field));
+            let own: Option<FileNode<'s>> = origin.and_then(|origin| origin.descend(field));
             let built: Option<&Node> = object.find(field).filter(|node| !node.is_null());
             let effects = || patches.iter().filter_map(|patch| patch.effect_on(name, field));
             let agrees = |effect: &Effect<'s>| match (effect, built) {
@@ -56,7 +56,7 @@ impl<'s> AppliedObject<'s> {
             };
             let last: Option<Effect<'s>> = effects().find(agrees).filter(|_| is_whole && !field.is_empty());
             let set_by_patch = || effects().find_map(Effect::value).filter(|_| built.is_some());
-            last.map(Effect::place).or(own).or_else(set_by_patch)
+            last.map(Effect::file_node).or(own).or_else(set_by_patch)
         })
     }
 
@@ -68,7 +68,7 @@ impl<'s> AppliedObject<'s> {
             let mut found = words.filter_map(|word| file.text.find(word).map(|at| at..at + word.len()));
             Some(file.locate(Span::new(found.next().unwrap_or_default())))
         };
-        let blamed: Option<Location> = self.blame(usage, path).map(|place| place.location());
+        let blamed: Option<Location> = self.blame(usage, path).map(|file_node| file_node.location());
         blamed.or_else(in_template).or_else(|| self.by.locate())
     }
 
@@ -82,9 +82,12 @@ impl<'s> AppliedObject<'s> {
         };
         let mut found: Vec<Location> = Vec::new();
         for path in paths_with(raw, text) {
-            let Some(place) = self.blame(usage, &path) else { continue };
+            let Some(file_node) = self.blame(usage, &path) else { continue };
             let is_key: bool = path.last().and_then(Step::as_key).is_some_and(|key| key.contains(text));
-            found.extend(within(place.file, if is_key { place.key_location().span } else { place.node.span }));
+            found.extend(within(
+                file_node.file,
+                if is_key { file_node.key_location().span } else { file_node.node.span },
+            ));
         }
         if found.is_empty() {
             // A generator's input, or a field of a kustomization such as `images`.
@@ -97,7 +100,7 @@ impl<'s> AppliedObject<'s> {
             let anywhere = |file: &SourceFile| within(file, Span::new(0..file.text.len()));
             found = listed.into_iter().flat_map(anywhere).collect();
             if found.is_empty() {
-                found = others.map(anywhere).find(|places| !places.is_empty()).unwrap_or_default();
+                found = others.map(anywhere).find(|file_nodes| !file_nodes.is_empty()).unwrap_or_default();
             }
         }
         found.sort();

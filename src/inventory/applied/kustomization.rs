@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Rendering, is_helm_release};
-use crate::inventory::{FileId, Location, ObjectKey, Place};
+use crate::inventory::{FileId, FileNode, Location, ObjectKey};
 use crate::yaml::Node;
 
 /// An object as kustomize prints it, or as substitution leaves that.
@@ -33,7 +33,7 @@ pub struct Built<'a> {
     /// Before substitution.
     pub objects: Vec<Arc<BuiltObject>>,
     /// The manifest that each of `objects` comes from.
-    pub origins: Vec<Option<Place<'a>>>,
+    pub origins: Vec<Option<FileNode<'a>>>,
     /// The scanned files that it read, its own kustomization file first.
     pub reads: Vec<FileId>,
     /// For a chart that was rendered.
@@ -101,7 +101,7 @@ pub struct Kustomization<'a> {
     pub parent: Option<(usize, usize)>,
     pub definition: Arc<BuiltObject>,
     /// The manifest of the definition.
-    pub origin: Option<Place<'a>>,
+    pub origin: Option<FileNode<'a>>,
     /// False for a directory that is built only to find what it holds.
     pub is_real: bool,
     /// Nothing unseen patches it or substitutes into it, so its objects are the ones that Flux applies.

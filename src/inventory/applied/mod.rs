@@ -12,7 +12,7 @@ use serde::Serialize;
 pub use kustomization::*;
 pub use rendering::*;
 
-use super::{Concealer, FileId, ObjectRef, Place, Repository};
+use super::{Concealer, FileId, FileNode, ObjectRef, Repository};
 use crate::yaml::{Node, Unknown};
 
 /// How many Flux Kustomizations, or HelmReleases, were built. Each cluster's count separately.
@@ -72,8 +72,8 @@ pub struct Applied<'a> {
     by_origin: FxHashMap<(FileId, u32), Vec<[u32; 3]>>,
 }
 
-fn origin_key(place: &Place<'_>) -> (FileId, u32) {
-    (place.file.id, place.node.span.start)
+fn origin_key(file_node: &FileNode<'_>) -> (FileId, u32) {
+    (file_node.file.id, file_node.node.span.start)
 }
 
 impl<'a> Applied<'a> {
@@ -111,7 +111,7 @@ impl<'a> Applied<'a> {
     }
 
     /// Every applied object that is built from a manifest.
-    pub fn made_from(&self, manifest: &Place<'_>) -> impl Iterator<Item = AppliedObject<'_>> + use<'_, 'a> {
+    pub fn made_from(&self, manifest: &FileNode<'_>) -> impl Iterator<Item = AppliedObject<'_>> + use<'_, 'a> {
         self.by_origin.get(&origin_key(manifest)).into_iter().flatten().map(|[tree, kustomization, index]| {
             let tree: &Tree<'_> = &self.trees[*tree as usize];
             let by = Applier { tree, kustomization: &tree.kustomizations[*kustomization as usize] };
@@ -219,7 +219,7 @@ impl<'s> AppliedObject<'s> {
     }
 
     /// The manifest that it is made from, or its generator's entry.
-    pub fn origin(self) -> Option<&'s Place<'s>> {
+    pub fn origin(self) -> Option<&'s FileNode<'s>> {
         self.by.kustomization.built.origins[self.index].as_ref()
     }
 }

@@ -98,20 +98,21 @@ impl Install {
         let Some((field, pin)) = fields.iter().find_map(|field| Some((field, node.str_at(field)?))) else { return };
         // The values of a chart are what a person changes, and not its template.
         let release: Option<AppliedObject<'s>> = object.by.as_object().filter(|_| object.by.kustomization.is_release());
-        let place = match release {
+        let file_node = match release {
             Some(release) => release.blame(usage, &Path::default().keys("spec.values.instance.distribution.version")),
             None => object.blame(usage, &Path::default().keys(field)),
         };
-        let Some(place) = place else { return };
-        let is_known: bool = self.location.as_ref() == Some(&place.location()) && place.node.as_str() == Some(pin);
+        let Some(file_node) = file_node else { return };
+        let is_known: bool =
+            self.location.as_ref() == Some(&file_node.location()) && file_node.node.as_str() == Some(pin);
         if !is_known && method >= self.method && !Unknown::Variable.is_in(pin) && !Unknown::Unresolved.is_in(pin) {
             // The operator takes the controllers over from any manifests that are still in Git.
             if method == Method::Operator && self.method != method {
                 (self.controllers, self.served, self.fields) = Default::default();
             }
-            (self.method, self.location) = (method, Some(place.location()));
+            (self.method, self.location) = (method, Some(file_node.location()));
             (self.claim, self.range, self.evidence) = (None, None, Vec::new());
-            self.pin(pin, place.location().to_string(), catalog);
+            self.pin(pin, file_node.location().to_string(), catalog);
         }
     }
 }

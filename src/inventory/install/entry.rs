@@ -14,7 +14,7 @@ use crate::yaml::is_unknown_text;
 fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl Iterator<Item = &'u Sync<'a>> {
     let build = &graph.builds[id];
     let files = build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file);
-    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.place.node.at("spec.kubeConfig").is_null())
+    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.file_node.node.at("spec.kubeConfig").is_null())
 }
 
 /// Every file that `starts` lead to. A path with variables is taken to lead everywhere it could, except to `others`.
@@ -57,7 +57,7 @@ fn outermost(holders: &[BuildId], includers: &[Vec<BuildId>], usage: &Usage<'_>,
     let ancestors: BTreeMap<BuildId, Vec<BuildId>> = above(holders).into_iter().map(|id| (id, above(&[id]))).collect();
     let rank = |id: &BuildId| {
         let is_root = |sync: &Sync<'_>| {
-            operator_sync(sync.place.node).is_some() || sync.place.file.file_name() == "gotk-sync.yaml"
+            operator_sync(sync.file_node.node).is_some() || sync.file_node.file.file_name() == "gotk-sync.yaml"
         };
         let is_synced: bool = usage.syncs_at(&[*id]).any(is_root);
         (!is_synced, graph.builds[*id].parents.len(), graph.builds[*id].directory.components().count(), *id)
@@ -90,7 +90,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
             graph.build_at(repository, file.directory().parent().unwrap_or(file.directory()));
         }
     }
-    let mut installs = place(seen, scanned, graph);
+    let mut installs = file_node(seen, scanned, graph);
     external::add(&mut installs, scanned, graph);
     let mut entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
     entries.sort_unstable();
@@ -98,7 +98,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         install.reads = files_read(install.entry.as_slice(), &entries, usage, graph);
         let reads = |file: &FileId| install.reads.is_empty() || install.has_file(*file);
         let set_here =
-            scanned.arguments.iter().filter(|argument| reads(&argument.location.id) || argument.place.is_none());
+            scanned.arguments.iter().filter(|argument| reads(&argument.location.id) || argument.file_node.is_none());
         install.arguments = super::by_controller(set_here);
     });
     conclude::all(&mut installs, catalog);
@@ -136,7 +136,7 @@ pub fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
 }
 
 /// Gives each file that installs Flux to the clusters that read it.
-fn place(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph: &Graph) -> Vec<Install> {
+fn file_node(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph: &Graph) -> Vec<Install> {
     if seen.is_empty() {
         return Vec::new();
     }
@@ -199,7 +199,7 @@ fn patches_of<'u, 'a>(
     let syncs = appliers.into_iter().flat_map(|id| syncs_of(id, usage, graph));
     let by_flux = syncs
         .filter(|sync| sync.builds.iter().any(|build| overlays.contains(build)))
-        .flat_map(|sync| usage.patches_within(sync.place.file.id, sync.place.node.span));
+        .flat_map(|sync| usage.patches_within(sync.file_node.file.id, sync.file_node.node.span));
     own.chain(by_flux).collect()
 }
 

@@ -97,19 +97,19 @@ fn add_lone_syncs(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: 
         return;
     }
     let is_bootstrap =
-        |sync: &&Sync<'_>| sync.place.file.file_name() == "gotk-sync.yaml" && !is_unknown_text(sync.path);
+        |sync: &&Sync<'_>| sync.file_node.file.file_name() == "gotk-sync.yaml" && !is_unknown_text(sync.path);
     let entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
     let read = LazyCell::new(|| files_read(&entries, &[], scanned.usage, graph));
     let mut known: BTreeSet<BuildId> = entries.iter().copied().collect();
     for sync in scanned.usage.syncs.iter().filter(is_bootstrap) {
-        let is_own = |id: &&BuildId| sync.place.file.directory().parent() == Some(&graph.builds[**id].directory);
+        let is_own = |id: &&BuildId| sync.file_node.file.directory().parent() == Some(&graph.builds[**id].directory);
         let Some(&entry) = sync.builds.iter().find(is_own) else { continue };
 
-        if known.insert(entry) && read.binary_search(&sync.place.file.id).is_err() {
+        if known.insert(entry) && read.binary_search(&sync.file_node.file.id).is_err() {
             installs.push(Install {
                 name: directory_name(&graph.builds[entry].directory, scanned),
                 entry: Some(entry),
-                evidence: vec![format!("only {}, which names no release", sync.place.file.name)],
+                evidence: vec![format!("only {}, which names no release", sync.file_node.file.name)],
                 ..Install::default()
             });
         }

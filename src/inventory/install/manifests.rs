@@ -8,13 +8,13 @@ use super::text::release_url;
 use super::{Controller, Image, Install, Method, Scanned};
 use crate::catalog::{CONTROLLERS, Catalog, parse_version};
 use crate::inventory::usage::{Effect, Patch};
-use crate::inventory::{BuildId, Graph, Place, SourceFile, kustomization, values_key};
+use crate::inventory::{BuildId, FileNode, Graph, SourceFile, kustomization, values_key};
 use crate::yaml::{Node, Path, Span, Unknown};
 
 /// What one file says of an installation, with its pin as `patches` leave it.
 pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalog: &Catalog) -> Option<Install> {
     let mut install = Install::default();
-    for object in Place::objects(file) {
+    for object in FileNode::objects(file) {
         if !is_patch && !object.source().templated {
             install.observe(object.node, |node| Some(file.locate(node.span)));
         }
@@ -38,12 +38,12 @@ pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalo
 
 /// An object under patches, which stand in the order in which they run.
 struct Patched<'p> {
-    object: Place<'p>,
+    object: FileNode<'p>,
     patches: &'p [&'p Patch<'p>],
 }
 
 impl<'p> Patched<'p> {
-    fn at(&self, field: &str) -> Option<Place<'p>> {
+    fn at(&self, field: &str) -> Option<FileNode<'p>> {
         let node = self.object.node;
         let name = node.str_at("metadata.name").unwrap_or_default();
         let path: Path = Path::default().keys(field);
@@ -121,7 +121,7 @@ impl Install {
         }
     }
 
-    fn pin_at(&mut self, method: Method, object: &Place<'_>, pin: Option<Place<'_>>, catalog: &Catalog) {
+    fn pin_at(&mut self, method: Method, object: &FileNode<'_>, pin: Option<FileNode<'_>>, catalog: &Catalog) {
         let Some(pin) = pin else { return };
         self.method = method;
         self.namespace =
@@ -130,7 +130,7 @@ impl Install {
         self.pin(written(&pin), pin.location().to_string(), catalog);
     }
 
-    fn pin_chart(&mut self, chart: &Place<'_>, pin: Option<Place<'_>>, catalog: &Catalog) {
+    fn pin_chart(&mut self, chart: &FileNode<'_>, pin: Option<FileNode<'_>>, catalog: &Catalog) {
         let location = pin.as_ref().unwrap_or(chart).location();
         self.chart(pin.as_ref().map_or("*", written), location, catalog);
     }
@@ -184,12 +184,12 @@ impl Install {
                 let operations = patch
                     .operations()
                     .filter(|operation| operation.node.str_at("path").is_some_and(|path| path.ends_with("/image")));
-                for place in containers.chain(operations.filter_map(|operation| operation.at("value"))) {
-                    let image = Image::parse(written(&place));
+                for file_node in containers.chain(operations.filter_map(|operation| operation.at("value"))) {
+                    let image = Image::parse(written(&file_node));
                     for controller in
                         self.controllers.iter_mut().filter(|controller| image.controller() == Some(controller.name))
                     {
-                        (controller.image, controller.location) = (image.clone(), Some(place.location()));
+                        (controller.image, controller.location) = (image.clone(), Some(file_node.location()));
                     }
                 }
             }
@@ -197,7 +197,7 @@ impl Install {
                 .and_then(|root| root.str_at("namespace"))
                 .map(str::to_owned)
                 .or(self.namespace.take());
-            for entry in Place::roots(file).flat_map(|root| root.select("images[]")) {
+            for entry in FileNode::roots(file).flat_map(|root| root.select("images[]")) {
                 let named = self
                     .controllers
                     .iter_mut()
@@ -208,7 +208,7 @@ impl Install {
     }
 }
 
-fn override_image(controller: &mut Controller, entry: &Place<'_>) {
+fn override_image(controller: &mut Controller, entry: &FileNode<'_>) {
     let text = |key: &str| entry.node.get(key).and_then(Node::as_str).map(str::to_owned);
     controller.image.repository = text("newName").unwrap_or_else(|| controller.image.repository.clone());
     if let Some(pin) = entry.at("newTag").or(entry.at("digest")) {
@@ -219,6 +219,6 @@ fn override_image(controller: &mut Controller, entry: &Place<'_>) {
 }
 
 /// A scalar as it is written: YAML reads the version `2.10` as the number 2.1.
-fn written<'a>(place: &Place<'a>) -> &'a str {
-    place.node.as_str().or(place.file.text.get(place.node.span.range())).unwrap_or_default()
+fn written<'a>(file_node: &FileNode<'a>) -> &'a str {
+    file_node.node.as_str().or(file_node.file.text.get(file_node.node.span.range())).unwrap_or_default()
 }

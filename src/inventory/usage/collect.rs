@@ -3,7 +3,7 @@
 use super::{Api, Manifest, Patch, Purpose, Reach, Reference, Role, Selection, Selector, Usage};
 use crate::catalog::{Catalog, FLUX_V1_GROUPS, is_common_kind};
 use crate::inventory::graph::Graph;
-use crate::inventory::{Place, Repository, SourceFile, Target, split_api_version};
+use crate::inventory::{FileNode, Repository, SourceFile, Target, split_api_version};
 use crate::yaml::{Node, Step};
 
 const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
@@ -28,7 +28,7 @@ pub fn collect<'a>(
 ) {
     let configures_kustomize = !graph.configured_by(file.id).is_empty();
     let mut collector = Collector { repository, catalog, own_groups, configures_kustomize, usage };
-    for mut root in Place::roots(file) {
+    for mut root in FileNode::roots(file) {
         collector.walk(&mut root);
     }
 }
@@ -51,63 +51,64 @@ impl<'a> Collector<'a, '_> {
         is_flux || self.own_groups.contains(&group)
     }
 
-    fn claim(&mut self, place: &Place<'a>, node: &Node) {
-        self.usage.claimed.push((place.file.id, node.span));
+    fn claim(&mut self, file_node: &FileNode<'a>, node: &Node) {
+        self.usage.claimed.push((file_node.file.id, node.span));
     }
 
-    fn walk(&mut self, place: &mut Place<'a>) {
-        let node = place.node;
+    fn walk(&mut self, file_node: &mut FileNode<'a>) {
+        let node = file_node.node;
         if text(node, "kind") == "CustomResourceDefinition"
             && node.str_at("spec.group").is_some_and(|group| self.is_watched(group))
         {
             // It defines the old versions and does not use them.
-            return self.claim(place, node);
+            return self.claim(file_node, node);
         }
-        if matches!(&place.path[..], [.., Step::Key(list), Step::Index(_)] if PATCH_LISTS.contains(&list.as_str()))
-            || (matches!(place.path.last(), None | Some(Step::Embedded(_)))
+        if matches!(&file_node.path[..], [.., Step::Key(list), Step::Index(_)] if PATCH_LISTS.contains(&list.as_str()))
+            || (matches!(file_node.path.last(), None | Some(Step::Embedded(_)))
                 && text(node, "kind").starts_with("Patch")
                 && text(node, "apiVersion") == "builtin")
         {
-            match place.at("paths") {
+            match file_node.at("paths") {
                 Some(paths) => paths.items().iter().for_each(|path| self.patch(path)),
-                None => self.patch(place),
+                None => self.patch(file_node),
             }
         }
         if node.is_mapping() {
-            self.mapping(place);
+            self.mapping(file_node);
         }
-        let lists_patch_files = holding_key(&place.path) == "patchesStrategicMerge";
+        let lists_patch_files = holding_key(&file_node.path) == "patchesStrategicMerge";
         for (step, child) in node.children() {
             if matches!(step.as_key(), Some("managedFields" | "kubectl.kubernetes.io/last-applied-configuration")) {
                 // What a server recorded in an exported object is never applied as it stands.
-                self.claim(place, child);
+                self.claim(file_node, child);
             } else if child.is_mapping() || child.is_sequence() || !child.embedded().is_empty() || lists_patch_files {
-                place.path.0.push(step);
-                place.node = child;
-                self.walk(place);
-                place.path.0.pop();
-                place.node = node;
+                file_node.path.0.push(step);
+                file_node.node = child;
+                self.walk(file_node);
+                file_node.path.0.pop();
+                file_node.node = node;
             }
         }
     }
 
-    fn patch(&mut self, place: &Place<'a>) {
-        let holder = place.at("patch").unwrap_or_else(|| place.clone());
-        let file_name = place.node.get("path").unwrap_or(place.node).as_str().filter(|_| self.configures_kustomize);
-        let bodies: Vec<Place<'a>> = if !holder.node.embedded().is_empty() {
+    fn patch(&mut self, file_node: &FileNode<'a>) {
+        let holder = file_node.at("patch").unwrap_or_else(|| file_node.clone());
+        let file_name =
+            file_node.node.get("path").unwrap_or(file_node.node).as_str().filter(|_| self.configures_kustomize);
+        let bodies: Vec<FileNode<'a>> = if !holder.node.embedded().is_empty() {
             (0..holder.node.embedded().len()).filter_map(|index| holder.descend(&[Step::Embedded(index)])).collect()
         } else if let Some(name) = file_name {
-            let file = self.repository.find(&self.repository.resolve(place.file.directory(), name));
-            file.into_iter().flat_map(Place::objects).collect()
+            let file = self.repository.find(&self.repository.resolve(file_node.file.directory(), name));
+            file.into_iter().flat_map(FileNode::objects).collect()
         } else {
             vec![holder]
         };
-        let target = place.node.get("target").filter(|target| target.is_mapping());
+        let target = file_node.node.get("target").filter(|target| target.is_mapping());
         for body in bodies.iter().filter(|body| body.node.get("spec").is_some()) {
             self.usage.manifests.extend(target.and_then(|target| self.named_by_target(body, target)));
         }
         self.usage.patches.push(Patch {
-            place: place.clone(),
+            file_node: file_node.clone(),
             target: target.map(Target),
             bodies,
             reach: Reach::default(),
@@ -115,7 +116,7 @@ impl<'a> Collector<'a, '_> {
     }
 
     /// Kustomize takes the identity of a targeted patch from what it selects, so the body need not state one.
-    fn named_by_target(&self, body: &Place<'a>, target: &'a Node) -> Option<Manifest<'a>> {
+    fn named_by_target(&self, body: &FileNode<'a>, target: &'a Node) -> Option<Manifest<'a>> {
         let kind = target.str_at("kind").unwrap_or(text(body.node, "kind"));
         let group = self.catalog.kind(kind)?.group.as_str();
         let states_it = text(body.node, "kind") == kind && text(body.node, "apiVersion").starts_with(group);
@@ -124,8 +125,8 @@ impl<'a> Collector<'a, '_> {
         (!states_it && !is_flux_v1).then(|| Manifest::new(body.clone(), api, Role::Patch))
     }
 
-    fn mapping(&mut self, place: &Place<'a>) {
-        let node = place.node;
+    fn mapping(&mut self, file_node: &FileNode<'a>) {
+        let node = file_node.node;
         let kind = text(node, "kind");
         if let Some(version_node) = node.get("apiVersion") {
             let (group, version) = split_api_version(version_node.as_str().unwrap_or_default());
@@ -133,100 +134,116 @@ impl<'a> Collector<'a, '_> {
             let (group, version) =
                 if group.is_empty() && self.is_watched(version) { (version, "") } else { (group, version) };
             if self.is_watched(group) && !version_node.is_unknown() && !node.at("kind").is_unknown() {
-                self.with_api_version(place, Api { group, version, kind });
+                self.with_api_version(file_node, Api { group, version, kind });
             }
         } else {
-            self.with_separate_version(place, Api { group: text(node, "group"), version: text(node, "version"), kind });
+            self.with_separate_version(
+                file_node,
+                Api { group: text(node, "group"), version: text(node, "version"), kind },
+            );
         }
         if text(node, "path") == "/apiVersion" && node.get("op").is_some() {
-            self.claim(place, node.at("value"));
+            self.claim(file_node, node.at("value"));
         }
-        self.policy_lists(place);
+        self.policy_lists(file_node);
     }
 
-    fn with_api_version(&mut self, place: &Place<'a>, api: Api<'a>) {
-        let Some(version) = place.at("apiVersion") else { return };
-        let key = holding_key(&place.path);
-        let is_top_level = matches!(place.path[..], [] | [Step::Index(_)]) || (place.path.len() == 2 && key == "items");
-        let has_body = ["metadata", "spec", "data"].iter().any(|part| place.node.get(part).is_some());
+    fn with_api_version(&mut self, file_node: &FileNode<'a>, api: Api<'a>) {
+        let Some(version) = file_node.at("apiVersion") else { return };
+        let key = holding_key(&file_node.path);
+        let is_top_level =
+            matches!(file_node.path[..], [] | [Step::Index(_)]) || (file_node.path.len() == 2 && key == "items");
+        let has_body = ["metadata", "spec", "data"].iter().any(|part| file_node.node.get(part).is_some());
         if (api.kind.is_empty() || api.kind.ends_with("List")) && (is_top_level || has_body) {
             // The search of the text can still judge it by its group.
             return;
         }
-        self.claim(place, version.node);
+        self.claim(file_node, version.node);
         if key == "objref" && self.configures_kustomize {
             let selector =
-                Selector { place: place.clone(), api, selection: Selection::Variable, reach: Reach::default() };
+                Selector { file_node: file_node.clone(), api, selection: Selection::Variable, reach: Reach::default() };
             return self.usage.selectors.push(selector);
         }
         if is_top_level || has_body {
             let role = if is_top_level { Role::Loose } else { Role::Nested };
-            let data = place.at("data").filter(|_| !is_top_level && place.node.get("spec").is_none());
-            return self.usage.manifests.push(Manifest::new(data.unwrap_or_else(|| place.clone()), api, role));
+            let data = file_node.at("data").filter(|_| !is_top_level && file_node.node.get("spec").is_none());
+            return self.usage.manifests.push(Manifest::new(data.unwrap_or_else(|| file_node.clone()), api, role));
         }
-        let owner_kind = || place.ancestor(3).map_or("", |owner| text(owner.node, "kind"));
+        let owner_kind = || file_node.ancestor(3).map_or("", |owner| text(owner.node, "kind"));
         let purpose = match key {
             key if UNREAD_REFERENCES.contains(&key) => Purpose::Unread,
             "resources" if owner_kind() == "Receiver" => Purpose::Receiver,
             "ownerReferences" => Purpose::Owner,
             _ => Purpose::Other,
         };
-        self.usage.references.push(Reference { place: version, api, purpose });
+        self.usage.references.push(Reference { file_node: version, api, purpose });
     }
 
-    fn with_separate_version(&mut self, place: &Place<'a>, api: Api<'a>) {
-        let key = holding_key(&place.path);
+    fn with_separate_version(&mut self, file_node: &FileNode<'a>, api: Api<'a>) {
+        let key = holding_key(&file_node.path);
         let is_replacement = self.configures_kustomize && matches!(key, "source" | "select" | "reject");
-        let is_field_spec = self.configures_kustomize && text(place.node, "path").starts_with("spec/");
+        let is_field_spec = self.configures_kustomize && text(file_node.node, "path").starts_with("spec/");
         // These may name a removed field even without naming a version.
         if api.version.is_empty() && !is_replacement && !is_field_spec {
             return;
         }
-        let in_patch_list = place.path.iter().any(|step| step.as_key().is_some_and(|key| PATCH_LISTS.contains(&key)));
+        let in_patch_list =
+            file_node.path.iter().any(|step| step.as_key().is_some_and(|key| PATCH_LISTS.contains(&key)));
         let selection = match key {
             "target" if in_patch_list || self.configures_kustomize => Some(Selection::PatchTarget),
             _ if !self.configures_kustomize
                 || in_patch_list
-                || text(place.root(), "apiVersion").contains("fluxcd.io") =>
+                || text(file_node.root(), "apiVersion").contains("fluxcd.io") =>
             {
                 None
             }
             "source" => Some(Selection::ReplacementSource),
             "select" | "reject" => Some(Selection::ReplacementTarget),
             // What a `nameReference` refers to has field specs in the place of a path.
-            _ if place.node.get("path").or(place.node.get("fieldSpecs")).is_some() => Some(Selection::FieldSpec),
+            _ if file_node.node.get("path").or(file_node.node.get("fieldSpecs")).is_some() => {
+                Some(Selection::FieldSpec)
+            }
             _ => None,
         };
         if let Some(selection) = selection {
-            self.usage.selectors.push(Selector { place: place.clone(), api, selection, reach: Reach::default() });
+            self.usage.selectors.push(Selector {
+                file_node: file_node.clone(),
+                api,
+                selection,
+                reach: Reach::default(),
+            });
         } else if self.is_watched(api.group) {
             let purpose = if key == "groupVersionKind" { Purpose::Metrics } else { Purpose::Other };
-            self.usage.references.extend(place.at("version").map(|place| Reference { place, api, purpose }));
+            self.usage.references.extend(file_node.at("version").map(|file_node| Reference {
+                file_node,
+                api,
+                purpose,
+            }));
         }
     }
 
-    fn policy_lists(&mut self, place: &Place<'a>) {
-        if place.node.get("kinds").is_some() {
-            for item in place.select("kinds[]") {
+    fn policy_lists(&mut self, file_node: &FileNode<'a>) {
+        if file_node.node.get("kinds").is_some() {
+            for item in file_node.select("kinds[]") {
                 let mut parts = item.node.as_str().unwrap_or_default().rsplitn(3, '/');
                 let (Some(kind), Some(version)) = (parts.next(), parts.next()) else { continue };
                 let group = parts.next().or_else(|| self.implied_group(kind, version));
                 if let Some(group) = group.filter(|group| self.is_watched(group)) {
-                    self.claim(place, item.node);
+                    self.claim(file_node, item.node);
                     self.usage.references.push(Reference {
-                        place: item,
+                        file_node: item,
                         api: Api { group, version, kind },
                         purpose: Purpose::PolicyKind,
                     });
                 }
             }
         }
-        for key in ["apiVersions", "versions"].into_iter().filter(|key| place.node.get(key).is_some()) {
-            let groups = ["apiGroups", "groups"].into_iter().flat_map(|key| place.node.at(key).items());
+        for key in ["apiVersions", "versions"].into_iter().filter(|key| file_node.node.get(key).is_some()) {
+            let groups = ["apiGroups", "groups"].into_iter().flat_map(|key| file_node.node.at(key).items());
             let Some(group) = groups.filter_map(Node::as_str).find(|group| self.is_watched(group)) else { continue };
-            for item in place.select(&format!("{key}[]")) {
+            for item in file_node.select(&format!("{key}[]")) {
                 let api = Api { group, version: item.node.as_str().unwrap_or_default(), kind: "" };
-                self.usage.references.push(Reference { place: item, api, purpose: Purpose::Admission });
+                self.usage.references.push(Reference { file_node: item, api, purpose: Purpose::Admission });
             }
         }
     }

@@ -13,9 +13,9 @@ pub use patch::{Effect, Patch, Reach, Selection, Selector};
 pub use sync::{Sync, directories_at, opens_with_variable, operator_sync, repository_name};
 
 use super::file::{FileId, SourceFile};
+use super::file_node::FileNode;
 use super::graph::{BuildId, Graph};
 use super::identity::ObjectRef;
-use super::place::Place;
 use super::repository::Repository;
 use crate::catalog::{Catalog, KindName};
 use crate::yaml::Span;
@@ -54,7 +54,7 @@ pub enum Role {
 /// An object of a Flux kind, whole or as a patch.
 #[derive(Debug)]
 pub struct Manifest<'a> {
-    pub place: Place<'a>,
+    pub file_node: FileNode<'a>,
     pub api: Api<'a>,
     pub role: Role,
     /// The patches whose body it is.
@@ -66,17 +66,17 @@ pub struct Manifest<'a> {
 }
 
 impl<'a> Manifest<'a> {
-    fn new(place: Place<'a>, api: Api<'a>, role: Role) -> Self {
-        Self { place, api, role, body_of: Vec::new(), patched_by: Vec::new(), selected_by: Vec::new() }
+    fn new(file_node: FileNode<'a>, api: Api<'a>, role: Role) -> Self {
+        Self { file_node, api, role, body_of: Vec::new(), patched_by: Vec::new(), selected_by: Vec::new() }
     }
 
     pub fn name(&self) -> &'a str {
-        self.place.node.str_at("metadata.name").unwrap_or_default()
+        self.file_node.node.str_at("metadata.name").unwrap_or_default()
     }
 
     /// A name inside Secret data or Helm values is left out.
     pub fn object(&self) -> ObjectRef {
-        let own = ObjectRef::of(self.place.node);
+        let own = ObjectRef::of(self.file_node.node);
         if self.role != Role::Nested {
             return own;
         }
@@ -85,7 +85,7 @@ impl<'a> Manifest<'a> {
             kind: self.api.kind.into(),
             ..ObjectRef::default()
         };
-        if self.place.file.is_confidential(self.place.node.span) {
+        if self.file_node.file.is_confidential(self.file_node.node.span) {
             api
         } else {
             ObjectRef { namespace: own.namespace, name: own.name, ..api }
@@ -93,15 +93,15 @@ impl<'a> Manifest<'a> {
     }
 
     /// Its `apiVersion`, which a Kyverno `generate` rule has beside the object's `data`.
-    pub fn version(&self) -> Option<Place<'a>> {
-        self.place
+    pub fn version(&self) -> Option<FileNode<'a>> {
+        self.file_node
             .at("apiVersion")
-            .or_else(|| self.place.ancestor(1).filter(|_| self.role == Role::Nested)?.at("apiVersion"))
+            .or_else(|| self.file_node.ancestor(1).filter(|_| self.role == Role::Nested)?.at("apiVersion"))
     }
 
     /// Outer manifests come before those inside them.
     fn position(&self) -> impl Ord + '_ {
-        (self.place.file.id, self.place.document, &self.place.path, !self.api.version.is_empty())
+        (self.file_node.file.id, self.file_node.document, &self.file_node.path, !self.api.version.is_empty())
     }
 }
 
@@ -124,7 +124,7 @@ pub enum Purpose {
 #[derive(Debug)]
 pub struct Reference<'a> {
     /// The string that holds the version.
-    pub place: Place<'a>,
+    pub file_node: FileNode<'a>,
     pub api: Api<'a>,
     pub purpose: Purpose,
 }
@@ -186,12 +186,12 @@ impl<'a> Usage<'a> {
         usage.claimed.sort_unstable();
         // A patch's `target`, which may be in another file, decides its kind, whatever its body says.
         usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));
-        usage.manifests.dedup_by(|a, b| std::ptr::eq(a.place.node, b.place.node));
+        usage.manifests.dedup_by(|a, b| std::ptr::eq(a.file_node.node, b.file_node.node));
         usage.manifests_by_file =
-            ByFile::new(usage.manifests.iter().map(|manifest| manifest.place.file.id), repository);
-        usage.patches_by_file = ByFile::new(usage.patches.iter().map(|patch| patch.place.file.id), repository);
+            ByFile::new(usage.manifests.iter().map(|manifest| manifest.file_node.file.id), repository);
+        usage.patches_by_file = ByFile::new(usage.patches.iter().map(|patch| patch.file_node.file.id), repository);
         usage.syncs = sync::find(&usage, repository, graph);
-        usage.syncs_by_file = ByFile::new(usage.syncs.iter().map(|sync| sync.place.file.id), repository);
+        usage.syncs_by_file = ByFile::new(usage.syncs.iter().map(|sync| sync.file_node.file.id), repository);
         let starts =
             usage.syncs.iter().enumerate().flat_map(|(index, sync)| sync.builds.iter().map(move |id| (*id, index)));
         usage.starts = starts.collect();
@@ -209,25 +209,25 @@ impl<'a> Usage<'a> {
     }
 
     pub fn patches_within(&self, file: FileId, span: Span) -> impl Iterator<Item = &Patch<'a>> + Clone {
-        self.patches_in(file).iter().filter(move |patch| span.contains(patch.place.node.span))
+        self.patches_in(file).iter().filter(move |patch| span.contains(patch.file_node.node.span))
     }
 
-    /// The manifest at exactly this place.
-    pub fn manifest_at(&self, place: &Place<'_>) -> Option<ManifestId> {
-        self.manifest_above(place, place.path.len())
+    /// The manifest at exactly this node.
+    pub fn manifest_at(&self, file_node: &FileNode<'_>) -> Option<ManifestId> {
+        self.manifest_above(file_node, file_node.path.len())
     }
 
-    /// The innermost manifest that has `place` inside it.
-    pub fn manifest_around(&self, place: &Place<'_>) -> Option<ManifestId> {
-        (0..place.path.len()).rev().find_map(|depth| self.manifest_above(place, depth))
+    /// The innermost manifest that has `file_node` inside it.
+    pub fn manifest_around(&self, file_node: &FileNode<'_>) -> Option<ManifestId> {
+        (0..file_node.path.len()).rev().find_map(|depth| self.manifest_above(file_node, depth))
     }
 
-    /// The manifest that the first `depth` steps of the way to `place` lead to.
-    fn manifest_above(&self, place: &Place<'_>, depth: usize) -> Option<ManifestId> {
-        let in_file = self.manifests_in(place.file.id);
-        let wanted = (place.document, &place.path[..depth]);
+    /// The manifest that the first `depth` steps of the way to `file_node` lead to.
+    fn manifest_above(&self, file_node: &FileNode<'_>, depth: usize) -> Option<ManifestId> {
+        let in_file = self.manifests_in(file_node.file.id);
+        let wanted = (file_node.document, &file_node.path[..depth]);
         let found = self.manifests[in_file.clone()]
-            .binary_search_by(|own| (own.place.document, &own.place.path[..]).cmp(&wanted));
+            .binary_search_by(|own| (own.file_node.document, &own.file_node.path[..]).cmp(&wanted));
         found.ok().map(|position| in_file.start + position)
     }
 

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use super::{Api, ManifestId, Patch, Reach, Role, Selection, Usage, directories_at};
 use crate::inventory::graph::{BuildId, Graph};
 use crate::inventory::selector_matches;
-use crate::inventory::{Place, Repository, normalise_remote};
+use crate::inventory::{FileNode, Repository, normalise_remote};
 use crate::yaml::is_unknown_text;
 
 pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
     assign_roles(usage, repository, graph);
     // What a Flux Kustomization's patches reach depends on the patches that reach it, so outer ones go first.
-    let depths: Vec<usize> = usage.patches.iter().map(|patch| patch.place.path.len()).collect();
+    let depths: Vec<usize> = usage.patches.iter().map(|patch| patch.file_node.path.len()).collect();
     let mut order: Vec<usize> = (0..depths.len()).collect();
     order.sort_by_key(|index| depths[*index]);
     for level in order.chunk_by(|a, b| depths[*a] == depths[*b]) {
@@ -26,12 +26,12 @@ pub fn resolve(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
         let scope = match selector.selection {
             // Field specs and variables pass on to every build that includes theirs.
             Selection::FieldSpec | Selection::Variable => {
-                let users = graph.including(graph.configured_by(selector.place.file.id));
+                let users = graph.including(graph.configured_by(selector.file_node.file.id));
                 objects_in(usage, graph, &graph.closure(&users))
             }
-            _ => scope(usage, repository, graph, &selector.place),
+            _ => scope(usage, repository, graph, &selector.file_node),
         };
-        select(usage, &scope, selector.api, selector.place.node.str_at("name"))
+        select(usage, &scope, selector.api, selector.file_node.node.str_at("name"))
     });
     let reaches: Vec<Reach> = reaches.collect();
     for (index, reach) in reaches.into_iter().enumerate() {
@@ -57,7 +57,7 @@ fn assign_roles(usage: &mut Usage<'_>, repository: &Repository, graph: &Graph) {
     for (file, by_name) in resources {
         let range = usage.manifests_in(file);
         for manifest in &mut usage.manifests[range] {
-            let is_patch_file = manifest.role == Role::Patch && manifest.place.path.is_empty();
+            let is_patch_file = manifest.role == Role::Patch && manifest.file_node.path.is_empty();
             if manifest.role == Role::Loose || (is_patch_file && by_name) {
                 manifest.role = Role::Resource;
             }
@@ -80,7 +80,7 @@ fn reach_of_patch(usage: &Usage<'_>, repository: &Repository, graph: &Graph, pat
     if wanted.is_empty() {
         return reach;
     }
-    let scope = scope(usage, repository, graph, &patch.place);
+    let scope = scope(usage, repository, graph, &patch.file_node);
     for (api, name) in wanted {
         let found = select(usage, &scope, api, name);
         reach.objects.extend(found.objects);
@@ -91,17 +91,17 @@ fn reach_of_patch(usage: &Usage<'_>, repository: &Repository, graph: &Graph, pat
     reach
 }
 
-/// Every object that the kustomize run at `place` sees.
-fn scope(usage: &Usage<'_>, repository: &Repository, graph: &Graph, place: &Place<'_>) -> Reach {
-    let builds = match usage.manifest_around(place) {
+/// Every object that the kustomize run at `file_node` sees.
+fn scope(usage: &Usage<'_>, repository: &Repository, graph: &Graph, file_node: &FileNode<'_>) -> Reach {
+    let builds = match usage.manifest_around(file_node) {
         Some(id) if usage.manifests[id].api.kind == "Kustomization" => graph.closure(&usage.builds_of(id)),
         Some(id) => return chart_objects(usage, repository, id),
-        None if place.root().str_at("kind") == Some("FluxInstance") => {
+        None if file_node.root().str_at("kind") == Some("FluxInstance") => {
             return outside("what the Flux Operator generates");
         }
         // Inside a JSON patch that adds patches to Flux Kustomizations.
-        None if place.path.iter().any(|step| step.as_key() == Some("value")) => (0..graph.builds.len()).collect(),
-        None => graph.patched_by(graph.configured_by(place.file.id)),
+        None if file_node.path.iter().any(|step| step.as_key() == Some("value")) => (0..graph.builds.len()).collect(),
+        None => graph.patched_by(graph.configured_by(file_node.file.id)),
     };
     objects_in(usage, graph, &builds)
 }
@@ -113,13 +113,14 @@ fn outside(what: &str) -> Reach {
 /// What a HelmRelease's post-renderers may see here: manifests in its values, and its chart's if that is a path.
 fn chart_objects(usage: &Usage<'_>, repository: &Repository, id: ManifestId) -> Reach {
     let mut objects: Vec<ManifestId> = Vec::new();
-    for release in usage.layers(id).into_iter().chain([id]).map(|layer| &usage.manifests[layer].place) {
-        let is_inside = |inner: &Place<'_>| {
+    for release in usage.layers(id).into_iter().chain([id]).map(|layer| &usage.manifests[layer].file_node) {
+        let is_inside = |inner: &FileNode<'_>| {
             inner.document == release.document
                 && inner.path.len() > release.path.len()
                 && inner.path.starts_with(&release.path)
         };
-        objects.extend(usage.manifests_in(release.file.id).filter(|inner| is_inside(&usage.manifests[*inner].place)));
+        objects
+            .extend(usage.manifests_in(release.file.id).filter(|inner| is_inside(&usage.manifests[*inner].file_node)));
         let chart = release
             .node
             .str_at("spec.chart.spec.chart")

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 
 use super::{ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
-use crate::inventory::{FileId, KUSTOMIZATION_FILES, Place, Repository, normalise_remote};
+use crate::inventory::{FileId, FileNode, KUSTOMIZATION_FILES, Repository, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
 /// A path that Flux is told to read: by a Kustomization, a patch of one, or a FluxInstance.
 #[derive(Debug)]
 pub struct Sync<'a> {
     /// The object or the JSON operation that states the path.
-    pub place: Place<'a>,
+    pub file_node: FileNode<'a>,
     pub path: &'a str,
     /// Empty if the path is not in this checkout. For a path with variables, every directory that it could name.
     pub builds: Vec<BuildId>,
@@ -100,7 +100,7 @@ impl<'a> Sources<'a> {
             by_name
                 .entry(source.name())
                 .or_default()
-                .extend(source.place.node.str_at("spec.url").and_then(repository_name));
+                .extend(source.file_node.node.str_at("spec.url").and_then(repository_name));
         }
         by_name.values_mut().for_each(Vec::dedup);
         let remotes = repository.checkouts.iter().flat_map(|checkout| &checkout.remotes);
@@ -122,13 +122,14 @@ impl<'a> Sources<'a> {
 }
 
 pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph) -> Vec<Sync<'a>> {
-    let mut stated: Vec<(Place<'a>, &str)> = Vec::new();
+    let mut stated: Vec<(FileNode<'a>, &str)> = Vec::new();
     for manifest in usage.manifests.iter().filter(|manifest| manifest.api.kind == "Kustomization") {
-        let node = manifest.place.node;
+        let node = manifest.file_node.node;
         let is_whole = ["spec.sourceRef", "spec.interval", "spec.prune"].iter().all(|field| !node.at(field).is_null());
-        let may_be_patch = !graph.configured_by(manifest.place.file.id).is_empty() || manifest.place.path.len() > 2;
+        let may_be_patch =
+            !graph.configured_by(manifest.file_node.file.id).is_empty() || manifest.file_node.path.len() > 2;
         let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
-        stated.extend(path.map(|path| (manifest.place.clone(), path)));
+        stated.extend(path.map(|path| (manifest.file_node.clone(), path)));
     }
     for patch in
         usage.patches.iter().filter(|patch| patch.target.is_some_and(|target| target.admits("kind", "Kustomization")))
@@ -137,20 +138,20 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
             stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
         }
     }
-    let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(Place::objects);
+    let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(FileNode::objects);
     stated.par_extend(objects.filter_map(|it| operator_sync(it.node)?.str_at("path").map(|path| (it, path))));
-    stated.sort_by_key(|(place, _)| (place.file.id, place.document));
+    stated.sort_by_key(|(file_node, _)| (file_node.file.id, file_node.document));
     let sources = Sources::new(usage, repository);
-    let directories = stated.par_iter().map(|(place, path)| match sources.is_elsewhere(place.node, path) {
+    let directories = stated.par_iter().map(|(file_node, path)| match sources.is_elsewhere(file_node.node, path) {
         true => Vec::new(),
         false => with_known_start(usage, path)
             .iter()
-            .flat_map(|path| directories_at(repository, place.file.directory(), path))
+            .flat_map(|path| directories_at(repository, file_node.file.directory(), path))
             .collect(),
     });
     let directories: Vec<Vec<PathBuf>> = directories.collect();
-    let syncs = stated.into_iter().zip(directories).map(|((place, path), directories)| Sync {
-        place,
+    let syncs = stated.into_iter().zip(directories).map(|((file_node, path), directories)| Sync {
+        file_node,
         path,
         builds: directories.iter().map(|directory| graph.build_at(repository, directory)).collect(),
     });
@@ -166,7 +167,7 @@ fn with_known_start(usage: &Usage<'_>, path: &str) -> Vec<String> {
     let values = usage
         .manifests
         .iter()
-        .filter_map(|manifest| manifest.place.node.at("spec.postBuild.substitute").get(name)?.as_str());
+        .filter_map(|manifest| manifest.file_node.node.at("spec.postBuild.substitute").get(name)?.as_str());
     let paths: Vec<String> =
         values.filter(|value| !is_unknown_text(value)).map(|value| format!("{value}{rest}")).collect();
     if paths.is_empty() { vec![path.to_owned()] } else { paths }
@@ -175,16 +176,16 @@ fn with_known_start(usage: &Usage<'_>, path: &str) -> Vec<String> {
 /// `spec.components` may stand beside the path, or in a patch of the Kustomization that has it.
 fn add_components(usage: &Usage<'_>, repository: &Repository, graph: &mut Graph, syncs: &mut [Sync<'_>]) {
     let holders =
-        usage.manifests.iter().filter(|manifest| !manifest.place.node.at("spec.components").items().is_empty());
+        usage.manifests.iter().filter(|manifest| !manifest.file_node.node.at("spec.components").items().is_empty());
     for holder in holders {
-        let is_own = |sync: &Sync<'_>| std::ptr::eq(sync.place.node, holder.place.node);
-        let is_namesake = |sync: &Sync<'_>| sync.place.node.str_at("metadata.name") == Some(holder.name());
+        let is_own = |sync: &Sync<'_>| std::ptr::eq(sync.file_node.node, holder.file_node.node);
+        let is_namesake = |sync: &Sync<'_>| sync.file_node.node.str_at("metadata.name") == Some(holder.name());
         let (has_own, has_namesake) = (syncs.iter().any(is_own), syncs.iter().any(is_namesake));
         for sync in
             syncs.iter_mut().filter(|sync| if has_own { is_own(sync) } else { !has_namesake || is_namesake(sync) })
         {
             let extended =
-                sync.builds.iter().filter_map(|base| graph.with_components(repository, *base, holder.place.node));
+                sync.builds.iter().filter_map(|base| graph.with_components(repository, *base, holder.file_node.node));
             sync.builds.extend(extended.collect::<Vec<BuildId>>());
         }
     }
@@ -205,18 +206,22 @@ impl<'a> Usage<'a> {
 
     /// The builds that a Flux Kustomization may read: by its own path, its patches' or, for a patch, its bases'.
     pub fn builds_of(&self, id: ManifestId) -> Vec<BuildId> {
-        let mut places: Vec<Place<'a>> = Vec::new();
+        let mut file_nodes: Vec<FileNode<'a>> = Vec::new();
         for object in std::iter::once(id).chain(self.bases(id)) {
-            places.extend(self.overlays(object).chain([object]).map(|layer| self.manifests[layer].place.clone()));
-            places.extend(self.patches_of(object).flat_map(Patch::operations));
+            file_nodes
+                .extend(self.overlays(object).chain([object]).map(|layer| self.manifests[layer].file_node.clone()));
+            file_nodes.extend(self.patches_of(object).flat_map(Patch::operations));
         }
         let mut builds: Vec<BuildId> = Vec::new();
-        for place in places {
-            let syncs = self.syncs_in(place.file.id);
-            let from_document = &syncs[syncs.partition_point(|sync| sync.place.document < place.document)..];
-            let mut in_document = from_document.iter().take_while(|sync| sync.place.document == place.document);
+        for file_node in file_nodes {
+            let syncs = self.syncs_in(file_node.file.id);
+            let from_document = &syncs[syncs.partition_point(|sync| sync.file_node.document < file_node.document)..];
+            let mut in_document = from_document.iter().take_while(|sync| sync.file_node.document == file_node.document);
             builds.extend(
-                in_document.find(|sync| sync.place.path == place.path).into_iter().flat_map(|sync| &sync.builds),
+                in_document
+                    .find(|sync| sync.file_node.path == file_node.path)
+                    .into_iter()
+                    .flat_map(|sync| &sync.builds),
             );
         }
         builds.sort_unstable();

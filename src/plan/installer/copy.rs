@@ -5,7 +5,7 @@ use super::{REVERT, Upgrade, label};
 use crate::catalog::{CONTROLLERS, Release, is_flux_group};
 use crate::finding::listed;
 use crate::inventory::{Install, Method, ObjectRef, Repository, SourceFile};
-use crate::plan::site::Site;
+use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Concern, Item};
 use crate::shell::{Command, Local, Manifests};
 use crate::yaml::{Encoding, Node};
@@ -89,7 +89,7 @@ impl<'c> Copy<'c> {
         })
     }
 
-    pub(super) fn upgrade(&self, site: &Site<'_>, to: &Release) -> Upgrade {
+    pub(super) fn upgrade(&self, cluster: &PlannedCluster<'_>, to: &Release) -> Upgrade {
         let (version, name) = (to.version.clone(), self.file.name.to_string());
         let (source, with) = match self.is_release {
             true => (
@@ -103,7 +103,7 @@ impl<'c> Copy<'c> {
                 Manifests::Export(version, self.settings.options.clone()),
             ),
         };
-        let is_bootstrap: bool = site.install.method == Method::Bootstrap;
+        let is_bootstrap: bool = cluster.install.method == Method::Bootstrap;
         let apply: &str =
             if is_bootstrap { "" } else { " If Flux does not apply the file itself, apply it as you did before." };
         let details =

@@ -10,7 +10,7 @@ use semver::Version;
 
 use crate::catalog::{LooseVersion, Release, Shipment, minor_of};
 use crate::inventory::{Cluster, FileId, Install, Inventory, Location, Method};
-use crate::plan::site::Site;
+use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Concern, Item, Step};
 use crate::rules::Context;
 use crate::shell::{Command, Remote};
@@ -90,15 +90,15 @@ fn edit(text: String, at: Option<&Location>) -> Item {
 }
 
 /// The newest shipment of the minor that does not pass `to`, or else its first. None unless it moves the cluster on.
-fn best_shipment<'i>(known: &[Shipment<'i>], site: &Site<'_>, to: &Release) -> Option<Shipment<'i>> {
+fn best_shipment<'i>(known: &[Shipment<'i>], cluster: &PlannedCluster<'_>, to: &Release) -> Option<Shipment<'i>> {
     let mut of_minor = known.iter().filter(|shipment| minor_of(shipment.flux) == minor_of(&to.version));
     let best = of_minor.clone().rfind(|shipment| *shipment.flux <= to.version).or(of_minor.next());
-    best.copied().filter(|shipment| *shipment.flux > site.runs.version)
+    best.copied().filter(|shipment| *shipment.flux > cluster.runs.version)
 }
 
 /// What to expect of an installer whose version is not known. Within a minor, only the patch tells old from new.
-fn some_patch_of(site: &Site<'_>, to: &Release) -> LooseVersion {
-    let has_patch: bool = minor_of(&site.runs.version) == minor_of(&to.version);
+fn some_patch_of(cluster: &PlannedCluster<'_>, to: &Release) -> LooseVersion {
+    let has_patch: bool = minor_of(&cluster.runs.version) == minor_of(&to.version);
     let version = if has_patch { to.version.clone() } else { Version::new(to.version.major, to.version.minor, 0) };
     LooseVersion { version, has_patch }
 }
@@ -174,16 +174,22 @@ impl<'c> Installer<'c> {
     }
 
     /// `is_shared` if its pin also decides for a cluster of another wave.
-    pub fn upgrade(&self, context: &Context<'_>, site: &Site<'_>, to: &Release, is_shared: bool) -> Upgrade {
+    pub fn upgrade(
+        &self,
+        context: &Context<'_>,
+        cluster: &PlannedCluster<'_>,
+        to: &Release,
+        is_shared: bool,
+    ) -> Upgrade {
         let (version, installers) = (&to.version, context.catalog.installers());
         let again = |what: &str| format!("{what} with the old version, and with the flux CLI of that version.");
         match self {
-            Self::Copy(copy) => copy.upgrade(site, to),
-            Self::Operator(operator) => operator.upgrade(&installers.operators(), site, to),
-            Self::Chart(chart) => chart.upgrade(&installers.charts(), site, to),
-            Self::Terraform(terraform) => terraform.upgrade(&installers.terraform_providers(), site, to, is_shared),
+            Self::Copy(copy) => copy.upgrade(cluster, to),
+            Self::Operator(operator) => operator.upgrade(&installers.operators(), cluster, to),
+            Self::Chart(chart) => chart.upgrade(&installers.charts(), cluster, to),
+            Self::Terraform(terraform) => terraform.upgrade(&installers.terraform_providers(), cluster, to, is_shared),
             Self::Cli(settings) if !settings.is_withheld() => Upgrade {
-                command: Some(Command::on(&site.access, Remote::Install(version.clone(), settings.options.clone()))),
+                command: Some(Command::on(&cluster.access, Remote::Install(version.clone(), settings.options.clone()))),
                 ..Upgrade::new(
                     to,
                     format!("Use flux CLI {version}. The command repeats the options that the controllers show."),
@@ -192,7 +198,7 @@ impl<'c> Installer<'c> {
                 .with(settings.losses(None))
             },
             Self::Applied(settings) => Upgrade {
-                command: Some(Command::on(&site.access, Remote::ApplyRelease(version.clone()))),
+                command: Some(Command::on(&cluster.access, Remote::ApplyRelease(version.clone()))),
                 ..Upgrade::new(
                     to,
                     "The command applies the release's install.yaml, with every controller and its NetworkPolicies, after a dry run of all of it.",
@@ -231,7 +237,7 @@ impl<'c> Installer<'c> {
                 Upgrade::new(to, "Change the tag, then commit and push.", REVERT).with([edit(text, *at)])
             }
             Self::Cloud => {
-                let lands: LooseVersion = some_patch_of(site, to);
+                let lands: LooseVersion = some_patch_of(cluster, to);
                 let details = format!(
                     "Your cloud manages Flux: upgrade its extension to one that ships Flux {lands}, and switch its automatic upgrades off until then."
                 );

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Upgrade, best_shipment, edit, is_reconciled, label};
 use crate::catalog::{Release, Shipment, minor_of};
 use crate::inventory::{Cluster, Image, Inventory, Location};
-use crate::plan::site::Site;
+use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Step, StepKind};
 use crate::shell::{Command, ObjectAction, ObjectName, Remote};
 use crate::yaml::Node;
@@ -41,8 +41,8 @@ impl<'c> Operator<'c> {
         }
     }
 
-    pub(super) fn upgrade(&self, known: &[Shipment<'_>], site: &Site<'_>, to: &Release) -> Upgrade {
-        let best: Option<Shipment<'_>> = best_shipment(known, site, to);
+    pub(super) fn upgrade(&self, known: &[Shipment<'_>], cluster: &PlannedCluster<'_>, to: &Release) -> Upgrade {
+        let best: Option<Shipment<'_>> = best_shipment(known, cluster, to);
         let of_minor = known.iter().copied().find(|shipment| minor_of(shipment.flux) == minor_of(&to.version));
         let (flux, operator): (&Version, Option<&Version>) = match (best, of_minor) {
             (Some(best), _) if *best.flux == to.version => (best.flux, Some(best.installer)),
@@ -58,12 +58,12 @@ impl<'c> Operator<'c> {
         let mut upgrade =
             Upgrade::new(to, details, "Set `distribution.version` back: the operator accepts a lower patch.");
         upgrade.lands.version = flux.clone();
-        if minor_of(flux) != minor_of(&site.runs.version) {
+        if minor_of(flux) != minor_of(&cluster.runs.version) {
             let why = "the operator refuses a lower minor, and deleting the FluxInstance deletes every Flux object";
             upgrade.rollback = Err(why.to_owned());
         }
         if self.version.as_ref().zip(operator).is_none_or(|(running, needed)| running < needed) {
-            upgrade.preparation = Some(self.preparation(site, flux, operator));
+            upgrade.preparation = Some(self.preparation(cluster, flux, operator));
         }
         let Some(instance) = self.unmanaged else {
             let text = format!("Set the FluxInstance's `distribution.version` to {flux}, and commit and push.");
@@ -75,22 +75,22 @@ impl<'c> Operator<'c> {
             name: instance.str_at("metadata.name").unwrap_or_default().to_owned(),
         };
         let patch = json!({"op": "replace", "path": "/spec/distribution/version", "value": flux});
-        let command = Command::on(&site.access, Remote::Object(name, ObjectAction::JsonPatch(vec![patch])));
+        let command = Command::on(&cluster.access, Remote::Object(name, ObjectAction::JsonPatch(vec![patch])));
         Upgrade { command: Some(command), ..upgrade }
     }
 
-    fn preparation(&self, site: &Site<'_>, flux: &Version, operator: Option<&Version>) -> Step {
+    fn preparation(&self, cluster: &PlannedCluster<'_>, flux: &Version, operator: Option<&Version>) -> Step {
         let wanted: String =
             operator.map_or_else(|| format!("a release that holds Flux {flux}"), |it| format!("v{it} or later"));
-        let verify = Command::on(&site.access, Remote::OperatorImage);
+        let verify = Command::on(&cluster.access, Remote::OperatorImage);
         let mut step = Step::new(StepKind::Operator, format!("Upgrade the Flux Operator to {wanted}"), verify);
         step.details = format!(
             "An older one may lack Flux {flux}, and the FluxInstance then stalls. Upgrade it in the way that you installed it."
         );
         step.expect = format!("the image of {wanted}");
         step.rollback = "Install the older operator again, as long as Flux has not moved.".to_owned();
-        if let Some(range) = site.install.range.as_ref().filter(|_| site.stops.iter().all(Option::is_none)) {
-            let runs = &site.runs;
+        if let Some(range) = cluster.install.range.as_ref().filter(|_| cluster.stops.iter().all(Option::is_none)) {
+            let runs = &cluster.runs;
             let text = format!(
                 "First set `distribution.version` to {runs}: under {range}, the new operator would upgrade Flux at once."
             );

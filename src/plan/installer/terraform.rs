@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Upgrade, best_shipment, edit, some_patch_of};
 use crate::catalog::{Release, Shipment};
 use crate::inventory::{FileId, Install, Location, Repository, SourceFile, is_commented};
-use crate::plan::site::Site;
+use crate::plan::planned_cluster::PlannedCluster;
 use crate::shell::{Command, Local};
 use crate::yaml::Span;
 
@@ -73,7 +73,13 @@ impl<'c> Terraform<'c> {
         Some((at.id, at.span.start))
     }
 
-    pub(super) fn upgrade(&self, known: &[Shipment<'_>], site: &Site<'_>, to: &Release, is_shared: bool) -> Upgrade {
+    pub(super) fn upgrade(
+        &self,
+        known: &[Shipment<'_>],
+        cluster: &PlannedCluster<'_>,
+        to: &Release,
+        is_shared: bool,
+    ) -> Upgrade {
         let details = "Pin the provider: `terraform init -upgrade` takes the newest that the constraint admits, of every provider, and could skip this stop.";
         let rollback =
             "Put the old pins back and apply again. The provider writes the files in Git, so do not revert its commit.";
@@ -82,9 +88,9 @@ impl<'c> Terraform<'c> {
             resource.attribute("version").is_some()
                 && resource.attribute("embedded_manifests").is_none_or(|it| it == "false")
         });
-        let best: Option<Shipment<'_>> = best_shipment(known, site, to);
+        let best: Option<Shipment<'_>> = best_shipment(known, cluster, to);
         if !has_version {
-            upgrade.lands = some_patch_of(site, to);
+            upgrade.lands = some_patch_of(cluster, to);
             best.iter().for_each(|best| (upgrade.lands.version, upgrade.lands.has_patch) = (best.flux.clone(), true));
         }
         let minor: Option<String> = (to.version.major == 2).then(|| format!("1.{}", to.version.minor));

@@ -7,7 +7,7 @@ use similar::{DiffTag, TextDiff};
 
 use super::{artifact, message, region};
 use crate::baseline::repository_path;
-use crate::finding::{Applicability, Edit, Finding, Unit};
+use crate::finding::{Applicability, Edit, EditGroup, Finding};
 use crate::fix::splices;
 use crate::inventory::{FileId, SourceFile};
 use crate::report::Report;
@@ -19,8 +19,8 @@ const MOST_EDITS: usize = 64;
 
 pub struct Fixes<'r> {
     report: &'r Report<'r>,
-    needs: HashMap<Unit, Vec<Unit>>,
-    members: HashMap<Unit, Vec<&'r Finding>>,
+    needs: HashMap<EditGroup, Vec<EditGroup>>,
+    members: HashMap<EditGroup, Vec<&'r Finding>>,
 }
 
 impl<'r> Fixes<'r> {
@@ -28,24 +28,28 @@ impl<'r> Fixes<'r> {
         let mut fixes = Self { report, needs: HashMap::new(), members: HashMap::new() };
         report.needs.iter().for_each(|(dependent, needed)| fixes.needs.entry(*dependent).or_default().push(*needed));
         for finding in report.findings.iter().chain(&report.baselined) {
-            finding.unit.into_iter().for_each(|unit| fixes.members.entry(unit).or_default().push(finding));
+            finding
+                .edit_group
+                .into_iter()
+                .for_each(|edit_group| fixes.members.entry(edit_group).or_default().push(finding));
         }
         fixes
     }
 
     /// `finding`, and those that it needs.
     fn together(&self, finding: &'r Finding) -> Option<Vec<&'r Finding>> {
-        let Some(unit) = finding.unit else { return Some(vec![finding]) };
-        let mut units: Vec<Unit> = vec![unit];
+        let Some(edit_group) = finding.edit_group else { return Some(vec![finding]) };
+        let mut edit_groups: Vec<EditGroup> = vec![edit_group];
         for index in 0..MOST_UNITS {
-            let Some(unit) = units.get(index) else {
-                let members = units.iter().filter_map(|unit| self.members.get(unit)).flatten().copied();
+            let Some(edit_group) = edit_groups.get(index) else {
+                let members =
+                    edit_groups.iter().filter_map(|edit_group| self.members.get(edit_group)).flatten().copied();
                 return Some(members.take(MOST_EDITS + 1).collect())
                     .filter(|all: &Vec<&Finding>| all.len() <= MOST_EDITS);
             };
-            for needed in self.needs.get(unit).into_iter().flatten() {
-                if units.len() <= MOST_UNITS && !units.contains(needed) {
-                    units.push(*needed);
+            for needed in self.needs.get(edit_group).into_iter().flatten() {
+                if edit_groups.len() <= MOST_UNITS && !edit_groups.contains(needed) {
+                    edit_groups.push(*needed);
                 }
             }
         }

@@ -55,7 +55,7 @@ fn level(severity: Severity) -> Level<'static> {
     }
 }
 
-fn place_and_object(finding: &Finding) -> String {
+fn position_and_object(finding: &Finding) -> String {
     match (&finding.location, &finding.object) {
         (None, Some(object)) => format!("{object} in {}", whereabouts(finding)),
         _ => whereabouts(finding),
@@ -81,16 +81,16 @@ fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentatio
     let mut elements =
         Group::with_title(level(first.severity).primary_title(printable(&first.message) + &count).id(first.rule.id()));
     let is_brief = first.severity == Severity::Info && !presentation.verbose;
-    let place = printable(&place_and_object(first));
+    let position = printable(&position_and_object(first));
     match (!is_brief).then(|| snippet::quote(first, report)).flatten() {
         Some(snippet) => elements = elements.element(snippet),
-        None if place.is_empty() => {}
-        None => elements = elements.element(Origin::path(place)),
+        None if position.is_empty() => {}
+        None => elements = elements.element(Origin::path(position)),
     }
     let mut notes: Vec<(&str, String)> = Vec::new();
     if group.len() > 1 {
         let places: Vec<String> =
-            group[1..].iter().take(FURTHER_PLACES).map(|finding| printable(&place_and_object(finding))).collect();
+            group[1..].iter().take(FURTHER_PLACES).map(|finding| printable(&position_and_object(finding))).collect();
         let rest = (group.len() - 1).checked_sub(FURTHER_PLACES).filter(|rest| *rest > 0);
         notes.push((
             "also",

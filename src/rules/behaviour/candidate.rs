@@ -9,14 +9,14 @@ use rustc_hash::FxHashMap;
 use crate::catalog::{Affected, Condition};
 use crate::finding::Finding;
 use crate::inventory::usage::Role;
-use crate::inventory::{AppliedObject, Applier, FileId, Location, Place, SourceFile, is_commented};
+use crate::inventory::{AppliedObject, Applier, FileId, FileNode, Location, SourceFile, is_commented};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Reader, applied_by};
+use crate::rules::{ClusterGroup, Context, applied_by};
 use crate::yaml::{Node, Path, Span};
 
 pub struct Candidate<'c> {
     pub node: Cow<'c, Node>,
-    pub readers: Cow<'c, [Reader<'c>]>,
+    pub cluster_groups: Cow<'c, [ClusterGroup<'c>]>,
     pub origin: Origin<'c>,
 }
 
@@ -25,9 +25,9 @@ pub enum Origin<'c> {
     /// With all that apply it in this form.
     Applied(AppliedObject<'c>, Vec<Applier<'c>>),
     /// An object of which there is no build.
-    Written(Place<'c>),
+    Written(FileNode<'c>),
     /// Of a file that a build reads, such as a kustomization file.
-    Document(Place<'c>),
+    Document(FileNode<'c>),
     /// Nowhere if only a cluster has it.
     Text(Option<Location>),
 }
@@ -42,28 +42,30 @@ pub fn passing<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], affected:
     };
     let mut found: Vec<Candidate<'c>> = if let Some(kind) = &affected.kind {
         let own = subjects.par_iter().filter(|subject| subject.kind == kind && is_hit(context, subject, affected));
-        return own.map(|subject| Candidate::borrowed(subject.node, subject.readers, Origin::Flux(*subject))).collect();
+        return own
+            .map(|subject| Candidate::borrowed(subject.node, subject.cluster_groups, Origin::Flux(*subject)))
+            .collect();
     } else if let Some(controller) = &affected.argument_of {
         arguments(context, controller)
     } else if let Some(pattern) = &affected.text {
         let matches = |file: &'c SourceFile| {
             let found = pattern.regex().into_iter().flat_map(|regex| regex.find_iter(&file.text));
             found.filter(|it| !is_commented(&file.text, it.start())).map(|it| {
-                Candidate::text(it.as_str(), context.readers(file.id), Some(file.locate(Span::new(it.range()))))
+                Candidate::text(it.as_str(), context.cluster_groups(file.id), Some(file.locate(Span::new(it.range()))))
             })
         };
         files().into_iter().flat_map(matches).collect()
     } else if affected.file.is_some() {
-        let roots = files().into_iter().flat_map(Place::roots);
-        roots.map(|it| Candidate::borrowed(it.node, context.readers(it.file.id), Origin::Document(it))).collect()
+        let roots = files().into_iter().flat_map(FileNode::roots);
+        roots.map(|it| Candidate::borrowed(it.node, context.cluster_groups(it.file.id), Origin::Document(it))).collect()
     } else {
         let graph = &context.inventory.graph;
         let is_patch = |id: FileId| graph.listing(id).is_empty() && !graph.configured_by(id).is_empty();
         let unbuilt =
-            files().into_iter().filter(|it| !context.unbuilt_readers_of(it.id).is_empty() && !is_patch(it.id));
+            files().into_iter().filter(|it| !context.unbuilt_cluster_groups_of(it.id).is_empty() && !is_patch(it.id));
         let written = unbuilt
-            .flat_map(Place::objects)
-            .map(|it| Candidate::borrowed(it.node, context.unbuilt_readers_of(it.file.id), Origin::Written(it)));
+            .flat_map(FileNode::objects)
+            .map(|it| Candidate::borrowed(it.node, context.unbuilt_cluster_groups_of(it.file.id), Origin::Written(it)));
         applied(context, word, affected).into_iter().chain(written).collect()
     };
     found.retain(|candidate| affected.when.iter().all(|condition| condition.holds(&candidate.node)));
@@ -77,7 +79,7 @@ fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> 
         let unbuilt =
             subject.manifest.filter(|_| subject.built.is_none() && condition.accepts_absence() && !affected.once);
         let mut layers = unbuilt.into_iter().flat_map(|(id, _)| usage.layers(id));
-        layers.any(|layer| !condition.holds(usage.manifests[layer].place.node))
+        layers.any(|layer| !condition.holds(usage.manifests[layer].file_node.node))
     };
     affected.when.iter().all(|it| it.holds(subject.node) && !may_be_supplied(it))
 }
@@ -97,21 +99,21 @@ fn applied<'c>(context: &'c Context<'c>, word: &str, affected: &Affected) -> Vec
     }
     let candidate = |(object, appliers): (AppliedObject<'c>, Vec<Applier<'c>>)| Candidate {
         node: Cow::Borrowed(object.node()),
-        readers: Cow::Owned(readers_of(context, &appliers)),
+        cluster_groups: Cow::Owned(cluster_groups_of(context, &appliers)),
         origin: Origin::Applied(object, appliers),
     };
     found.into_iter().map(candidate).collect()
 }
 
-fn readers_of<'c>(context: &'c Context<'c>, appliers: &[Applier<'c>]) -> Vec<Reader<'c>> {
-    let mut readers: Vec<Reader<'c>> = context.all_readers().to_vec();
-    for reader in &mut readers {
-        reader.installs.retain(|install| appliers.iter().any(|it| is_in(context, *it, install)));
-        let is_left = |name: &&String| reader.installs.iter().any(|install| install.name == **name);
-        reader.names = reader.names.iter().filter(is_left).cloned().collect();
+fn cluster_groups_of<'c>(context: &'c Context<'c>, appliers: &[Applier<'c>]) -> Vec<ClusterGroup<'c>> {
+    let mut cluster_groups: Vec<ClusterGroup<'c>> = context.all_cluster_groups().to_vec();
+    for cluster_group in &mut cluster_groups {
+        cluster_group.installs.retain(|install| appliers.iter().any(|it| is_in(context, *it, install)));
+        let is_left = |name: &&String| cluster_group.installs.iter().any(|install| install.name == **name);
+        cluster_group.names = cluster_group.names.iter().filter(is_left).cloned().collect();
     }
-    readers.retain(|reader| !reader.installs.is_empty());
-    readers
+    cluster_groups.retain(|cluster_group| !cluster_group.installs.is_empty());
+    cluster_groups
 }
 
 /// A tree that belongs to no known cluster may belong to any.
@@ -125,25 +127,29 @@ fn arguments<'c>(context: &'c Context<'c>, controller: &str) -> Vec<Candidate<'c
     for argument in in_git.clone() {
         found.push(Candidate::text(
             &argument.text,
-            context.readers(argument.location.id),
+            context.cluster_groups(argument.location.id),
             Some(argument.location.clone()),
         ));
     }
     for (index, (_, install)) in context.inventory.live().enumerate() {
         let own = install.arguments.iter().filter(|(name, _)| *name == controller);
         let only_live = own.filter(|(_, text)| in_git.clone().all(|known| known.text != *text));
-        found.extend(only_live.map(|(_, text)| Candidate::text(text, context.live_readers(index), None)));
+        found.extend(only_live.map(|(_, text)| Candidate::text(text, context.live_cluster_groups(index), None)));
     }
     found
 }
 
 impl<'c> Candidate<'c> {
-    fn borrowed(node: &'c Node, readers: &'c [Reader<'c>], origin: Origin<'c>) -> Self {
-        Self { node: Cow::Borrowed(node), readers: Cow::Borrowed(readers), origin }
+    fn borrowed(node: &'c Node, cluster_groups: &'c [ClusterGroup<'c>], origin: Origin<'c>) -> Self {
+        Self { node: Cow::Borrowed(node), cluster_groups: Cow::Borrowed(cluster_groups), origin }
     }
 
-    fn text(text: &str, readers: &'c [Reader<'c>], location: Option<Location>) -> Self {
-        Self { node: Cow::Owned(Node::string(text)), readers: Cow::Borrowed(readers), origin: Origin::Text(location) }
+    fn text(text: &str, cluster_groups: &'c [ClusterGroup<'c>], location: Option<Location>) -> Self {
+        Self {
+            node: Cow::Owned(Node::string(text)),
+            cluster_groups: Cow::Borrowed(cluster_groups),
+            origin: Origin::Text(location),
+        }
     }
 
     pub fn subject(&self) -> Option<&Subject<'c>> {
@@ -156,17 +162,17 @@ impl<'c> Candidate<'c> {
     /// Whether it is an object of the named files, and no mere patch.
     pub fn is_whole(&self) -> bool {
         let manifest = self.subject().and_then(|subject| subject.manifest);
-        manifest.is_none_or(|(_, manifest)| manifest.place.file.in_scope && manifest.role != Role::Patch)
+        manifest.is_none_or(|(_, manifest)| manifest.file_node.file.in_scope && manifest.role != Role::Patch)
     }
 
     /// The file that it is written in, unless it was built.
     pub fn file(&self) -> Option<FileId> {
         match &self.origin {
             Origin::Flux(subject) => {
-                subject.manifest.filter(|_| subject.built.is_none()).map(|(_, it)| it.place.file.id)
+                subject.manifest.filter(|_| subject.built.is_none()).map(|(_, it)| it.file_node.file.id)
             }
             Origin::Applied(..) => None,
-            Origin::Written(place) | Origin::Document(place) => Some(place.file.id),
+            Origin::Written(file_node) | Origin::Document(file_node) => Some(file_node.file.id),
             Origin::Text(location) => location.as_ref().map(|location| location.id),
         }
     }
@@ -185,27 +191,28 @@ impl<'c> Candidate<'c> {
     }
 
     /// The Flux Kustomizations that apply it: as they are built, or where no build reads it, as they are written.
-    pub fn kustomizations(&self, context: &'c Context<'c>, reader: &Reader<'_>) -> Vec<&'c Node> {
+    pub fn kustomizations(&self, context: &'c Context<'c>, cluster_group: &ClusterGroup<'_>) -> Vec<&'c Node> {
         let mut appliers: Vec<Applier<'c>> = self.appliers(context);
-        appliers.retain(|it| it.kustomization.is_real && reader.installs.iter().any(|own| is_in(context, *it, own)));
+        appliers
+            .retain(|it| it.kustomization.is_real && cluster_group.installs.iter().any(|own| is_in(context, *it, own)));
         let Some(file) = self.file().filter(|_| appliers.is_empty()) else {
             return appliers.iter().map(|applier| &applier.kustomization.definition.node).collect();
         };
         let builds = context.inventory.graph.around(file);
         let syncs =
             context.inventory.usage.syncs.iter().filter(|sync| sync.builds.iter().any(|id| builds.contains(id)));
-        let is_read = |file: FileId| reader.installs.iter().any(|it| it.reads.is_empty() || it.has_file(file));
-        syncs.filter(|sync| is_read(sync.place.file.id)).map(|sync| sync.place.node).collect()
+        let is_read = |file: FileId| cluster_group.installs.iter().any(|it| it.reads.is_empty() || it.has_file(file));
+        syncs.filter(|sync| is_read(sync.file_node.file.id)).map(|sync| sync.file_node.node).collect()
     }
 
     /// Whether what was tested is what Flux gets, so that a finding may be an error.
-    pub fn is_certain(&self, context: &'c Context<'c>, affected: &Affected, reader: &Reader<'_>) -> bool {
+    pub fn is_certain(&self, context: &'c Context<'c>, affected: &Affected, cluster_group: &ClusterGroup<'_>) -> bool {
         let is_exact = || self.appliers(context).iter().any(|applier| applier.is_certain());
         match &self.origin {
             Origin::Flux(subject) => !affected.needs_build || (subject.built.is_some() && is_exact()),
             Origin::Applied(..) => is_exact(),
             Origin::Written(_) => false,
-            Origin::Document(_) => !self.kustomizations(context, reader).is_empty(),
+            Origin::Document(_) => !self.kustomizations(context, cluster_group).is_empty(),
             Origin::Text(_) => affected.argument_of.is_some(),
         }
     }
@@ -215,8 +222,8 @@ impl<'c> Candidate<'c> {
         let mut fields = affected.when.iter().filter_map(|condition| condition.witness(&self.node));
         let is_patched = |field: &Path| {
             let Some(subject) = self.subject() else { return false };
-            let own = subject.manifest.and_then(|(_, manifest)| manifest.place.descend(field));
-            subject.blame(field).is_some_and(|place| own.is_none_or(|own| !std::ptr::eq(own.node, place.node)))
+            let own = subject.manifest.and_then(|(_, manifest)| manifest.file_node.descend(field));
+            subject.blame(field).is_some_and(|file_node| own.is_none_or(|own| !std::ptr::eq(own.node, file_node.node)))
         };
         fields.clone().find(is_patched).or(fields.next()).unwrap_or_default()
     }
@@ -229,9 +236,9 @@ impl<'c> Candidate<'c> {
                 applied_by: Some(applied_by::names(appliers.iter().copied())),
                 ..finding.about(object.reference())
             },
-            Origin::Written(place) | Origin::Document(place) => {
-                let location: Location = place.descend(field).as_ref().unwrap_or(place).location();
-                Finding { object: place.enclosing_object(), ..finding.at(location) }
+            Origin::Written(file_node) | Origin::Document(file_node) => {
+                let location: Location = file_node.descend(field).as_ref().unwrap_or(file_node).location();
+                Finding { object: file_node.enclosing_object(), ..finding.at(location) }
             }
             Origin::Text(location) => Finding { location: location.clone(), ..finding },
         }

@@ -9,8 +9,8 @@ use super::candidate::{Candidate, is_in};
 use super::neighbours::{Neighbours, may_be_in};
 use super::permissions::{Account, Permission, grants};
 use crate::catalog::{Circumstance, Related};
-use crate::inventory::{Applier, FileId, Install, Kustomization, Place, SourceFile, State};
-use crate::rules::{Context, Reader};
+use crate::inventory::{Applier, FileId, FileNode, Install, Kustomization, SourceFile, State};
+use crate::rules::{ClusterGroup, Context};
 use crate::yaml::Node;
 
 const TOKENS: Permission<'static> = Permission { verb: "create", resource: "serviceaccounts/token" };
@@ -53,26 +53,33 @@ impl<'c> Surroundings<'c> {
         }
     }
 
-    /// Whether they all hold in one of the reader's clusters.
-    pub fn show(&self, circumstances: &[Circumstance], candidate: &Candidate<'c>, reader: &Reader<'c>) -> bool {
-        let holds_in = |install: &&Install| circumstances.iter().all(|it| self.holds(it, candidate, reader, install));
-        reader.installs.iter().any(holds_in)
+    /// Whether they all hold in one of the cluster group's clusters.
+    pub fn show(
+        &self,
+        circumstances: &[Circumstance],
+        candidate: &Candidate<'c>,
+        cluster_group: &ClusterGroup<'c>,
+    ) -> bool {
+        let holds_in =
+            |install: &&Install| circumstances.iter().all(|it| self.holds(it, candidate, cluster_group, install));
+        cluster_group.installs.iter().any(holds_in)
     }
 
     fn holds(
         &self,
         circumstance: &Circumstance,
         candidate: &Candidate<'c>,
-        reader: &Reader<'c>,
+        cluster_group: &ClusterGroup<'c>,
         install: &Install,
     ) -> bool {
         let (context, object): (_, &Node) = (self.context, &candidate.node);
         match circumstance {
             Circumstance::With(related) => self.has(install, object, related),
             Circumstance::Without(related) => !self.has(install, object, related),
-            Circumstance::AppliedBy(tests) => {
-                candidate.kustomizations(context, reader).iter().any(|it| tests.iter().all(|test| test.holds(it)))
-            }
+            Circumstance::AppliedBy(tests) => candidate
+                .kustomizations(context, cluster_group)
+                .iter()
+                .any(|it| tests.iter().all(|test| test.holds(it))),
             Circumstance::Argument { controller, like } => {
                 install.arguments.iter().any(|(own, argument)| own == controller && like.matches(argument))
             }
@@ -159,7 +166,8 @@ impl<'c> Surroundings<'c> {
         let sets_it = |file: &SourceFile| {
             let paths = ["spec.cluster", "spec.values.instance.cluster", "instance.cluster"];
             IDENTITY_SETTINGS.iter().any(|key| file.mentions(key))
-                && Place::objects(file).any(|object| paths.iter().any(|path| turns_identity_on(object.node.at(path))))
+                && FileNode::objects(file)
+                    .any(|object| paths.iter().any(|path| turns_identity_on(object.node.at(path))))
         };
         self.objects.find(install, "FluxInstance", None).iter().any(|it| turns_identity_on(it.at("spec.cluster")))
             || self.operator_identity.get_or_init(|| self.files(sets_it)).iter().any(|file| is_read_by(install, *file))

@@ -23,20 +23,21 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
         for field in ["spec.git.commit.messageTemplate", "spec.commit.messageTemplate"] {
             let Some(word) = subject.node.str_at(field).and_then(first_stale_part) else { continue };
             // What is written keeps its variables, and a live object has only itself.
-            let written = subject.place(field).map_or(subject.node.at(field), |place| place.node);
+            let written = subject.file_node(field).map_or(subject.node.at(field), |file_node| file_node.node);
             let text: &str = written.as_str().unwrap_or_default();
             let remedy = remedy(context, subject, field, text);
-            output.push_for(subject.readers, |reader| {
+            output.push_for(subject.cluster_groups, |cluster_group| {
                 let mut finding = if REMOVED.contains(&word) {
                     let message = format!(
                         "Flux 2.7 removes `{word}` from commit templates; the automation stalls at its next commit"
                     );
                     let finding = Finding::new(
                         Rule::CommitTemplate,
-                        context.severity_of_break(reader.installed, &REMOVED_IN)?,
+                        context.severity_of_break(cluster_group.installed, &REMOVED_IN)?,
                         message,
                     );
-                    if context.judge(reader).version < REMOVED_IN || reader.installed.is_none() {
+                    if context.current_release(cluster_group).version < REMOVED_IN || cluster_group.installed.is_none()
+                    {
                         finding.breaking_in(&REMOVED_IN)
                     } else {
                         finding
@@ -49,12 +50,12 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                     )
                 };
                 finding = subject.locate(finding.remedy(remedy.clone()), field);
-                if let Some(place) = subject.place(field)
-                    && let Some(at) = place.file.text[place.node.span.range()]
+                if let Some(file_node) = subject.file_node(field)
+                    && let Some(at) = file_node.file.text[file_node.node.span.range()]
                         .find(word)
-                        .map(|at| place.node.span.start as usize + at)
+                        .map(|at| file_node.node.span.start as usize + at)
                 {
-                    finding = finding.at(place.file.locate(Span::new(at..at + word.len())));
+                    finding = finding.at(file_node.file.locate(Span::new(at..at + word.len())));
                 }
                 Some(finding)
             });
@@ -69,17 +70,20 @@ fn remedy(context: &Context<'_>, subject: &Subject<'_>, field: &str, text: &str)
         || EXAMPLE.to_owned(),
         |(text, _)| format!("messageTemplate: |\n  {}", text.trim_end().replace('\n', "\n  ")),
     );
-    if subject.readers.iter().any(|reader| context.judge(reader).version < REPLACED_FROM) {
+    if subject.cluster_groups.iter().any(|cluster_group| context.current_release(cluster_group).version < REPLACED_FROM)
+    {
         return Remedy::waiting(format!("once Flux 2.3 is installed, and before 2.7: {ADVICE}"), &REPLACED_FROM)
             .yaml(yaml);
     }
-    match rewritten.zip(subject.place(field).filter(|place| !place.source().templated)) {
-        Some(((text, Applicability::Safe), place)) => {
-            Remedy::with_edits(Applicability::Safe, "use the same data from `.Changed`", vec![Edit::set(&place, &text)])
-        }
-        Some(((text, applicability), place)) => {
+    match rewritten.zip(subject.file_node(field).filter(|file_node| !file_node.source().templated)) {
+        Some(((text, Applicability::Safe), file_node)) => Remedy::with_edits(
+            Applicability::Safe,
+            "use the same data from `.Changed`",
+            vec![Edit::set(&file_node, &text)],
+        ),
+        Some(((text, applicability), file_node)) => {
             let description = "print each change's NewValue; for a :tag or :name marker that is only a part of the image, and an image may repeat";
-            Remedy::with_edits(applicability, description, vec![Edit::set(&place, &text)]).yaml(yaml)
+            Remedy::with_edits(applicability, description, vec![Edit::set(&file_node, &text)]).yaml(yaml)
         }
         None => Remedy::manual(ADVICE).yaml(yaml),
     }

@@ -19,8 +19,8 @@ type Hits<'c> = (&'c Behaviour, &'c Affected, Vec<Candidate<'c>>);
 pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>], output: &mut Output) {
     let mut rows: Vec<Hits<'c>> = Vec::new();
     for behaviour in &context.catalog.behaviours().behaviours {
-        let reaches = |reader| is_in_reach(context, scope, reader, behaviour);
-        for affected in behaviour.affects.iter().filter(|_| context.all_readers().iter().any(reaches)) {
+        let reaches = |cluster_group| is_in_reach(context, scope, cluster_group, behaviour);
+        for affected in behaviour.affects.iter().filter(|_| context.all_cluster_groups().iter().any(reaches)) {
             rows.push((behaviour, affected, candidate::passing(context, subjects, affected)));
         }
     }
@@ -34,15 +34,17 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
     });
     let surroundings = Surroundings::new(context);
     for (behaviour, affected, hits) in &rows {
-        let judge = |hit: &Candidate<'c>, reader| {
-            let is_due: bool = is_in_reach(context, scope, reader, behaviour);
-            let severity = is_due.then(|| severity(context, reader, behaviour, hit))??;
-            surroundings.show(&affected.only_if, hit, reader).then_some(severity)
+        let judge = |hit: &Candidate<'c>, cluster_group| {
+            let is_due: bool = is_in_reach(context, scope, cluster_group, behaviour);
+            let severity = is_due.then(|| severity(context, cluster_group, behaviour, hit))??;
+            surroundings.show(&affected.only_if, hit, cluster_group).then_some(severity)
         };
         let mut hits: Vec<&Candidate<'c>> = hits.iter().collect();
         let mut extent = String::new();
         if affected.once {
-            hits.retain(|hit| hit.is_whole() && hit.readers.iter().any(|reader| judge(hit, reader).is_some()));
+            hits.retain(|hit| {
+                hit.is_whole() && hit.cluster_groups.iter().any(|cluster_group| judge(hit, cluster_group).is_some())
+            });
             let manifest = |hit: &Candidate<'_>| Some(hit.subject()?.manifest?.0);
             hits.dedup_by(|a, b| manifest(a).is_some() && manifest(a) == manifest(b));
             extent = format!(" That concerns {}.", counted(hits.len(), affected.kind.as_deref().unwrap_or("place")));
@@ -52,13 +54,17 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
             let doubt = if affected.reads_secret() { secret_doubt(&secrets, &hit.node, affected) } else { Some(None) };
             let Some(doubt) = doubt.map(|doubt| doubt.or(affected.doubt.as_deref())) else { continue };
             let start: usize = output.findings.len();
-            for reader in hit.readers.iter() {
-                let Some(mut severity) = judge(hit, reader) else { continue };
+            for cluster_group in hit.cluster_groups.iter() {
+                let Some(mut severity) = judge(hit, cluster_group) else { continue };
                 // On a release that has the change, a Secret that nobody sees has most likely been set right.
-                if doubt == Some(UNSEEN_SECRET) && !behaviour.lasting && !is_crossed(context, reader, behaviour, hit) {
+                if doubt == Some(UNSEEN_SECRET)
+                    && !behaviour.lasting
+                    && !is_crossed(context, cluster_group, behaviour, hit)
+                {
                     continue;
                 }
-                if severity == Severity::Error && (doubt.is_some() || !hit.is_certain(context, affected, reader)) {
+                if severity == Severity::Error && (doubt.is_some() || !hit.is_certain(context, affected, cluster_group))
+                {
                     severity = Severity::Warning;
                 }
                 let doubt: String = doubt.map(|doubt| format!(" {doubt}")).unwrap_or_default();
@@ -67,8 +73,8 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
                 let remedy: Remedy = remedy(behaviour, affected, hit, &field);
                 let mut finding = Finding::new(Rule::BehaviourChange, severity, message).remedy(remedy);
                 finding.change = Some(behaviour.id.clone());
-                finding.breaks_in = Some(behaviour.release.clone()).filter(|release| reader.is_before(release));
-                output.push_once(start, reader, hit.locate(context, finding, &field));
+                finding.breaks_in = Some(behaviour.release.clone()).filter(|release| cluster_group.is_before(release));
+                output.push_once(start, cluster_group, hit.locate(context, finding, &field));
             }
         }
     }
@@ -92,27 +98,28 @@ fn secret_doubt(secrets: &Sources<'_>, object: &Node, affected: &Affected) -> Op
 }
 
 fn remedy(behaviour: &Behaviour, affected: &Affected, hit: &Candidate<'_>, field: &Path) -> Remedy {
-    let mut installed = hit.readers.iter().filter_map(|reader| reader.installed);
+    let mut installed = hit.cluster_groups.iter().filter_map(|cluster_group| cluster_group.installed);
     if let Some(from) =
         behaviour.possible_from.as_ref().filter(|from| installed.any(|release| release.version < **from))
     {
         return Remedy::waiting(&behaviour.advice, from);
     }
     let layer = hit.subject().and_then(|subject| subject.layer_of(&subject.blame(field)?));
-    let Some(place) = layer.map(|(_, layer)| &layer.place).filter(|place| !place.source().templated) else {
+    let Some(file_node) = layer.map(|(_, layer)| &layer.file_node).filter(|file_node| !file_node.source().templated)
+    else {
         return Remedy::manual(&behaviour.advice);
     };
     if let Some(assignment) = &affected.set {
         // It keeps the old behaviour only where that is still in force.
-        let is_before = hit
-            .readers
-            .iter()
-            .all(|reader| reader.installed.is_some_and(|installed| installed.version < behaviour.release));
+        let is_before = hit.cluster_groups.iter().all(|cluster_group| {
+            cluster_group.installed.is_some_and(|installed| installed.version < behaviour.release)
+        });
         let applicability = if assignment.safe && is_before { Applicability::Safe } else { Applicability::Unsafe };
-        let operation = Operation::Set { path: place.path.keys(&assignment.field), value: assignment.value.clone() };
-        return Remedy::with_edits(applicability, &behaviour.advice, vec![Edit::new(place, operation)]);
+        let operation =
+            Operation::Set { path: file_node.path.keys(&assignment.field), value: assignment.value.clone() };
+        return Remedy::with_edits(applicability, &behaviour.advice, vec![Edit::new(file_node, operation)]);
     }
-    match affected.delete.as_ref().and_then(|field| place.at(field)) {
+    match affected.delete.as_ref().and_then(|field| file_node.at(field)) {
         Some(field) => Remedy::with_edits(Applicability::Unsafe, &behaviour.advice, vec![Edit::remove(&field)]),
         None => Remedy::manual(&behaviour.advice),
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rayon::prelude::*;
 
-use crate::inventory::{FileId, Install, Place, SourceFile};
+use crate::inventory::{FileId, FileNode, Install, SourceFile};
 use crate::rules::Context;
 use crate::yaml::Node;
 
@@ -42,7 +42,11 @@ impl<'c> Neighbours<'c> {
         let is_own = |holder: Holder| match holder {
             Holder::Cluster(position) => position.is_none_or(|it| is_install(&self.context.inventory.installs[it])),
             Holder::File(file) => {
-                let mut installs = self.context.unbuilt_readers_of(file).iter().flat_map(|reader| &reader.installs);
+                let mut installs = self
+                    .context
+                    .unbuilt_cluster_groups_of(file)
+                    .iter()
+                    .flat_map(|cluster_group| &cluster_group.installs);
                 (install.reads.is_empty() || install.has_file(file)) && installs.any(|other| is_install(other))
             }
         };
@@ -53,11 +57,11 @@ impl<'c> Neighbours<'c> {
     fn collect(&self, kind: &str) -> ByName<'c> {
         let (context, inventory) = (self.context, self.context.inventory);
         let is_unbuilt = |file: &&SourceFile| {
-            !file.is_prose() && !context.unbuilt_readers_of(file.id).is_empty() && file.mentions(kind)
+            !file.is_prose() && !context.unbuilt_cluster_groups_of(file.id).is_empty() && file.mentions(kind)
         };
         let files = inventory.repository.files().par_iter().filter(is_unbuilt);
         let written: Vec<_> =
-            files.flat_map_iter(Place::objects).map(|it| (Holder::File(it.file.id), it.node)).collect();
+            files.flat_map_iter(FileNode::objects).map(|it| (Holder::File(it.file.id), it.node)).collect();
         let trees = inventory.applied.trees.iter();
         let applied = trees.flat_map(|tree| tree.own_objects().map(|it| (Holder::Cluster(tree.install), it.node())));
         let live = inventory.clusters.iter().enumerate().flat_map(|(position, cluster)| {

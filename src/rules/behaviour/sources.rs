@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 
-use crate::inventory::{Place, Repository, SourceFile};
+use crate::inventory::{FileNode, Repository, SourceFile};
 use crate::yaml::Node;
 
 pub struct Source<'a> {
@@ -38,7 +38,7 @@ impl<'a> Sources<'a> {
 
 fn defined_in<'a>(repository: &'a Repository, file: &'a SourceFile) -> Vec<((&'a str, &'a str), Source<'a>)> {
     let mut found: Vec<((&str, &str), Source<'a>)> = Vec::new();
-    for Place { node, .. } in Place::objects(file) {
+    for FileNode { node, .. } in FileNode::objects(file) {
         let keys_of = |fields: &[&str]| {
             fields.iter().flat_map(|field| node.at(field).entries()).map(|entry| entry.key.as_str()).collect()
         };

@@ -9,19 +9,20 @@ use crate::build::substitute::Strictness;
 use crate::catalog::{Rule, is_flux_group};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{AppliedObject, Applier, Install, Inventory, Location, ObjectRef, Unset};
-use crate::rules::{Context, Output, Reader, applied_by};
+use crate::rules::{ClusterGroup, Context, Output, applied_by};
 
 const STRICT_BY_DEFAULT: Version = Version::new(2, 9, 0);
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let Inventory { applied, repository, usage, installs, .. } = context.inventory;
     // A fleet lacks the same variables in the same builds.
-    let mut places: HashMap<(usize, usize, &str), Vec<Location>> = HashMap::new();
+    let mut uses: HashMap<(usize, usize, &str), Vec<Location>> = HashMap::new();
     for by in applied.appliers() {
         let own: Option<&Install> = by.tree.install.map(|position| &installs[position]);
-        let readers = context.all_readers().iter().filter_map(|reader| {
-            let install = reader.installs.iter().find(|install| own.is_none_or(|own| std::ptr::eq(own, **install)))?;
-            Some((reader, *install))
+        let cluster_groups = context.all_cluster_groups().iter().filter_map(|cluster_group| {
+            let install =
+                cluster_group.installs.iter().find(|install| own.is_none_or(|own| std::ptr::eq(own, **install)))?;
+            Some((cluster_group, *install))
         });
         for unset in &by.kustomization.unset {
             let object = AppliedObject { by, index: unset.object };
@@ -29,17 +30,17 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             if object.node().str_at("spec.group").is_some_and(is_flux_group) {
                 continue;
             }
-            for (reader, install) in readers.clone() {
-                let Some(mut finding) = judge(context, reader, install, by, unset) else { continue };
+            for (cluster_group, install) in cluster_groups.clone() {
+                let Some(mut finding) = judge(context, cluster_group, install, by, unset) else { continue };
                 let origin = object.origin().map(|origin| ObjectRef::of(origin.node));
                 finding.object = origin.filter(|object| !object.name.is_empty());
                 finding.applied_by = Some(applied_by::names([by].into_iter()));
                 finding.clusters =
-                    reader.names.iter().filter(|it| own.is_none_or(|own| own.name == **it)).cloned().collect();
+                    cluster_group.names.iter().filter(|it| own.is_none_or(|own| own.name == **it)).cloned().collect();
                 let key = (Arc::as_ptr(&by.kustomization.built).addr(), unset.object, unset.text.as_str());
-                let found = places.entry(key).or_insert_with(|| object.find_text(repository, usage, &unset.text));
+                let found = uses.entry(key).or_insert_with(|| object.find_text(repository, usage, &unset.text));
                 let fallback = object.origin().or(by.kustomization.origin.as_ref()).filter(|_| found.is_empty());
-                let locations = found.iter().cloned().chain(fallback.map(|place| place.location()));
+                let locations = found.iter().cloned().chain(fallback.map(|file_node| file_node.location()));
                 output.findings.extend(locations.map(|location| finding.clone().at(location)));
             }
         }
@@ -48,7 +49,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 
 fn judge(
     context: &Context<'_>,
-    reader: &Reader<'_>,
+    cluster_group: &ClusterGroup<'_>,
     install: &Install,
     by: Applier<'_>,
     unset: &Unset,
@@ -60,7 +61,7 @@ fn judge(
         Strictness::PlainForm => unset.text == format!("${{{name}}}"),
         Strictness::AllForms => true,
     };
-    let is_today: bool = context.installed_or_assumed(reader).is_some_and(|release| fails_in(&release.version));
+    let is_today: bool = context.installed_or_assumed(cluster_group).is_some_and(|release| fails_in(&release.version));
     if !is_today && !fails_in(&context.target.release.version) {
         return None;
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::object::ManagedObject;
 use crate::catalog::managers::KnownManager;
 use crate::drift::{Ending, Manifest, Prediction, Reconciler, finish_helm_object, predict};
-use crate::finding::{Change, Edit, Finding, Unit};
+use crate::finding::{Change, Edit, EditGroup, Finding};
 use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRelease};
 use crate::rules::Context;
 use crate::yaml::Node;
@@ -163,18 +163,18 @@ impl<'a> LiveOwner<'a> {
             findings.extend(managed.findings(&prediction));
         }
         // Every edit sets the same field of the owner's manifest, so only the first is kept.
-        let mut edited = findings.iter_mut().filter_map(|it| Some((&mut it.unit, it.fix.as_mut()?)));
-        if let Some((unit, remedy)) = edited.find(|(_, remedy)| !remedy.edits.is_empty()) {
-            *unit = remedy.edits.first().and_then(|edit| self.unit_of(edit));
+        let mut edited = findings.iter_mut().filter_map(|it| Some((&mut it.edit_group, it.fix.as_mut()?)));
+        if let Some((edit_group, remedy)) = edited.find(|(_, remedy)| !remedy.edits.is_empty()) {
+            *edit_group = remedy.edits.first().and_then(|edit| self.edit_group_of(edit));
             edited.for_each(|(_, remedy)| remedy.edits.clear());
         }
         findings
     }
 
     /// A live finding has no place in a file, so its fix is grouped by the document that it edits.
-    fn unit_of(&self, edit: &Edit) -> Option<Unit> {
+    fn edit_group_of(&self, edit: &Edit) -> Option<EditGroup> {
         let Change::Node { document, .. } = edit.change else { return None };
         let document = self.context.inventory.repository.file(edit.file).documents().get(document)?;
-        Some(Unit::at(edit.file, document.span.start))
+        Some(EditGroup::at(edit.file, document.span.start))
     }
 }

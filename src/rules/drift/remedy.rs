@@ -8,7 +8,7 @@ use super::values::is_literal;
 use crate::drift::{Feature, FieldPath, KUSTOMIZE_PREFIX, Repair, Segment, Verdict, Writer, recreation_warning};
 use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::usage::Role;
-use crate::inventory::{ObjectKey, Place};
+use crate::inventory::{FileNode, ObjectKey};
 use crate::shell::{Command, LASTING_MANAGER, ObjectAction, ObjectName, Remote, flag};
 use crate::yaml::pointer_to;
 use crate::yaml::{Node, Operation};
@@ -209,20 +209,22 @@ fn change_owner(applier: &LiveOwner<'_>, description: &str, path: &str, value: V
     let nested: Value = path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner}));
     let key: &ObjectKey = &applier.owner.key;
     let mut manifests = applier.context.inventory.usage.manifests.iter().filter(|manifest| {
-        let namespace: Option<&str> = manifest.place.node.str_at("metadata.namespace");
+        let namespace: Option<&str> = manifest.file_node.node.str_at("metadata.namespace");
         (manifest.api.kind, manifest.name()) == (&key.kind, &key.name)
             && matches!(manifest.role, Role::Resource | Role::Loose)
             // A dump of the cluster is no manifest to edit.
-            && manifest.place.node.at("metadata.uid").is_null()
+            && manifest.file_node.node.at("metadata.uid").is_null()
             && namespace.is_none_or(|namespace| namespace == key.namespace)
     });
-    let only: Option<&Place> = manifests.next().filter(|_| manifests.next().is_none()).map(|manifest| &manifest.place);
+    let only: Option<&FileNode> =
+        manifests.next().filter(|_| manifests.next().is_none()).map(|manifest| &manifest.file_node);
     // Where Git differs from the cluster, a patch or a newer commit is involved.
-    let is_current =
-        |place: &&Place| !place.source().templated && place.node.at(path).same_data(applier.definition.at(path));
+    let is_current = |file_node: &&FileNode| {
+        !file_node.source().templated && file_node.node.at(path).same_data(applier.definition.at(path))
+    };
     let edit = only.filter(is_current).zip(serde_json::from_value::<Node>(value).ok());
     let edits: Vec<Edit> = edit
-        .map(|(place, value)| Edit::new(place, Operation::Set { path: place.path.keys(path), value }))
+        .map(|(file_node, value)| Edit::new(file_node, Operation::Set { path: file_node.path.keys(path), value }))
         .into_iter()
         .collect();
     let applicability: Applicability = if edits.is_empty() { Applicability::Manual } else { Applicability::Unsafe };

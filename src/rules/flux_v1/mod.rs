@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Context, Output};
 use crate::catalog::{FLUX_V1_GROUPS, Release, Rule};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
-use crate::inventory::{FileKind, Image, ObjectRef, Place, SourceFile, is_commented};
+use crate::inventory::{FileKind, FileNode, Image, ObjectRef, SourceFile, is_commented};
 use crate::yaml::{Node, Operation, Span};
 
 const RULE: Rule = Rule::FluxV1;
@@ -15,9 +15,9 @@ const RULE: Rule = Rule::FluxV1;
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let usage = &context.inventory.usage;
     for manifest in usage.manifests.iter().filter(|manifest| FLUX_V1_GROUPS.contains(&manifest.api.group)) {
-        let place = manifest.place.at("apiVersion").unwrap_or_else(|| manifest.place.clone());
-        let release = context.judge(&context.readers(place.file.id)[0]);
-        output.push(helm_release_finding(manifest.place.node, release).at(place.location()));
+        let file_node = manifest.file_node.at("apiVersion").unwrap_or_else(|| manifest.file_node.clone());
+        let release = context.current_release(&context.cluster_groups(file_node.file.id)[0]);
+        output.push(helm_release_finding(manifest.file_node.node, release).at(file_node.location()));
     }
     for (cluster, install) in context.inventory.live() {
         let is_old = |object: &&Node| {
@@ -74,38 +74,38 @@ fn leftovers(context: &Context<'_>, file: &SourceFile) -> Vec<Finding> {
                 .remedy(Remedy::manual("move it to Flux 2, or delete it"));
         findings.extend(spans.map(|span| finding.clone().at(file.locate(span))));
     }
-    for object in file.is_parsed().then(|| Place::objects(file)).into_iter().flatten() {
+    for object in file.is_parsed().then(|| FileNode::objects(file)).into_iter().flatten() {
         let found = annotations(&object).into_iter().chain(installation(&object));
         findings.extend(found.map(|finding| Finding { object: object.enclosing_object(), ..finding }));
     }
     findings
 }
 
-fn installation(object: &Place<'_>) -> Option<Finding> {
-    let is_old_image = |image: &Place<'_>| Image::parse(image.node.as_str().unwrap_or_default()).is_flux_v1();
+fn installation(object: &FileNode<'_>) -> Option<Finding> {
+    let is_old_image = |image: &FileNode<'_>| Image::parse(image.node.as_str().unwrap_or_default()).is_flux_v1();
     let crd = object.at("spec.group").filter(|group| {
         object.node.str_at("kind") == Some("CustomResourceDefinition")
             && group.node.as_str().is_some_and(|group| FLUX_V1_GROUPS.contains(&group))
     });
-    let place =
+    let file_node =
         crd.or_else(|| object.select("spec.template.spec.containers[].image").into_iter().find(is_old_image))?;
     let remedy = Remedy::manual(
         "remove it once everything has moved to Flux 2; deleting the CRD while the Helm Operator runs uninstalls its releases",
     );
     Some(
         Finding::new(RULE, Severity::Warning, "this installs a part of Flux v1, which was archived in 2022")
-            .at(place.location())
+            .at(file_node.location())
             .remedy(remedy),
     )
 }
 
-fn annotations(object: &Place<'_>) -> Vec<Finding> {
+fn annotations(object: &FileNode<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for map in ["metadata.annotations", "metadata.labels"].into_iter().filter_map(|map| object.at(map)) {
         for (step, value) in
             map.node.children().filter(|(step, _)| step.as_key().is_some_and(|key| key.contains("flux")))
         {
-            let (Some((prefix, name)), Some(place)) =
+            let (Some((prefix, name)), Some(file_node)) =
                 (step.as_key().and_then(|key| key.split_once('/')), map.descend(std::slice::from_ref(&step)))
             else {
                 continue;
@@ -113,7 +113,7 @@ fn annotations(object: &Place<'_>) -> Vec<Finding> {
             let is_on = value.as_str() == Some("true") || value.as_bool() == Some(true);
             let finding = match (prefix, name) {
                 ("fluxcd.io" | "flux.weave.works", "ignore") if is_on || value.as_str() == Some("sync_only") => {
-                    ignored(&place, is_on)
+                    ignored(&file_node, is_on)
                 }
                 ("fluxcd.io" | "flux.weave.works", "automated") if is_on => {
                     let remedy = Remedy::manual(
@@ -139,21 +139,21 @@ fn annotations(object: &Place<'_>) -> Vec<Finding> {
                 ),
                 _ => continue,
             };
-            findings.push(finding.at(place.key_location()));
+            findings.push(finding.at(file_node.key_location()));
         }
     }
     findings
 }
 
-fn ignored(place: &Place<'_>, is_whole: bool) -> Finding {
+fn ignored(file_node: &FileNode<'_>, is_whole: bool) -> Finding {
     const SUCCESSOR: &str = "kustomize.toolkit.fluxcd.io/reconcile";
     let advice = format!("set `{SUCCESSOR}: disabled`, which also stops pruning");
-    let successor = place.path.parent().key(SUCCESSOR);
+    let successor = file_node.path.parent().key(SUCCESSOR);
     let edits = vec![
-        Edit::new(place, Operation::Set { path: successor.clone(), value: Node::string("disabled") }),
-        Edit::remove(place),
+        Edit::new(file_node, Operation::Set { path: successor.clone(), value: Node::string("disabled") }),
+        Edit::remove(file_node),
     ];
-    if place.root().find(&successor).is_some() {
+    if file_node.root().find(&successor).is_some() {
         return bookkeeping();
     }
     let remedy =

@@ -6,14 +6,14 @@ use rayon::prelude::*;
 
 use super::verdict::Kubernetes;
 use crate::catalog::RetiredApi;
-use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::{FileKind, Install, ObjectRef, Place, SourceFile, split_api_version};
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
+use crate::inventory::{FileKind, FileNode, Install, ObjectRef, SourceFile, split_api_version};
 use crate::rules::{Context, Output, applied_by};
 use crate::yaml::Step;
 
 /// A mapping with such an `apiVersion` and kind.
 struct Use<'c> {
-    place: Place<'c>,
+    file_node: FileNode<'c>,
     row: &'static RetiredApi,
     kind: &'c str,
     /// An object, or a patch for one. Anything else only refers to one.
@@ -22,27 +22,34 @@ struct Use<'c> {
 
 fn uses_in(file: &SourceFile) -> Vec<Use<'_>> {
     let mut uses: Vec<Use<'_>> = Vec::new();
-    for root in Place::roots(file) {
-        root.visit(&mut |place| {
-            let (Some(api), Some(kind)) = (place.node.str_at("apiVersion"), place.node.str_at("kind")) else { return };
-            let is_object: bool = matches!(&place.path[..], [] | [.., Step::Embedded(_)])
-                || matches!(&place.path[..], [Step::Key(key), Step::Index(_)] if key == "items");
-            uses.extend(RetiredApi::find(api, kind).map(|row| Use { place: place.clone(), row, kind, is_object }));
+    for root in FileNode::roots(file) {
+        root.visit(&mut |file_node| {
+            let (Some(api), Some(kind)) = (file_node.node.str_at("apiVersion"), file_node.node.str_at("kind")) else {
+                return;
+            };
+            let is_object: bool = matches!(&file_node.path[..], [] | [.., Step::Embedded(_)])
+                || matches!(&file_node.path[..], [Step::Key(key), Step::Index(_)] if key == "items");
+            uses.extend(RetiredApi::find(api, kind).map(|row| Use {
+                file_node: file_node.clone(),
+                row,
+                kind,
+                is_object,
+            }));
         });
     }
     uses
 }
 
 /// The `target` of each patch, and the `select` or `source` of each replacement, that names a version.
-fn selectors<'c>(context: &Context<'c>, version: &str) -> Vec<Place<'c>> {
+fn selectors<'c>(context: &Context<'c>, version: &str) -> Vec<FileNode<'c>> {
     let files =
         context.inventory.repository.files().iter().filter(|it| it.kind == FileKind::Manifest && it.mentions(version));
-    let mut found: Vec<Place<'c>> = Vec::new();
-    for root in files.filter(|file| file.mentions("version")).flat_map(Place::roots) {
-        root.visit(&mut |place| {
-            let role: Option<&str> = place.path.names().last();
+    let mut found: Vec<FileNode<'c>> = Vec::new();
+    for root in files.filter(|file| file.mentions("version")).flat_map(FileNode::roots) {
+        root.visit(&mut |file_node| {
+            let role: Option<&str> = file_node.path.names().last();
             let is_selector: bool = matches!(role, Some("target" | "select" | "reject" | "source"));
-            found.extend((is_selector && place.node.str_at("version") == Some(version)).then(|| place.clone()));
+            found.extend((is_selector && file_node.node.str_at("version") == Some(version)).then(|| file_node.clone()));
         });
     }
     found
@@ -56,8 +63,9 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
         by_api.entry((&found.row.api, found.kind)).or_default().push(found);
     }
     for uses in by_api.values() {
-        let installs =
-            |it: &Use<'_>| context.readers(it.place.file.id).iter().flat_map(|reader| reader.installs.clone());
+        let installs = |it: &Use<'_>| {
+            context.cluster_groups(it.file_node.file.id).iter().flat_map(|cluster_group| cluster_group.installs.clone())
+        };
         let mut clusters: Vec<Kubernetes> =
             uses.iter().flat_map(installs).map(|it| Kubernetes::of(context, it)).collect();
         clusters.dedup();
@@ -66,7 +74,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             .collect::<Result<Vec<Vec<&RetiredApi>>, u64>>()
             .map(|ways| ways.into_iter().min_by_key(Vec::len).unwrap_or_default());
         // Patches and selectors may lie anywhere, so all the objects of one API move together.
-        let unit: Unit = Unit::of(&uses[0].place);
+        let edit_group: EditGroup = EditGroup::of(&uses[0].file_node);
         let mut others: Option<Vec<Edit>> = None;
         for found in uses {
             let start: usize = output.findings.len();
@@ -77,35 +85,37 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 .and_then(|way| way.last()?.successor.as_ref())
                 .filter(|_| others.is_none() && !remedy.edits.is_empty())
             {
-                remedy.edits.extend(others.insert(selector_edits(context, found, to, unit, output)).iter().cloned());
+                remedy
+                    .edits
+                    .extend(others.insert(selector_edits(context, found, to, edit_group, output)).iter().cloned());
             }
             installs(found).for_each(|install| judge(context, found, install, start, output));
             for (position, finding) in output.findings[start..].iter_mut().enumerate() {
                 let edits: Vec<Edit> = if position == 0 { remedy.edits.clone() } else { Vec::new() };
-                (finding.fix, finding.unit) = (Some(Remedy { edits, ..remedy.clone() }), Some(unit));
+                (finding.fix, finding.edit_group) = (Some(Remedy { edits, ..remedy.clone() }), Some(edit_group));
             }
         }
     }
 }
 
 fn judge(context: &Context<'_>, found: &Use<'_>, install: &Install, start: usize, output: &mut Output) {
-    let Use { place, row, kind, .. } = found;
+    let Use { file_node, row, kind, .. } = found;
     let applied = &context.inventory.applied;
-    let is_template: bool = applied.has_rendered(place.file.id);
+    let is_template: bool = applied.has_rendered(file_node.file.id);
     let is_own = |position: usize| std::ptr::eq(&context.inventory.installs[position], install);
-    let built = applied.made_from(place).filter(|it| it.by.tree.install.is_none_or(is_own));
+    let built = applied.made_from(file_node).filter(|it| it.by.tree.install.is_none_or(is_own));
     let appliers: Vec<_> =
         built.filter(|it| it.node().str_at("apiVersion") == Some(&row.api)).map(|it| it.by).collect();
     let is_applied: bool = appliers.iter().any(|by| by.is_certain());
     let Some(mut finding) = Kubernetes::of(context, install).judge(context, row, kind, is_applied) else { return };
     let (is_patch, is_read) = (
-        !context.inventory.graph.configured_by(place.file.id).is_empty() || !place.path.is_empty(),
-        applied.trees.iter().any(|it| it.has_file(place.file.id)),
+        !context.inventory.graph.configured_by(file_node.file.id).is_empty() || !file_node.path.is_empty(),
+        applied.trees.iter().any(|it| it.has_file(file_node.file.id)),
     );
     let doubt: Option<&str> = match appliers.first().and_then(|by| by.rendering()) {
         Some(rendering) => super::doubt_in(rendering, row, kind),
         None if is_template => Some(applied_by::NOT_RENDERED),
-        None if place.source().templated => Some("; this template may not emit it"),
+        None if file_node.source().templated => Some("; this template may not emit it"),
         None if !appliers.is_empty() || !applied.is_conclusive => None,
         None if is_patch && is_read => Some("; this patch must move with its object"),
         None => Some("; no cluster applies this"),
@@ -115,7 +125,7 @@ fn judge(context: &Context<'_>, found: &Use<'_>, install: &Install, start: usize
         finding.message += doubt;
     }
     let names = applied_by::names(appliers.into_iter());
-    let rendered_as = applied.made_from(place).filter(|_| is_template).map(|it| it.built_reference()).collect();
+    let rendered_as = applied.made_from(file_node).filter(|_| is_template).map(|it| it.built_reference()).collect();
     match output.findings[start..]
         .iter_mut()
         .find(|it| (it.severity, &it.message) == (finding.severity, &finding.message))
@@ -125,8 +135,8 @@ fn judge(context: &Context<'_>, found: &Use<'_>, install: &Install, start: usize
             twin.applied_by.get_or_insert_default().extend(names);
         }
         None => output.push(Finding {
-            location: place.at("apiVersion").map(|version| version.location()),
-            object: Some(ObjectRef::of(place.node)).filter(|_| place.path.len() <= 2),
+            location: file_node.at("apiVersion").map(|version| version.location()),
+            object: Some(ObjectRef::of(file_node.node)).filter(|_| file_node.path.len() <= 2),
             applied_by: Some(names),
             rendered_as,
             clusters: context.names_of(install),
@@ -136,7 +146,7 @@ fn judge(context: &Context<'_>, found: &Use<'_>, install: &Install, start: usize
 }
 
 fn remedy(found: &Use<'_>, way: &Result<Vec<&RetiredApi>, u64>) -> Remedy {
-    let Use { place, row, .. } = found;
+    let Use { file_node, row, .. } = found;
     let steps: &[&RetiredApi] = match way {
         Ok(steps) => steps,
         Err(minor) => {
@@ -145,7 +155,7 @@ fn remedy(found: &Use<'_>, way: &Result<Vec<&RetiredApi>, u64>) -> Remedy {
     };
     let last: &RetiredApi = steps.last().unwrap_or(row);
     let is_empty = |field: &String| {
-        place.node.lookup(field).is_some_and(|node| {
+        file_node.node.lookup(field).is_some_and(|node| {
             node.is_mapping() && node.entries().iter().all(|it| it.value.children().next().is_none())
         })
     };
@@ -156,11 +166,11 @@ fn remedy(found: &Use<'_>, way: &Result<Vec<&RetiredApi>, u64>) -> Remedy {
         ));
     }
     // A template may choose its version on purpose.
-    let is_chosen: bool = place.source().templated && place.file.mentions(".Capabilities");
+    let is_chosen: bool = file_node.source().templated && file_node.file.mentions(".Capabilities");
     match last
         .successor
         .as_ref()
-        .zip(place.at("apiVersion"))
+        .zip(file_node.at("apiVersion"))
         .filter(|_| steps.iter().all(|it| it.same_fields) && !is_chosen)
     {
         Some((to, version)) => {
@@ -171,7 +181,13 @@ fn remedy(found: &Use<'_>, way: &Result<Vec<&RetiredApi>, u64>) -> Remedy {
 }
 
 /// Moves the selectors that name the kind. One that names only the version may select other kinds too.
-fn selector_edits(context: &Context<'_>, found: &Use<'_>, to: &str, unit: Unit, output: &mut Output) -> Vec<Edit> {
+fn selector_edits(
+    context: &Context<'_>,
+    found: &Use<'_>,
+    to: &str,
+    edit_group: EditGroup,
+    output: &mut Output,
+) -> Vec<Edit> {
     let ((group, version), (new_group, new_version)) = (split_api_version(&found.row.api), split_api_version(to));
     let mut edits: Vec<Edit> = Vec::new();
     for selector in
@@ -179,15 +195,18 @@ fn selector_edits(context: &Context<'_>, found: &Use<'_>, to: &str, unit: Unit, 
     {
         match selector.node.str_at("kind") {
             Some(kind) if kind == found.kind => {
-                edits.extend(selector.at("version").map(|place| Edit::set(&place, new_version)));
+                edits.extend(selector.at("version").map(|file_node| Edit::set(&file_node, new_version)));
                 edits.extend(
-                    selector.at("group").filter(|_| group != new_group).map(|place| Edit::set(&place, new_group)),
+                    selector
+                        .at("group")
+                        .filter(|_| group != new_group)
+                        .map(|file_node| Edit::set(&file_node, new_group)),
                 );
             }
             Some(kind) if kind.chars().all(|letter| letter.is_ascii_alphanumeric()) => {}
             _ => output
                 .obstacles
-                .push((unit, format!("{} selects {version} without naming one kind", selector.location()))),
+                .push((edit_group, format!("{} selects {version} without naming one kind", selector.location()))),
         }
     }
     edits

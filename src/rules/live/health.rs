@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Subject;
+use super::LiveCluster;
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Cluster, ObjectKey, ObjectRef};
@@ -74,8 +74,8 @@ impl<'c> Failure<'c> {
     }
 }
 
-pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let cluster: &Cluster = subject.cluster;
+pub(super) fn check(audited: &LiveCluster<'_>) -> Vec<Finding> {
+    let cluster: &Cluster = audited.cluster;
     let failing: BTreeMap<ObjectKey, Failure> =
         cluster.flux_objects.iter().filter_map(Failure::of).map(|it| (ObjectKey::of(it.object), it)).collect();
     let causes: BTreeMap<&ObjectKey, Vec<&ObjectKey>> = failing
@@ -102,7 +102,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
         let behind: BTreeSet<&ObjectKey> = reachable(key, &waiters);
         let names: Vec<String> = behind.iter().filter(|it| **it != key).map(ToString::to_string).collect();
         explained.extend(behind);
-        findings.push(finding(subject, &failing[key], &names, !is_first_cause));
+        findings.push(finding(audited, &failing[key], &names, !is_first_cause));
     }
     findings
 }
@@ -116,9 +116,9 @@ fn reachable<'k>(start: &'k ObjectKey, edges: &BTreeMap<&'k ObjectKey, Vec<&'k O
     found
 }
 
-fn finding(subject: &Subject<'_>, failure: &Failure<'_>, waiters: &[String], is_in_circle: bool) -> Finding {
+fn finding(audited: &LiveCluster<'_>, failure: &Failure<'_>, waiters: &[String], is_in_circle: bool) -> Finding {
     let Failure { object, reason, is_stalled } = failure;
-    let cluster: &Cluster = subject.cluster;
+    let cluster: &Cluster = audited.cluster;
     let was_read = |key: &ObjectKey| {
         let resource: Option<String> = cluster.kind(&key.group, &key.kind).map(|kind| kind.resource());
         resource.is_some_and(|resource| !cluster.gaps.iter().any(|gap| gap.what.contains(&resource)))
@@ -147,6 +147,6 @@ fn finding(subject: &Subject<'_>, failure: &Failure<'_>, waiters: &[String], is_
     let severity: Severity = if may_pass || is_suspended(object) { Severity::Warning } else { Severity::Error };
     let reference = ObjectRef::of(object);
     let remedy = Remedy::manual("read the message of its conditions, which can quote secrets and so is left out here")
-        .command(subject.kubectl(&reference, ObjectAction::Show));
+        .command(audited.kubectl(&reference, ObjectAction::Show));
     Finding::new(Rule::NotReady, severity, message).about(reference).remedy(remedy)
 }

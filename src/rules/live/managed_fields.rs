@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Removal, Subject};
+use super::{LiveCluster, Removal};
 use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{ApiKind, Live, ObjectKey, ObjectRef, is_flux_family, written_versions};
@@ -21,14 +21,14 @@ struct Writes<'w> {
     objects: BTreeSet<usize>,
 }
 
-pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let cluster = subject.cluster;
+pub(super) fn check(audited: &LiveCluster<'_>) -> Vec<Finding> {
+    let cluster = audited.cluster;
     let mut findings: Vec<Finding> = Vec::new();
     for kind in &cluster.kinds {
         let is_of_kind = |key: &ObjectKey| key.is(&kind.group, &kind.kind);
         if is_flux_family(&kind.group) {
             let objects: Vec<&Node> = cluster.flux_objects.iter().filter(|it| is_of_kind(&ObjectKey::of(it))).collect();
-            findings.extend(check_kind(subject, kind, &objects));
+            findings.extend(check_kind(audited, kind, &objects));
         } else if kind.defined.is_some() {
             let unpacked = cluster.objects.iter().filter_map(|(key, live)| match live {
                 Live::Present(object) if is_of_kind(key) => Some(object.unpack()),
@@ -36,13 +36,13 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
             });
             let objects: Vec<Node> =
                 unpacked.filter(|it| written_versions(it).any(|(_, version)| kind.is_retired(version))).collect();
-            findings.extend(check_kind(subject, kind, &objects.iter().collect::<Vec<&Node>>()));
+            findings.extend(check_kind(audited, kind, &objects.iter().collect::<Vec<&Node>>()));
         }
     }
     findings
 }
 
-fn check_kind(subject: &Subject<'_>, kind: &ApiKind, objects: &[&Node]) -> Vec<Finding> {
+fn check_kind(audited: &LiveCluster<'_>, kind: &ApiKind, objects: &[&Node]) -> Vec<Finding> {
     let mut by_writer: BTreeMap<(&str, &str), Writes<'_>> = BTreeMap::new();
     for (index, object) in objects.iter().enumerate() {
         // An entry at the storage version cannot be moved yet, and `stored-version` says when it must.
@@ -56,15 +56,15 @@ fn check_kind(subject: &Subject<'_>, kind: &ApiKind, objects: &[&Node]) -> Vec<F
     for ((manager, version), writes) in by_writer {
         let when = writes.last.map(|time| format!(" (last at {time})")).unwrap_or_default();
         let record = format!("managedFields record a write by {manager} as {} {version}{when}", kind.kind);
-        let Some(finding) = judge(subject, kind, version, &record) else { continue };
+        let Some(finding) = judge(audited, kind, version, &record) else { continue };
         for object in writes.objects.into_iter().map(|index| objects[index]) {
-            findings.push(finding.clone().about(ObjectRef::of(object)).remedy(remedy(subject, kind, manager, object)));
+            findings.push(finding.clone().about(ObjectRef::of(object)).remedy(remedy(audited, kind, manager, object)));
         }
     }
     findings
 }
 
-fn judge(subject: &Subject<'_>, kind: &ApiKind, version: &str, record: &str) -> Option<Finding> {
+fn judge(audited: &LiveCluster<'_>, kind: &ApiKind, version: &str, record: &str) -> Option<Finding> {
     if kind.defined.as_ref().is_some_and(|defined| !defined.iter().any(|it| it == version)) {
         return Some(Finding::new(
             RULE,
@@ -72,7 +72,7 @@ fn judge(subject: &Subject<'_>, kind: &ApiKind, version: &str, record: &str) -> 
             format!("{record}, which the CRD has dropped: every apply fails"),
         ));
     }
-    if let Some(Removal { release, severity, .. }) = subject.removal(&kind.group, &kind.kind, version) {
+    if let Some(Removal { release, severity, .. }) = audited.removal(&kind.group, &kind.kind, version) {
         let message = format!("{record}: every apply will fail once Flux {} drops that version", short(release));
         return Some(Finding::new(RULE, severity, message).breaking_in(release));
     }
@@ -80,19 +80,19 @@ fn judge(subject: &Subject<'_>, kind: &ApiKind, version: &str, record: &str) -> 
     (!is_flux_family(&kind.group) && kind.is_retired(version)).then(|| Finding::new(RULE, Severity::Warning, message))
 }
 
-fn remedy(subject: &Subject<'_>, kind: &ApiKind, manager: &str, object: &Node) -> Remedy {
+fn remedy(audited: &LiveCluster<'_>, kind: &ApiKind, manager: &str, object: &Node) -> Remedy {
     let current = kind.preferred();
     let first = match manager {
         "kustomize-controller" => format!("move the manifests to {current} and let Flux reconcile, then rewrite"),
         // Flux's controllers write at the storage version of their own release, and so do people with kubectl.
-        _ if manager.starts_with("kubectl") || manager.starts_with("gotk-") || is_flux_controller(subject, manager) => {
+        _ if manager.starts_with("kubectl") || manager.starts_with("gotk-") || is_flux_controller(audited, manager) => {
             "rewrite".to_owned()
         }
         _ => format!("if {manager} still runs, make it write {current}; then rewrite"),
     };
     let description = format!("{first} the entries, which keeps every owner");
     if is_flux_family(&kind.group) {
-        return subject.migration(description);
+        return audited.migration(description);
     }
     let mut patch: Vec<Value> = Vec::new();
     for (index, (entry, version)) in
@@ -104,7 +104,7 @@ fn remedy(subject: &Subject<'_>, kind: &ApiKind, manager: &str, object: &Node) -
         patch.push(json!({"op": "replace", "path": path("apiVersion"), "value": kind.api_version(current)}));
     }
     let at_current = ObjectRef { api_version: kind.api_version(current).into(), ..ObjectRef::of(object) };
-    let command = subject.kubectl(&at_current, ObjectAction::JsonPatch(patch));
+    let command = audited.kubectl(&at_current, ObjectAction::JsonPatch(patch));
     // Two entries that differ only in their version would merge, and the server would keep just one.
     let identities: BTreeSet<[Option<&str>; 3]> = written_versions(object)
         .map(|(entry, _)| ["manager", "operation", "subresource"].map(|key| entry.str_at(key)))
@@ -118,6 +118,6 @@ fn remedy(subject: &Subject<'_>, kind: &ApiKind, manager: &str, object: &Node) -
     }
 }
 
-fn is_flux_controller(subject: &Subject<'_>, manager: &str) -> bool {
-    subject.context.catalog.kinds().any(|kind| kind.controller() == manager)
+fn is_flux_controller(audited: &LiveCluster<'_>, manager: &str) -> bool {
+    audited.context.catalog.kinds().any(|kind| kind.controller() == manager)
 }

@@ -17,7 +17,7 @@ use crate::shell::{Command, ObjectAction, ObjectName, Remote};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for (cluster, install) in context.inventory.live() {
-        let subject = Subject { context, cluster, install };
+        let audited = LiveCluster { context, cluster, install };
         let rules = [
             health::check,
             stored_version::check,
@@ -26,13 +26,13 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             stored_field::check,
             not_in_git::check,
         ];
-        let findings = rules.into_iter().flat_map(|rule| rule(&subject));
+        let findings = rules.into_iter().flat_map(|rule| rule(&audited));
         findings.for_each(|finding: Finding| output.push(finding.in_cluster(&cluster.name)));
     }
 }
 
 /// The cluster under audit.
-struct Subject<'s> {
+struct LiveCluster<'s> {
     context: &'s Context<'s>,
     cluster: &'s Cluster,
     install: &'s Install,
@@ -45,7 +45,7 @@ struct Removal<'r> {
     severity: Severity,
 }
 
-impl<'s> Subject<'s> {
+impl<'s> LiveCluster<'s> {
     /// None unless a release up to the target drops that version.
     fn removal(&self, group: &str, kind: &str, version: &str) -> Option<Removal<'s>> {
         let catalog = self.context.catalog;

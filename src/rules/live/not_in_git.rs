@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::Subject;
+use super::LiveCluster;
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{ObjectKey, ObjectRef, Repository, usage::Role};
 use crate::yaml::{Node, is_unknown_text};
 
-pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let inventory = subject.context.inventory;
+pub(super) fn check(audited: &LiveCluster<'_>) -> Vec<Finding> {
+    let inventory = audited.context.inventory;
     if inventory.repository.files().is_empty() {
         return Vec::new();
     }
@@ -22,9 +22,9 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
         let Some(names) = declared.get(key.kind.as_str()) else { return false };
         names.contains(key.name.as_str()) || names.iter().any(|name| may_become(name, &key.name, &affixes))
     };
-    let strays = subject.cluster.flux_objects.iter().filter(|object| {
+    let strays = audited.cluster.flux_objects.iter().filter(|object| {
         let key = ObjectKey::of(object);
-        subject.context.catalog.flux_kind(&key.group, &key.kind).is_some()
+        audited.context.catalog.flux_kind(&key.group, &key.kind).is_some()
             && !is_generated(object)
             && !is_declared(&key)
     });

@@ -1,16 +1,16 @@
 //! `stored-version`: versions in `status.storedVersions` that a later release drops.
 
-use super::{Removal, Subject};
+use super::{LiveCluster, Removal};
 use crate::catalog::{Rule, short};
 use crate::finding::{Finding, Remedy};
 use crate::inventory::{ApiKind, ObjectRef, stored_versions};
 
-pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(audited: &LiveCluster<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for crd in &subject.cluster.crds {
+    for crd in &audited.cluster.crds {
         let kind = ApiKind::of_crd(crd);
         for version in stored_versions(crd) {
-            let Some(Removal { release, lifecycle, severity }) = subject.removal(&kind.group, &kind.kind, version)
+            let Some(Removal { release, lifecycle, severity }) = audited.removal(&kind.group, &kind.kind, version)
             else {
                 continue;
             };
@@ -22,7 +22,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 (format!("this cluster's Flux stores {version}: {refusal}"), Remedy::manual(advice))
             } else {
                 let advice = format!("once Git is off {version} and Flux has reconciled, migrate the storage");
-                (format!("status.storedVersions still lists {version}: {refusal}"), subject.migration(advice))
+                (format!("status.storedVersions still lists {version}: {refusal}"), audited.migration(advice))
             };
             let finding = Finding::new(Rule::StoredVersion, severity, message).about(ObjectRef::of(crd));
             findings.push(finding.breaking_in(release).remedy(remedy));

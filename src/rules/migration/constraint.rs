@@ -1,18 +1,18 @@
 //! Rules between the fields of one object, and what its patches may add to it.
 
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use crate::catalog::{Condition, Rule, short};
-use crate::finding::{Finding, Remedy, Severity, Unit};
+use crate::finding::{EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::Path;
 
 /// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
 pub fn may_be_supplied(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
     let manifest = &context.inventory.usage.manifests[id];
     matches!(manifest.role, Role::Patch | Role::Nested)
-        || manifest.place.source().templated
+        || manifest.file_node.source().templated
         || is_patched(context, id, field)
 }
 
@@ -23,7 +23,7 @@ pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
     let own: Path = Path::default().keys(field);
     let mut operations = usage.patches_of(id).flat_map(Patch::operations);
 
-    usage.layers(id).into_iter().any(|layer| usage.manifests[layer].place.at(field).is_some())
+    usage.layers(id).into_iter().any(|layer| usage.manifests[layer].file_node.at(field).is_some())
         || operations.any(|operation| {
             let written: Option<Path> = operation.node.str_at("path").map(Path::from_pointer);
             written.is_some_and(|written| written.starts_with(&own) || own.starts_with(&written))
@@ -33,7 +33,7 @@ pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
 
 pub fn findings(
     context: &Context<'_>,
-    reader: &Reader<'_>,
+    cluster_group: &ClusterGroup<'_>,
     subject: &Subject<'_>,
     (version, destination): (&str, &str),
     is_fragment: bool,
@@ -46,7 +46,7 @@ pub fn findings(
         Some((id, _)) if condition.accepts_absence() => !is_fragment && !may_be_supplied(context, id, &condition.field),
         // Both branches of a template's `if` are in the tree.
         Some((id, manifest)) => {
-            !manifest.place.source().templated
+            !manifest.file_node.source().templated
                 && (condition.field == "spec" || !is_patched(context, id, &condition.field))
         }
     };
@@ -64,20 +64,24 @@ pub fn findings(
         let binds =
             |version: &str| constraint.versions.is_empty() || constraint.versions.iter().any(|own| own == version);
         let mut severity = context
-            .severity_of_break(reader.installed, &constraint.since)
+            .severity_of_break(cluster_group.installed, &constraint.since)
             .filter(|_| binds(version) || binds(at_target))?;
-        let place = subject.place(&constraint.when.first()?.field)?;
+        let file_node = subject.file_node(&constraint.when.first()?.field)?;
         if !binds(version) {
             severity = Severity::Warning;
             if let Some((_, manifest)) = subject.manifest.filter(|_| binds(destination)) {
-                output.tie(Unit::of_key(&place), unit_of(manifest));
+                output.tie(EditGroup::of_key(&file_node), edit_group_of(manifest));
             }
         }
         let message = format!("from Flux {}, in a {kind} {}", short(&constraint.since), constraint.message);
-        let finding =
-            Finding::new(Rule::FieldInvalid, severity, message).at(place.key_location()).in_unit(Unit::of_key(&place));
-        let breaks_in = Some(constraint.since.clone()).filter(|since| reader.is_before(since));
-        Some(subject.own(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) }, Some(&place)))
+        let finding = Finding::new(Rule::FieldInvalid, severity, message)
+            .at(file_node.key_location())
+            .in_edit_group(EditGroup::of_key(&file_node));
+        let breaks_in = Some(constraint.since.clone()).filter(|since| cluster_group.is_before(since));
+        Some(
+            subject
+                .own(Finding { breaks_in, ..finding.remedy(Remedy::manual("correct the fields")) }, Some(&file_node)),
+        )
     });
     findings.collect()
 }

@@ -3,7 +3,7 @@
 use crate::catalog::{Kind, Release, Rule, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::selector_matches;
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     for patch in &context.inventory.usage.patches {
@@ -19,17 +19,17 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 .as_str()
                 .and_then(|path| path.strip_prefix("/spec/versions/")?.split('/').next()?.parse::<usize>().ok());
             let Some(position) = position else { continue };
-            output.push_for(context.readers(path.file.id), |reader| {
-                let finding = kinds.iter().find_map(|kind| judge(context, reader, kind, position))?;
+            output.push_for(context.cluster_groups(path.file.id), |cluster_group| {
+                let finding = kinds.iter().find_map(|kind| judge(context, cluster_group, kind, position))?;
                 Some(Finding { object: path.enclosing_object(), ..finding.at(path.location()) })
             });
         }
     }
 }
 
-fn judge(context: &Context<'_>, reader: &Reader<'_>, kind: &Kind, position: usize) -> Option<Finding> {
+fn judge(context: &Context<'_>, cluster_group: &ClusterGroup<'_>, kind: &Kind, position: usize) -> Option<Finding> {
     let version_at = |release: &Release| Some(release.crds.get(kind)?.versions.get(position)?.name.clone());
-    let (today, target) = (context.judge(reader), context.target.release);
+    let (today, target) = (context.current_release(cluster_group), context.target.release);
     let Some(meant) = version_at(today) else {
         let message = format!(
             "in Flux {} the {} CRD has no version at position {position}, so the build fails",
@@ -57,7 +57,7 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, kind: &Kind, position: usiz
         &shift.version,
     );
     Some(
-        Finding::new(Rule::CrdPatchIndex, context.severity_of_break(reader.installed, &shift.version)?, message)
+        Finding::new(Rule::CrdPatchIndex, context.severity_of_break(cluster_group.installed, &shift.version)?, message)
             .breaking_in(&shift.version)
             .remedy(remedy),
     )

@@ -7,19 +7,22 @@ use crate::catalog::{Release, compare_api_versions, short};
 use crate::finding::{Applicability, Edit, Remedy};
 use crate::inventory::selector_matches;
 use crate::inventory::usage::{Api, Manifest, ManifestId, Patch, Usage};
-use crate::rules::{Context, Reader};
+use crate::rules::{ClusterGroup, Context};
 
-/// The newest version that every reader serves, and the target too if there is one such. None if that is the
+/// The newest version that every cluster group serves, and the target too if there is one such. None if that is the
 /// present version, or if the present one works and is newer.
-pub fn newest_served<'c>(context: &Context<'c>, readers: &[&Reader<'c>], api: Api<'_>) -> Option<&'c str> {
+pub fn newest_served<'c>(context: &Context<'c>, cluster_groups: &[&ClusterGroup<'c>], api: Api<'_>) -> Option<&'c str> {
     if let Some(own) = context.catalog.migrations.deprecation(api.group, api.kind, api.version) {
         return Some(&own.replacement);
     }
     let kind = context.catalog.flux_kind(api.group, api.kind)?;
     let serves = |release: &Release, version: &str| release.serves(api, version);
-    let served_today = |version: &&str| readers.iter().all(|reader| serves(context.judge(reader), version));
+    let served_today = |version: &&str| {
+        cluster_groups.iter().all(|cluster_group| serves(context.current_release(cluster_group), version))
+    };
     let mut candidates = kind.versions.iter().rev().map(|lifecycle| lifecycle.version.as_str()).filter(served_today);
-    let served_later = |version: &&str| readers.iter().all(|reader| serves(context.target_for(reader), version));
+    let served_later =
+        |version: &&str| cluster_groups.iter().all(|cluster_group| serves(context.target_for(cluster_group), version));
     let newest = candidates.clone().find(served_later).or_else(|| candidates.next())?;
     let is_step_back = compare_api_versions(newest, api.version).is_lt();
     let works = served_today(&api.version) && (served_later(&api.version) || !served_later(&newest));
@@ -51,8 +54,8 @@ pub fn remedy(
     remedy
 }
 
-pub fn destination_in<'c>(context: &Context<'c>, readers: &[Reader<'c>], api: Api<'_>) -> Option<&'c str> {
-    newest_served(context, &readers.iter().collect::<Vec<&Reader<'c>>>(), api)
+pub fn destination_in<'c>(context: &Context<'c>, cluster_groups: &[ClusterGroup<'c>], api: Api<'_>) -> Option<&'c str> {
+    newest_served(context, &cluster_groups.iter().collect::<Vec<&ClusterGroup<'c>>>(), api)
 }
 
 /// Whether kustomize matches the patch to its base by the version in its body.
@@ -69,7 +72,7 @@ pub fn has_ignored_version(usage: &Usage<'_>, manifest: &Manifest<'_>) -> bool {
 pub struct Destinations<'c>(Vec<Option<&'c str>>);
 
 impl<'c> Destinations<'c> {
-    /// Manifests that one patch or selector matches by version move as one, as far as the oldest reader of any allows.
+    /// Manifests that one patch or selector matches by version move as one, as far as the oldest cluster group of any allows.
     pub fn new(context: &'c Context<'c>) -> Self {
         let usage = &context.inventory.usage;
         let mut groups = Groups((0..usage.manifests.len()).collect());
@@ -93,12 +96,12 @@ impl<'c> Destinations<'c> {
                 .filter(|pair| usage.manifests[pair[0]].api == usage.manifests[pair[1]].api)
                 .for_each(|pair| groups.join(pair[0], pair[1]));
         }
-        let mut readers: Vec<Vec<&Reader<'c>>> = vec![Vec::new(); usage.manifests.len()];
+        let mut cluster_groups: Vec<Vec<&ClusterGroup<'c>>> = vec![Vec::new(); usage.manifests.len()];
         for (id, manifest) in usage.manifests.iter().enumerate() {
-            let known = &mut readers[groups.leader(id)];
-            for reader in context.readers(manifest.place.file.id) {
-                if !known.iter().any(|other| std::ptr::eq(*other, reader)) {
-                    known.push(reader);
+            let known = &mut cluster_groups[groups.leader(id)];
+            for cluster_group in context.cluster_groups(manifest.file_node.file.id) {
+                if !known.iter().any(|other| std::ptr::eq(*other, cluster_group)) {
+                    known.push(cluster_group);
                 }
             }
         }
@@ -106,7 +109,7 @@ impl<'c> Destinations<'c> {
             .manifests
             .iter()
             .enumerate()
-            .map(|(id, manifest)| newest_served(context, &readers[groups.leader(id)], manifest.api));
+            .map(|(id, manifest)| newest_served(context, &cluster_groups[groups.leader(id)], manifest.api));
         Self(versions.collect())
     }
 

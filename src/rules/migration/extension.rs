@@ -3,17 +3,17 @@
 use crate::inventory::Method;
 use crate::inventory::usage::Patch;
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Reader};
+use crate::rules::{ClusterGroup, Context};
 use crate::yaml::{Node, Path};
 
 /// Whether the value is one that the Flux Operator adds to a list in the CRDs that it installs.
-pub fn admits(context: &Context<'_>, reader: &Reader<'_>, subject: &Subject<'_>, path: &Path) -> bool {
+pub fn admits(context: &Context<'_>, cluster_group: &ClusterGroup<'_>, subject: &Subject<'_>, path: &Path) -> bool {
     let operator = &context.catalog.switches().operator;
     let value: &str = subject.node.find(path).and_then(Node::as_str).unwrap_or_default();
     operator.fields.get(subject.kind).is_some_and(|field| *field == path.pattern())
         && operator.kinds.iter().any(|kind| kind == value)
         // A repository that names the Flux Operator's kinds most likely runs the operator.
-        && reader.installs.iter().any(|it| matches!(it.method, Method::Operator | Method::Unknown))
+        && cluster_group.installs.iter().any(|it| matches!(it.method, Method::Operator | Method::Unknown))
 }
 
 /// Whether some patch in the files changes the schema in the kind's CRD.

@@ -1,13 +1,13 @@
 //! Fields that the migration table knows: removed, dead or deprecated.
 
 use super::destination::Destinations;
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::{json_patch, patch_order, patch_string, rewrite, schema};
 use crate::catalog::{FieldMigration, Release, RewriteStep, Rule, short};
-use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
+use crate::inventory::FileNode;
 use crate::inventory::usage::{Manifest, ManifestId, Role};
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::template;
 
 /// One occurrence of a field.
@@ -16,7 +16,7 @@ struct Occurrence<'o> {
     id: ManifestId,
     manifest: &'o Manifest<'o>,
     row: &'o FieldMigration,
-    place: Place<'o>,
+    file_node: FileNode<'o>,
     version: &'o str,
 }
 
@@ -24,28 +24,39 @@ pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: 
     let usage = &context.inventory.usage;
     let manifest = &usage.manifests[id];
     let (version, destination) = destinations.effective(usage, id);
-    let readers = context.readers(manifest.place.file.id);
+    let cluster_groups = context.cluster_groups(manifest.file_node.file.id);
     for row in context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind) {
-        for place in manifest.place.select(&row.field) {
-            let unit = Unit::of_key(&place);
-            let occurrence = Occurrence { context, id, manifest, row, place, version };
-            let remedy = occurrence.remedy(readers);
+        for file_node in manifest.file_node.select(&row.field) {
+            let edit_group = EditGroup::of_key(&file_node);
+            let occurrence = Occurrence { context, id, manifest, row, file_node, version };
+            let remedy = occurrence.remedy(cluster_groups);
             let start = output.findings.len();
-            output.push_for(readers, |reader| {
-                let finding = occurrence.judge(reader)?.at(occurrence.place.key_location()).about(manifest.object());
-                Some(Finding { change: Some(row.id.clone()), ..finding.in_unit(unit).remedy(remedy.clone()) })
+            output.push_for(cluster_groups, |cluster_group| {
+                let finding =
+                    occurrence.judge(cluster_group)?.at(occurrence.file_node.key_location()).about(manifest.object());
+                Some(Finding {
+                    change: Some(row.id.clone()),
+                    ..finding.in_edit_group(edit_group).remedy(remedy.clone())
+                })
             });
             if output.findings.len() == start {
                 continue;
             }
-            let is_dropped = readers.iter().any(|reader| !occurrence.is_declared(context.judge(reader), destination));
-            for owner in usage.bases(id).chain([id]).map(|owner| unit_of(&usage.manifests[owner])) {
-                output.needs.extend((is_dropped && version != destination).then_some((owner, unit)));
+            let is_dropped = cluster_groups
+                .iter()
+                .any(|cluster_group| !occurrence.is_declared(context.current_release(cluster_group), destination));
+            for owner in usage.bases(id).chain([id]).map(|owner| edit_group_of(&usage.manifests[owner])) {
+                output.needs.extend((is_dropped && version != destination).then_some((owner, edit_group)));
                 // A harmless deletion from a shared patch need not wait for every object that the patch reaches.
-                output.needs.extend((!row.is_plain_delete() || owner == unit_of(manifest)).then_some((unit, owner)));
+                output.needs.extend(
+                    (!row.is_plain_delete() || owner == edit_group_of(manifest)).then_some((edit_group, owner)),
+                );
             }
-            let twins = usage.layers(id).into_iter().flat_map(|layer| usage.manifests[layer].place.select(&row.field));
-            output.needs.extend(twins.filter(|_| !row.is_plain_delete()).map(|twin| (unit, Unit::of_key(&twin))));
+            let twins =
+                usage.layers(id).into_iter().flat_map(|layer| usage.manifests[layer].file_node.select(&row.field));
+            output
+                .needs
+                .extend(twins.filter(|_| !row.is_plain_delete()).map(|twin| (edit_group, EditGroup::of_key(&twin))));
         }
     }
 }
@@ -58,10 +69,10 @@ impl Occurrence<'_> {
         schema.is_some_and(|(_, id)| self.context.catalog.schemas.declares(id, &self.row.field))
     }
 
-    fn judge(&self, reader: &Reader<'_>) -> Option<Finding> {
+    fn judge(&self, cluster_group: &ClusterGroup<'_>) -> Option<Finding> {
         let Self { context, row, version, .. } = self;
         let (kind, name) = (self.manifest.api.kind, row.name());
-        let (today, target) = (context.judge(reader), context.target.release);
+        let (today, target) = (context.current_release(cluster_group), context.target.release);
         if row.group.is_some() {
             return Some(Finding::new(
                 Rule::FieldRemoved,
@@ -72,7 +83,7 @@ impl Occurrence<'_> {
         if !self.is_declared(today, version) {
             return Some(Finding::new(
                 Rule::FieldRemoved,
-                if context.assumed(reader).is_some_and(|it| self.is_declared(it, version)) {
+                if context.assumed(cluster_group).is_some_and(|it| self.is_declared(it, version)) {
                     Severity::Warning
                 } else {
                     Severity::Error
@@ -107,14 +118,14 @@ impl Occurrence<'_> {
                 Finding::new(Rule::FieldDeprecated, Severity::Info, format!("`{name}` is deprecated in {kind}"))
             });
         };
-        if reader.installed.is_some_and(|installed| installed.version >= *cut_off) {
+        if cluster_group.installed.is_some_and(|installed| installed.version >= *cut_off) {
             let message = format!("`{name}` is accepted but has had no effect since Flux {}", short(cut_off));
             return Some(Finding::new(Rule::FieldDead, Severity::Error, message));
         }
         let message = format!("Flux {} drops `{name}` from every {kind}, whatever its apiVersion", short(cut_off));
-        match context.severity_of_break(reader.installed, cut_off) {
+        match context.severity_of_break(cluster_group.installed, cut_off) {
             // Nothing says that a cluster of unknown release has got as far as the newest in the catalog.
-            Some(_) if reader.installed.is_none() && !context.target.named && target.serves(kind, version) => {
+            Some(_) if cluster_group.installed.is_none() && !context.target.named && target.serves(kind, version) => {
                 Some((Rule::FieldRemoved, Severity::Warning))
             }
             Some(severity) => Some((Rule::FieldRemoved, severity)),
@@ -123,28 +134,30 @@ impl Occurrence<'_> {
         .map(|(rule, severity)| Finding::new(rule, severity, message).breaking_in(cut_off))
     }
 
-    fn remedy(&self, readers: &[Reader<'_>]) -> Remedy {
-        let Self { context, row, place, .. } = self;
-        let oldest = readers.iter().map(|reader| &context.judge(reader).version).min();
+    fn remedy(&self, cluster_groups: &[ClusterGroup<'_>]) -> Remedy {
+        let Self { context, row, file_node, .. } = self;
+        let oldest = cluster_groups.iter().map(|cluster_group| &context.current_release(cluster_group).version).min();
         if let Some(from) = row.possible_from.as_ref().filter(|from| oldest < Some(from)) {
             return Remedy::once_installed(&row.advice, from);
         }
         if let Some(yaml) = &row.manual {
             return Remedy::manual(&row.advice).yaml(yaml);
         }
-        let operations = self.obstacle().map_or_else(|| rewrite::operations(row, place.root(), &place.path), Err);
+        let operations =
+            self.obstacle().map_or_else(|| rewrite::operations(row, file_node.root(), &file_node.path), Err);
         let mut remedy = match operations {
             Ok(operations) => Remedy::with_edits(
                 Applicability::Safe,
                 &row.advice,
-                operations.into_iter().map(|operation| Edit::new(place, operation)).collect(),
+                operations.into_iter().map(|operation| Edit::new(file_node, operation)).collect(),
             ),
             Err(obstacle) => return Remedy { held_back: Some(obstacle), ..Remedy::manual(&row.advice) },
         };
-        if let Some(risk) = self.risk(readers) {
+        if let Some(risk) = self.risk(cluster_groups) {
             (remedy.applicability, remedy.held_back) = (Applicability::Unsafe, Some(risk));
         } else if let Some(cut_off) = row.cut_off.as_ref().filter(|cut_off| {
-            **cut_off <= context.target.release.version && readers.iter().any(|reader| reader.installed.is_none())
+            **cut_off <= context.target.release.version
+                && cluster_groups.iter().any(|cluster_group| cluster_group.installed.is_none())
         }) {
             remedy.description += &format!(
                 " If a cluster already runs Flux {} or later, the field is dead there and this switches it back on.",
@@ -155,12 +168,13 @@ impl Occurrence<'_> {
     }
 
     /// Why the rewrite could change what gets deployed.
-    fn risk(&self, readers: &[Reader<'_>]) -> Option<String> {
-        let Self { context, row, place, .. } = self;
+    fn risk(&self, cluster_groups: &[ClusterGroup<'_>]) -> Option<String> {
+        let Self { context, row, file_node, .. } = self;
         let name = row.name();
-        let mut installed = readers.iter().filter_map(|reader| reader.installed).map(|release| &release.version);
-        let is_empty = place.node.is_null() || (place.node.is_sequence() && place.node.items().is_empty());
-        if is_empty || row.default_value.as_ref().is_some_and(|default| default.same_data(place.node)) {
+        let mut installed =
+            cluster_groups.iter().filter_map(|cluster_group| cluster_group.installed).map(|release| &release.version);
+        let is_empty = file_node.node.is_null() || (file_node.node.is_sequence() && file_node.node.items().is_empty());
+        if is_empty || row.default_value.as_ref().is_some_and(|default| default.same_data(file_node.node)) {
             return None;
         }
         if let Some(release) =
@@ -174,30 +188,33 @@ impl Occurrence<'_> {
             return Some(format!("Flux {release} still reads `{name}`"));
         }
         row.rewrite.iter().find_map(|step| match step {
-            RewriteStep::Patches { place: end, .. } => patch_string::risk(context, place, self.text()?)
-                .or_else(|| patch_order::risk(context, self.id, place, *end).filter(|_| row.kind == "Kustomization")),
+            RewriteStep::Patches { place: end, .. } => {
+                patch_string::risk(context, file_node, self.text()?).or_else(|| {
+                    patch_order::risk(context, self.id, file_node, *end).filter(|_| row.kind == "Kustomization")
+                })
+            }
             _ => None,
         })
     }
 
     /// The lines of the field and of those that it moves to.
     fn text(&self) -> Option<&str> {
-        let Self { row, place, .. } = self;
+        let Self { row, file_node, .. } = self;
         let keys = || row.rewrite.iter().filter_map(|step| step.destination().split('.').next()).chain([row.name()]);
-        let entries = place.ancestor(1)?.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
+        let entries = file_node.ancestor(1)?.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
         let start = entries.clone().map(|entry| entry.key_span.start).min()?;
         let end = entries.map(|entry| entry.value.span.end).max()?;
-        let last_line = place.file.line(place.file.line_number(end.saturating_sub(1) as usize))?;
-        place.file.text.get(start as usize..last_line.end as usize)
+        let last_line = file_node.file.line(file_node.file.line_number(end.saturating_sub(1) as usize))?;
+        file_node.file.text.get(start as usize..last_line.end as usize)
     }
 
     /// Why only a person can make the rewrite.
     fn obstacle(&self) -> Option<String> {
-        let Self { context, row, place, manifest, .. } = self;
-        let parent = place.ancestor(1)?;
+        let Self { context, row, file_node, manifest, .. } = self;
+        let parent = file_node.ancestor(1)?;
         let text = self.text().unwrap_or_default();
         let is_repeated = parent.node.entries().iter().filter(|entry| entry.key == row.name()).count() > 1;
-        if place.source().templated && (is_repeated || !template::actions(text).is_empty()) {
+        if file_node.source().templated && (is_repeated || !template::actions(text).is_empty()) {
             return Some("a template action is in the way".to_owned());
         }
         let becomes_text = row.rewrite.iter().any(|step| matches!(step, RewriteStep::Patches { .. }));
@@ -209,8 +226,9 @@ impl Occurrence<'_> {
             return None;
         }
         let is_override =
-            place.node.is_null() || place.node.as_bool() == Some(false) || place.node.as_str() == Some("");
-        if manifest.role == Role::Patch && (is_override || (place.node.is_sequence() && place.node.items().is_empty()))
+            file_node.node.is_null() || file_node.node.as_bool() == Some(false) || file_node.node.as_str() == Some("");
+        if manifest.role == Role::Patch
+            && (is_override || (file_node.node.is_sequence() && file_node.node.items().is_empty()))
         {
             return Some("this patch switches the field off in its base".to_owned());
         }
@@ -227,7 +245,7 @@ impl Occurrence<'_> {
         let parents = fields.iter().flat_map(|field| field.match_indices('.').map(|(at, _)| &field[..at]));
         let parents: Vec<&str> = parents.filter(|parent| !self.row.field.starts_with(parent)).collect();
         usage.layers(self.id).into_iter().find_map(|layer| {
-            let layer = &usage.manifests[layer].place;
+            let layer = &usage.manifests[layer].file_node;
             let wiping =
                 parents.iter().filter_map(|parent| layer.at(parent)).find(|parent| parent.node.wipes_base())?;
             Some(format!("the patch at {} would wipe the field that it moves to", wiping.key_location()))
@@ -245,9 +263,9 @@ impl Occurrence<'_> {
         let fields: Vec<&str> =
             written.iter().map(String::as_str).chain(rivals.map(|other| other.field.as_str())).collect();
         usage.layers(self.id).into_iter().find_map(|layer| {
-            let layer = &usage.manifests[layer].place;
+            let layer = &usage.manifests[layer].file_node;
             // A layer that sets the same fields as this one overrides it whole, before and after.
-            let differs = |field: &&&str| layer.at(field).is_some() != manifest.place.at(field).is_some();
+            let differs = |field: &&&str| layer.at(field).is_some() != manifest.file_node.at(field).is_some();
             let rival = fields.iter().find_map(|field| layer.at(field))?;
             fields.iter().chain([&row.field.as_str()]).find(differs)?;
             Some(format!(

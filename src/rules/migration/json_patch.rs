@@ -1,12 +1,12 @@
 //! JSON patches and selectors that name a removed field, or that set the version itself.
 
 use super::destination::{self, Destinations};
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::verdict;
 use crate::catalog::{FieldMigration, RewriteStep, Rule, is_common_kind};
-use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
+use crate::finding::{Edit, EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::{Api, ManifestId, Patch, Reach, Selector, Usage};
-use crate::inventory::{Place, split_api_version};
+use crate::inventory::{FileNode, split_api_version};
 use crate::rules::{Context, Output};
 use crate::yaml::Node;
 
@@ -35,8 +35,8 @@ fn names_field(path: &str, value: &Node, field: &str) -> bool {
 }
 
 /// Every path by which a JSON patch or a selector reads or writes the object that a manifest is part of.
-fn paths_into<'a>(usage: &Usage<'a>, id: ManifestId) -> Vec<Place<'a>> {
-    let mut paths: Vec<Place<'a>> = Vec::new();
+fn paths_into<'a>(usage: &Usage<'a>, id: ManifestId) -> Vec<FileNode<'a>> {
+    let mut paths: Vec<FileNode<'a>> = Vec::new();
     for object in usage.bases(id).chain([id]) {
         let operations = usage.patches_of(object).flat_map(Patch::operations);
         paths.extend(operations.flat_map(|operation| [operation.at("path"), operation.at("from")]).flatten());
@@ -46,7 +46,7 @@ fn paths_into<'a>(usage: &Usage<'a>, id: ManifestId) -> Vec<Place<'a>> {
 }
 
 /// The first path that leads into a field of the object, and so depends on how that field is written.
-pub fn path_into<'a>(usage: &Usage<'a>, id: ManifestId, field: &str) -> Option<Place<'a>> {
+pub fn path_into<'a>(usage: &Usage<'a>, id: ManifestId, field: &str) -> Option<FileNode<'a>> {
     let field = field_keys(field);
     paths_into(usage, id).into_iter().find(|path| keys(path.node.as_str().unwrap_or_default()).starts_with(&field))
 }
@@ -54,7 +54,7 @@ pub fn path_into<'a>(usage: &Usage<'a>, id: ManifestId, field: &str) -> Option<P
 /// Why a path keeps the row from being applied: positions in the list that it names would shift.
 pub fn touching_destination(context: &Context<'_>, id: ManifestId, row: &FieldMigration) -> Option<String> {
     let goes_first = row.rewrite.iter().all(|step| {
-        matches!(step, RewriteStep::Prepend { .. } | RewriteStep::Patches { place: crate::catalog::Place::First, .. })
+        matches!(step, RewriteStep::Prepend { .. } | RewriteStep::Patches { place: crate::catalog::ListEnd::First, .. })
     });
     let rival = paths_into(&context.inventory.usage, id).into_iter().find(|path| {
         let path = path.node.as_str().unwrap_or_default();
@@ -91,34 +91,34 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
     }
 }
 
-fn set_version(context: &Context<'_>, value: &Place<'_>, kind: &str, reach: &Reach, output: &mut Output) {
+fn set_version(context: &Context<'_>, value: &FileNode<'_>, kind: &str, reach: &Reach, output: &mut Output) {
     let (group, version) = split_api_version(value.node.as_str().unwrap_or_default());
     let api = Api { group, version, kind: if context.catalog.flux_kind(group, kind).is_some() { kind } else { "" } };
-    let readers = context.readers(value.file.id);
+    let cluster_groups = context.cluster_groups(value.file.id);
     let remedy = match &reach.outside {
         Some(outside) => Remedy::manual(format!("raise it once the fields of {outside} fit the new version")),
-        None => destination::remedy(context, api, destination::destination_in(context, readers, api), |to| {
+        None => destination::remedy(context, api, destination::destination_in(context, cluster_groups, api), |to| {
             vec![Edit::set(value, &format!("{group}/{to}"))]
         }),
     };
     let start = output.findings.len();
-    output.push_for(readers, |reader| {
-        let finding = verdict::judge(context, reader, api)?
+    output.push_for(cluster_groups, |cluster_group| {
+        let finding = verdict::judge(context, cluster_group, api)?
             .into_reference(Severity::Error, "this patch gives its objects that version");
-        Some(finding.at(value.location()).in_unit(Unit::of(value)).remedy(remedy.clone()))
+        Some(finding.at(value.location()).in_edit_group(EditGroup::of(value)).remedy(remedy.clone()))
     });
     if output.findings.len() > start && remedy.waits_for.is_none() {
         reach
             .objects
             .iter()
-            .for_each(|id| output.tie(Unit::of(value), unit_of(&context.inventory.usage.manifests[*id])));
+            .for_each(|id| output.tie(EditGroup::of(value), edit_group_of(&context.inventory.usage.manifests[*id])));
     }
 }
 
 fn removed_field(
     context: &Context<'_>,
     destinations: &Destinations<'_>,
-    (path, value): (&Place<'_>, &Node),
+    (path, value): (&FileNode<'_>, &Node),
     kind: &str,
     reach: &Reach,
     output: &mut Output,
@@ -144,15 +144,21 @@ fn removed_field(
     let objects = || reach.objects.iter().copied().filter(|id| usage.manifests[*id].api.kind == row.kind);
     for id in objects() {
         let manifest = &usage.manifests[id];
-        let fields = usage.overlays(id).chain([id]).flat_map(|layer| usage.manifests[layer].place.select(&row.field));
-        output.needs.extend(fields.map(|field| (Unit::of_key(&field), Unit::of(path))));
-        output
-            .needs
-            .extend(destinations.of(id).filter(|to| is_gone(target, to)).map(|_| (unit_of(manifest), Unit::of(path))));
+        let fields =
+            usage.overlays(id).chain([id]).flat_map(|layer| usage.manifests[layer].file_node.select(&row.field));
+        output.needs.extend(fields.map(|field| (EditGroup::of_key(&field), EditGroup::of(path))));
+        output.needs.extend(
+            destinations
+                .of(id)
+                .filter(|to| is_gone(target, to))
+                .map(|_| (edit_group_of(manifest), EditGroup::of(path))),
+        );
     }
-    output.push_for(context.readers(path.file.id), |reader| {
-        let is_refused = objects().any(|id| is_gone(context.judge(reader), usage.manifests[id].api.version));
-        let upcoming = row.cut_off.as_ref().and_then(|cut_off| context.severity_of_break(reader.installed, cut_off));
+    output.push_for(context.cluster_groups(path.file.id), |cluster_group| {
+        let is_refused =
+            objects().any(|id| is_gone(context.current_release(cluster_group), usage.manifests[id].api.version));
+        let upcoming =
+            row.cut_off.as_ref().and_then(|cut_off| context.severity_of_break(cluster_group.installed, cut_off));
         let is_removed = target.storage(&row.kind).is_some_and(|newest| is_gone(target, newest));
         let severity = if is_refused {
             Severity::Error
@@ -166,11 +172,11 @@ fn removed_field(
             format!("this path names the {}'s `{}`, {state}", row.kind, row.name()),
         );
         let remedy = Remedy::manual(format!("rewrite it together with the object. {}", row.advice));
-        let breaks_in = row.cut_off.clone().filter(|cut_off| reader.is_before(cut_off));
+        let breaks_in = row.cut_off.clone().filter(|cut_off| cluster_group.is_before(cut_off));
         Some(Finding {
             breaks_in,
             change: Some(row.id.clone()),
-            ..finding.at(path.location()).in_unit(Unit::of(path)).remedy(remedy)
+            ..finding.at(path.location()).in_edit_group(EditGroup::of(path)).remedy(remedy)
         })
     });
 }

@@ -1,12 +1,12 @@
 //! The values that JSON patches write into Flux objects, against those objects' schemas.
 
 use super::destination::Destinations;
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::schema::nearest;
 use super::validate::{Problem, violations};
 use crate::catalog::{Release, Rule};
-use crate::finding::{Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
+use crate::finding::{EditGroup, Finding, Remedy, Severity};
+use crate::inventory::FileNode;
 use crate::inventory::usage::{Api, Patch};
 use crate::rules::{Context, Output};
 use crate::yaml::{Node, Path, Value, is_unknown_text};
@@ -14,8 +14,8 @@ use crate::yaml::{Node, Path, Value, is_unknown_text};
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mut Output) {
     // Where the object was built, the schema rule checks the patched result instead.
     let is_unbuilt = |patch: &&Patch<'_>| {
-        let is_own_unbuilt: bool = !context.unbuilt_readers_of(patch.place.file.id).is_empty();
-        patch.reach.objects.iter().any(|id| is_own_unbuilt || !context.unbuilt_readers(*id).is_empty())
+        let is_own_unbuilt: bool = !context.unbuilt_cluster_groups_of(patch.file_node.file.id).is_empty();
+        patch.reach.objects.iter().any(|id| is_own_unbuilt || !context.unbuilt_cluster_groups(*id).is_empty())
     };
     for patch in context.inventory.usage.patches.iter().filter(is_unbuilt) {
         for operation in patch.operations() {
@@ -60,7 +60,7 @@ fn check_operation(
     context: &Context<'_>,
     destinations: &Destinations<'_>,
     patch: &Patch<'_>,
-    (path, fragment): (&Place<'_>, &Node),
+    (path, fragment): (&FileNode<'_>, &Node),
     output: &mut Output,
 ) {
     let usage = &context.inventory.usage;
@@ -69,21 +69,25 @@ fn check_operation(
         return;
     }
     let start = output.findings.len();
-    for reader in context.readers(path.file.id) {
-        let refusal_at = |api: Api<'_>| refusal(context, context.judge(reader), api, fragment);
+    for cluster_group in context.cluster_groups(path.file.id) {
+        let refusal_at = |api: Api<'_>| refusal(context, context.current_release(cluster_group), api, fragment);
         let today: Option<Vec<_>> = patch.reach.objects.iter().map(|id| refusal_at(usage.manifests[*id].api)).collect();
         let mut verdict = today.and_then(|mut refusals| refusals.pop()).map(|refusal| (Severity::Error, refusal));
         for id in &patch.reach.objects {
             let manifest = &usage.manifests[*id];
             let later = destinations.of(*id).and_then(|version| refusal_at(Api { version, ..manifest.api }));
             if let Some(later) = later.filter(|_| refusal_at(manifest.api).is_none()) {
-                output.tie(Unit::of(path), unit_of(manifest));
+                output.tie(EditGroup::of(path), edit_group_of(manifest));
                 verdict = verdict.or(Some((Severity::Warning, later)));
             }
         }
         if let Some((severity, (rule, message))) = verdict {
-            let finding = Finding::new(rule, severity, message).at(path.location()).in_unit(Unit::of(path));
-            output.push_once(start, reader, finding.remedy(Remedy::manual("correct what this operation writes")));
+            let finding = Finding::new(rule, severity, message).at(path.location()).in_edit_group(EditGroup::of(path));
+            output.push_once(
+                start,
+                cluster_group,
+                finding.remedy(Remedy::manual("correct what this operation writes")),
+            );
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::destination::{self, Destinations, has_ignored_version, matches_by_body};
 use super::{text, verdict};
 use crate::catalog::{FLUX_V1_GROUPS, Kind, Rule, compare_api_versions, is_flux_group, nearest};
-use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
+use crate::inventory::FileNode;
 use crate::inventory::usage::{Api, Manifest, ManifestId};
 use crate::rules::subject::Subject;
 use crate::rules::{Context, Output};
@@ -14,7 +14,7 @@ use crate::yaml::{Path, is_unknown_text};
 pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: ManifestId, output: &mut Output) -> bool {
     let usage = &context.inventory.usage;
     let manifest = &usage.manifests[id];
-    let Manifest { api, place, .. } = manifest;
+    let Manifest { api, file_node, .. } = manifest;
 
     let is_known =
         context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
@@ -30,24 +30,30 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
         output.findings.extend(unknown(context, *api, &version).map(|finding| finding.about(manifest.object())));
         return false;
     }
-    let readers = context.readers(place.file.id);
-    let located =
-        |finding: Finding| finding.at(version.location()).about(manifest.object()).in_unit(Unit::of(&version));
-    if text::is_deliberate_branch(context, place.file, place.source(), *api) {
-        output
-            .push_for(readers, |reader| Some(located(text::deliberate_branch(verdict::judge(context, reader, *api)?))));
+    let cluster_groups = context.cluster_groups(file_node.file.id);
+    let located = |finding: Finding| {
+        finding.at(version.location()).about(manifest.object()).in_edit_group(EditGroup::of(&version))
+    };
+    if text::is_deliberate_branch(context, file_node.file, file_node.source(), *api) {
+        output.push_for(cluster_groups, |cluster_group| {
+            Some(located(text::deliberate_branch(verdict::judge(context, cluster_group, *api)?)))
+        });
         return false;
     }
     let bump = |to: &str| vec![Edit::set(&version, &format!("{}/{to}", api.group))];
     if has_ignored_version(usage, manifest) {
         // The patch's version moves only after its bases have, but they can move without it.
-        output.needs.extend(usage.bases(id).map(|base| (Unit::of(&version), unit_of(&usage.manifests[base]))));
+        output
+            .needs
+            .extend(usage.bases(id).map(|base| (EditGroup::of(&version), edit_group_of(&usage.manifests[base]))));
         let newer = destinations.of(id).filter(|to| compare_api_versions(to, api.version).is_gt());
         let remedy = destination::remedy(context, *api, newer, bump);
         let effect = "this patch has a target, so kustomize ignores the version in its body";
-        output.push_for(readers, |reader| {
+        output.push_for(cluster_groups, |cluster_group| {
             Some(located(
-                verdict::judge(context, reader, *api)?.into_reference(Severity::Info, effect).remedy(remedy.clone()),
+                verdict::judge(context, cluster_group, *api)?
+                    .into_reference(Severity::Info, effect)
+                    .remedy(remedy.clone()),
             ))
         });
         return true;
@@ -65,19 +71,19 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
             "{} in the same change as its base: a patch must name the version of {outside}",
             remedy.description
         ));
-    } else if place.source().templated && place.file.name.contains("templates/") && !remedy.edits.is_empty() {
+    } else if file_node.source().templated && file_node.file.name.contains("templates/") && !remedy.edits.is_empty() {
         remedy.description += ", and raise the chart's version";
     }
-    let mut moving = readers.iter().filter(|_| !remedy.edits.is_empty());
-    if let Some(field) =
-        moving.find_map(|reader| context.catalog.default_unknown_to(reader.installed?, api.kind, api.version))
+    let mut moving = cluster_groups.iter().filter(|_| !remedy.edits.is_empty());
+    if let Some(field) = moving
+        .find_map(|cluster_group| context.catalog.default_unknown_to(cluster_group.installed?, api.kind, api.version))
     {
         remedy.description += &format!(
             "; run `fluxaudit fix --cluster --apply` just before you push, or the apply can fail on the default of `{field}`"
         );
     }
-    output.push_for(readers, |reader| {
-        Some(located(verdict::judge(context, reader, *api)?.into_finding().remedy(remedy.clone())))
+    output.push_for(cluster_groups, |cluster_group| {
+        Some(located(verdict::judge(context, cluster_group, *api)?.into_finding().remedy(remedy.clone())))
     });
     true
 }
@@ -94,13 +100,14 @@ pub fn check_built(context: &Context<'_>, subject: &Subject<'_>, output: &mut Ou
     if subject.manifest.is_some_and(|(_, manifest)| manifest.api == api) {
         return is_known;
     }
-    let Some(place) = subject.place("apiVersion") else { return is_known };
+    let Some(file_node) = subject.file_node("apiVersion") else { return is_known };
     let object = subject.built.map(|variant| variant.object).filter(|object| object.by.rendering().is_some());
     let template =
         object.and_then(|it| it.by.rendering()?.templates[it.index]).map(|id| context.inventory.repository.file(id));
     let version: &str = subject.node.str_at("apiVersion").unwrap_or_default();
     // The rules on JSON patches and on text report a version that one of them spells out.
-    if object.map_or(place.node.as_str() == Some(version), |_| template.is_some_and(|file| file.mentions(version))) {
+    if object.map_or(file_node.node.as_str() == Some(version), |_| template.is_some_and(|file| file.mentions(version)))
+    {
         return is_known;
     }
     let remedy = Remedy::manual(match object {
@@ -109,20 +116,20 @@ pub fn check_built(context: &Context<'_>, subject: &Subject<'_>, output: &mut Ou
     });
     let (inventory, field) = (context.inventory, Path::default().key("apiVersion"));
     let location =
-        object.and_then(|it| it.locate(inventory.repository, &inventory.usage, &field)).unwrap_or(place.location());
-    output.push_for(subject.readers, |reader| {
+        object.and_then(|it| it.locate(inventory.repository, &inventory.usage, &field)).unwrap_or(file_node.location());
+    output.push_for(subject.cluster_groups, |cluster_group| {
         let finding = match is_known {
-            true => verdict::judge(context, reader, api)?.into_finding(),
-            false => unknown(context, api, &place)?,
+            true => verdict::judge(context, cluster_group, api)?.into_finding(),
+            false => unknown(context, api, &file_node)?,
         };
-        Some(subject.own(finding, Some(&place)).at(location.clone()).remedy(remedy.clone()))
+        Some(subject.own(finding, Some(&file_node)).at(location.clone()).remedy(remedy.clone()))
     });
     is_known
 }
 
-/// The unit of a manifest's version bump.
-pub fn unit_of(manifest: &Manifest<'_>) -> Unit {
-    Unit::of(&manifest.version().unwrap_or_else(|| manifest.place.clone()))
+/// The edit group of a manifest's version bump.
+pub fn edit_group_of(manifest: &Manifest<'_>) -> EditGroup {
+    EditGroup::of(&manifest.version().unwrap_or_else(|| manifest.file_node.clone()))
 }
 
 /// Ties a patch without a target to its bases. Returns a finding if their versions already disagree.
@@ -130,7 +137,7 @@ fn tie_to_bases(
     context: &Context<'_>,
     destinations: &Destinations<'_>,
     id: ManifestId,
-    version: &Place<'_>,
+    version: &FileNode<'_>,
     output: &mut Output,
 ) -> Option<Finding> {
     let usage = &context.inventory.usage;
@@ -139,14 +146,14 @@ fn tie_to_bases(
     let bases: Vec<ManifestId> = patches.flat_map(|patch| usage.bases_through(id, patch)).collect();
     let matching: Vec<&Manifest<'_>> =
         bases.iter().map(|base| &usage.manifests[*base]).filter(|base| base.api == manifest.api).collect();
-    matching.iter().for_each(|base| output.tie(Unit::of(version), unit_of(base)));
+    matching.iter().for_each(|base| output.tie(EditGroup::of(version), edit_group_of(base)));
     let namesake =
         bases.iter().find(|base| matching.is_empty() && usage.manifests[**base].name() == manifest.name())?;
     let base = &usage.manifests[*namesake];
     let to = destinations.of(*namesake).unwrap_or(base.api.version);
-    output.needs.push((Unit::of(version), unit_of(base)));
+    output.needs.push((EditGroup::of(version), edit_group_of(base)));
     if to == manifest.api.version {
-        output.needs.push((unit_of(base), Unit::of(version)));
+        output.needs.push((edit_group_of(base), EditGroup::of(version)));
     }
     let message =
         format!("this patch says {} and its base says {}, so the build fails", manifest.api.version, base.api.version);
@@ -157,14 +164,14 @@ fn tie_to_bases(
 }
 
 /// The finding for a group, kind or version that no Flux release has.
-pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Option<Finding> {
+pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &FileNode<'_>) -> Option<Finding> {
     let catalog = context.catalog;
-    let readers = context.readers(version.file.id);
+    let cluster_groups = context.cluster_groups(version.file.id);
     let is_real_group = catalog.kinds().any(|kind| kind.group == api.group);
 
     if FLUX_V1_GROUPS.contains(&api.group)
         || (!is_flux_group(api.group) && catalog.kind(api.kind).is_none())
-        || (is_real_group && readers.iter().all(|reader| reader.is_newer))
+        || (is_real_group && cluster_groups.iter().all(|cluster_group| cluster_group.is_newer))
     {
         return None;
     }
@@ -177,8 +184,9 @@ pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Opti
         return Some(finding.remedy(Remedy::manual("check the kind and the group against Flux's CRDs")));
     };
     let own = Api { group: &kind.group, kind: &kind.name, version: api.version };
-    let to = destination::destination_in(context, readers, own)
-        .filter(|_| !readers.iter().all(|reader| context.judge(reader).serves(own.kind, own.version)));
+    let to = destination::destination_in(context, cluster_groups, own).filter(|_| {
+        !cluster_groups.iter().all(|cluster_group| context.current_release(cluster_group).serves(own.kind, own.version))
+    });
     let to = to.unwrap_or(api.version);
     let likely = format!("{}/{to}", kind.group);
     let description = format!("you probably mean {} in {likely}", kind.name);
@@ -190,6 +198,6 @@ pub fn unknown(context: &Context<'_>, api: Api<'_>, version: &Place<'_>) -> Opti
     Some(
         finding
             .remedy(Remedy::with_edits(applicability, description, vec![Edit::set(version, &likely)]))
-            .in_unit(Unit::of(version)),
+            .in_edit_group(EditGroup::of(version)),
     )
 }

@@ -25,7 +25,7 @@ mod verdict;
 use rayon::prelude::*;
 
 pub use constraint::is_patched;
-pub use manifest::unit_of;
+pub use manifest::edit_group_of;
 pub use rewrite::operations;
 
 use super::subject::{self, Subject};
@@ -37,7 +37,7 @@ pub fn check<'c>(context: &'c Context<'c>, output: &mut Output) {
     output.gather((0..context.inventory.usage.manifests.len()).into_par_iter(), |id, output| {
         if manifest::check(context, &destinations, id, output) {
             field::check(context, &destinations, id, output);
-            if let Some(subject) = Subject::written(context, id, context.unbuilt_readers(id)) {
+            if let Some(subject) = Subject::written(context, id, context.unbuilt_cluster_groups(id)) {
                 schema::check(context, &destinations, subject, None, output);
             }
         }

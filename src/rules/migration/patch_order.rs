@@ -4,21 +4,21 @@
 //! and then JSON patches. Flux appends to each list of the kustomization file.
 
 use super::constraint::is_patched;
-use crate::catalog::Place as ListEnd;
+use crate::catalog::ListEnd;
 use crate::inventory::selector_matches;
 use crate::inventory::usage::{ManifestId, Patch};
-use crate::inventory::{Place, kustomization};
+use crate::inventory::{FileNode, kustomization};
 use crate::rules::Context;
 use crate::yaml::{Node, Step, pointer_to};
 
 const TRANSFORMERS: [&str; 6] =
     ["namespace", "namePrefix", "nameSuffix", "commonLabels", "labels", "commonAnnotations"];
 
-pub fn risk(context: &Context<'_>, id: ManifestId, list: &Place<'_>, end: ListEnd) -> Option<String> {
+pub fn risk(context: &Context<'_>, id: ManifestId, list: &FileNode<'_>, end: ListEnd) -> Option<String> {
     let inventory = context.inventory;
     let usage = &inventory.usage;
     let has_namespace = |layer: ManifestId| {
-        !usage.manifests[layer].place.node.at("spec.targetNamespace").is_null()
+        !usage.manifests[layer].file_node.node.at("spec.targetNamespace").is_null()
             || is_patched(context, layer, "spec.targetNamespace")
     };
     if end == ListEnd::Last && usage.bases(id).chain([id]).any(has_namespace) {
@@ -31,7 +31,8 @@ pub fn risk(context: &Context<'_>, id: ManifestId, list: &Place<'_>, end: ListEn
                 .to_owned(),
         );
     }
-    let in_list = |patch: &&Patch<'_>| patch.place.document == list.document && patch.place.path.parent() == list.path;
+    let in_list =
+        |patch: &&Patch<'_>| patch.file_node.document == list.document && patch.file_node.path.parent() == list.path;
     let moved: Vec<&Patch<'_>> = usage.patches_in(list.file.id).iter().filter(in_list).collect();
     builds
         .iter()
@@ -47,11 +48,11 @@ pub fn risk(context: &Context<'_>, id: ManifestId, list: &Place<'_>, end: ListEn
             let mut own = usage
                 .patches_in(file.id)
                 .iter()
-                .filter(|patch| patch.place.path.first().and_then(Step::as_key) == Some(overtaken));
+                .filter(|patch| patch.file_node.path.first().and_then(Step::as_key) == Some(overtaken));
             let rival = own.find(|own| moved.iter().any(|patch| overlap(own, patch)))?;
             Some(format!(
                 "the patches would now run {change} the one at {}, which sets the same fields",
-                rival.place.location()
+                rival.file_node.location()
             ))
         })
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{destination, manifest, verdict};
 use crate::catalog::{Rule, compare_api_versions, short};
-use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::{Api, Manifest, Purpose, Reference};
-use crate::inventory::{Place, split_api_version};
+use crate::inventory::{FileNode, split_api_version};
 use crate::rules::{Context, Output};
 use crate::yaml::{Node, Operation, is_unknown_text};
 
@@ -22,7 +22,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
     const VERSION_IS_IMPLIED: [&str; 6] =
         ["Bucket", "GitRepository", "HelmChart", "HelmRepository", "ImageRepository", "OCIRepository"];
-    let mut report = |item: &Place<'_>, message: String, advice: &str| {
+    let mut report = |item: &FileNode<'_>, message: String, advice: &str| {
         output.push(
             Finding::new(Rule::FieldInvalid, Severity::Error, message)
                 .at(item.location())
@@ -30,7 +30,8 @@ fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
                 .remedy(Remedy::manual(advice)),
         );
     };
-    for item in if manifest.api.kind == "Receiver" { manifest.place.select("spec.resources[]") } else { Vec::new() } {
+    for item in if manifest.api.kind == "Receiver" { manifest.file_node.select("spec.resources[]") } else { Vec::new() }
+    {
         let kind = item.node.str_at("kind").filter(|kind| !VERSION_IS_IMPLIED.contains(kind) && !is_unknown_text(kind));
         if let Some(kind) = kind.filter(|_| item.node.get("apiVersion").is_none()) {
             report(
@@ -41,7 +42,9 @@ fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
         }
     }
     let mut seen: BTreeSet<(&str, &str)> = BTreeSet::new();
-    for item in manifest.place.select("spec.healthCheckExprs[]").iter().filter(|_| !manifest.place.source().templated) {
+    for item in
+        manifest.file_node.select("spec.healthCheckExprs[]").iter().filter(|_| !manifest.file_node.source().templated)
+    {
         let (group, kind) = (
             split_api_version(item.node.str_at("apiVersion").unwrap_or_default()).0,
             item.node.str_at("kind").unwrap_or_default(),
@@ -57,16 +60,18 @@ fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
 }
 
 fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut Output) {
-    let Reference { place, api, purpose } = reference;
-    let readers = context.readers(place.file.id);
+    let Reference { file_node, api, purpose } = reference;
+    let cluster_groups = context.cluster_groups(file_node.file.id);
     let is_known =
         context.catalog.flux_kind(api.group, api.kind).is_some_and(|kind| kind.lifecycle(api.version).is_some());
     if *purpose == Purpose::Receiver && !is_known && !api.kind.is_empty() {
-        return output.findings.extend(manifest::unknown(context, *api, place));
+        return output.findings.extend(manifest::unknown(context, *api, file_node));
     }
     let has_current_sibling = || {
         siblings(reference).any(|version| {
-            readers.iter().all(|reader| verdict::judge(context, reader, Api { version, ..*api }).is_none())
+            cluster_groups
+                .iter()
+                .all(|cluster_group| verdict::judge(context, cluster_group, Api { version, ..*api }).is_none())
         })
     };
     let (ceiling, effect) = match purpose {
@@ -81,22 +86,23 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
         Purpose::Admission => (Severity::Warning, "this rule may then stop matching"),
         Purpose::Other => (Severity::Error, "whatever follows this reference then finds nothing"),
     };
-    let to = destination::destination_in(context, readers, *api);
+    let to = destination::destination_in(context, cluster_groups, *api);
     let remedy = match purpose {
         Purpose::Admission => Remedy::manual("list the new version beside it, or `*`"),
         _ => remedy(context, reference, to),
     };
-    output.push_for(readers, |reader| {
-        let verdict = verdict::judge(context, reader, *api)
+    output.push_for(cluster_groups, |cluster_group| {
+        let verdict = verdict::judge(context, cluster_group, *api)
             .filter(|verdict| *purpose != Purpose::Unread || verdict.rule != Rule::ApiNotServed)?;
-        let finding = verdict.into_reference(ceiling, effect).at(place.location()).in_unit(Unit::of(place));
-        Some(Finding { object: place.enclosing_object(), ..finding.remedy(remedy.clone()) })
+        let finding =
+            verdict.into_reference(ceiling, effect).at(file_node.location()).in_edit_group(EditGroup::of(file_node));
+        Some(Finding { object: file_node.enclosing_object(), ..finding.remedy(remedy.clone()) })
     });
 }
 
 /// The versions that the same list names for the same kind, the reference's own included.
 fn siblings<'a>(reference: &Reference<'a>) -> impl Iterator<Item = &'a str> {
-    let list = reference.place.ancestor(1).map_or(&[][..], |list| list.node.items());
+    let list = reference.file_node.ancestor(1).map_or(&[][..], |list| list.node.items());
     let kind = reference.api.kind;
     list.iter().filter_map(Node::as_str).filter_map(move |item| match item.rsplit('/').collect::<Vec<&str>>()[..] {
         [version] => (kind.is_empty() || version == kind).then_some(version),
@@ -106,11 +112,11 @@ fn siblings<'a>(reference: &Reference<'a>) -> impl Iterator<Item = &'a str> {
 }
 
 fn remedy(context: &Context<'_>, reference: &Reference<'_>, to: Option<&str>) -> Remedy {
-    let Reference { place, api, purpose } = reference;
-    let written = place.node.as_str().unwrap_or_default();
+    let Reference { file_node, api, purpose } = reference;
+    let written = file_node.node.as_str().unwrap_or_default();
     let mut remedy = destination::remedy(context, *api, to, |to| {
         let parts: Vec<&str> = written.split('/').map(|part| if part == api.version { to } else { part }).collect();
-        vec![Edit::set(place, &parts.join("/"))]
+        vec![Edit::set(file_node, &parts.join("/"))]
     });
     // Of several old entries only the newest is raised, so that none is repeated.
     let is_covered = |to: &str| {
@@ -118,7 +124,7 @@ fn remedy(context: &Context<'_>, reference: &Reference<'_>, to: Option<&str>) ->
             .any(|other| compare_api_versions(other, api.version).is_gt() && compare_api_versions(other, to).is_le())
     };
     if *purpose == Purpose::PolicyKind && to.is_some_and(is_covered) {
-        let removal = Edit::new(place, Operation::Remove { path: place.path.clone() });
+        let removal = Edit::new(file_node, Operation::Remove { path: file_node.path.clone() });
         remedy = Remedy::with_edits(Applicability::Safe, "delete this entry", vec![removal]);
     }
     remedy
@@ -126,18 +132,19 @@ fn remedy(context: &Context<'_>, reference: &Reference<'_>, to: Option<&str>) ->
 
 /// kube-state-metrics paths and health expressions beside the reference.
 fn check_status_fields(context: &Context<'_>, reference: &Reference<'_>, output: &mut Output) {
-    let Some(holder) = reference.place.ancestor(if reference.purpose == Purpose::Metrics { 2 } else { 1 }) else {
+    let Some(holder) = reference.file_node.ancestor(if reference.purpose == Purpose::Metrics { 2 } else { 1 }) else {
         return;
     };
     for row in context.catalog.migrations.status_fields.iter().filter(|row| row.kind == reference.api.kind) {
         let expression = format!("status.{}", row.field);
-        holder.visit(&mut |place: &Place<'_>| {
-            let is_path = place.node.items().iter().map(Node::as_str).eq(expression.split('.').map(Some));
-            if is_path || place.node.as_str().is_some_and(|text| text.contains(&expression)) {
-                output.push_for(context.readers(place.file.id), |reader| {
-                    let severity = context.severity_of_break(reader.installed, &row.removed)?.min(Severity::Warning);
+        holder.visit(&mut |file_node: &FileNode<'_>| {
+            let is_path = file_node.node.items().iter().map(Node::as_str).eq(expression.split('.').map(Some));
+            if is_path || file_node.node.as_str().is_some_and(|text| text.contains(&expression)) {
+                output.push_for(context.cluster_groups(file_node.file.id), |cluster_group| {
+                    let severity =
+                        context.severity_of_break(cluster_group.installed, &row.removed)?.min(Severity::Warning);
                     let message = format!("from Flux {}, a {} has no `{expression}`", short(&row.removed), row.kind);
-                    let finding = Finding::new(Rule::StaleReference, severity, message).at(place.location());
+                    let finding = Finding::new(Rule::StaleReference, severity, message).at(file_node.location());
                     Some(
                         finding.breaking_in(&row.removed).remedy(Remedy::manual(format!("read {} instead", row.r#use))),
                     )

@@ -3,7 +3,7 @@
 use super::json_patch;
 use crate::catalog::{RepairOperation, Schema};
 use crate::finding::{Applicability, Edit, Remedy};
-use crate::inventory::Place;
+use crate::inventory::FileNode;
 use crate::inventory::usage::{ManifestId, Role};
 use crate::rules::Context;
 
@@ -11,16 +11,16 @@ pub fn remedy(
     context: &Context<'_>,
     id: ManifestId,
     field: &str,
-    place: &Place<'_>,
+    file_node: &FileNode<'_>,
     schema: &Schema,
 ) -> Option<Remedy> {
     let safe =
         |description: String, edits: Vec<Edit>| Some(Remedy::with_edits(Applicability::Safe, description, edits));
     if schema.pattern.as_ref().is_some_and(|pattern| pattern.contains("(ms|s|m")) {
-        let written = place.node.as_str().or((place.node.as_i64() == Some(0)).then_some("0"))?;
+        let written = file_node.node.as_str().or((file_node.node.as_i64() == Some(0)).then_some("0"))?;
         let duration = in_common_units(written, schema.matches_pattern("1h"))
             .filter(|duration| schema.matches_pattern(duration))?;
-        return safe(format!("write the same duration as {duration}"), vec![Edit::set(place, &duration)]);
+        return safe(format!("write the same duration as {duration}"), vec![Edit::set(file_node, &duration)]);
     }
     let manifest = &context.inventory.usage.manifests[id];
     let repair = context
@@ -35,12 +35,12 @@ pub fn remedy(
     }
     match repair.op {
         // In a patch, the empty value overrides its base's.
-        RepairOperation::DeleteIfEmpty if place.node.as_str() == Some("") && manifest.role != Role::Patch => {
-            safe("delete it; empty is the same as absent".to_owned(), vec![Edit::remove(place)])
+        RepairOperation::DeleteIfEmpty if file_node.node.as_str() == Some("") && manifest.role != Role::Patch => {
+            safe("delete it; empty is the same as absent".to_owned(), vec![Edit::remove(file_node)])
         }
         RepairOperation::DeleteIfEmpty => None,
         RepairOperation::JoinPatterns => {
-            let items = place.items();
+            let items = file_node.items();
             let surplus = items.get(schema.max_items?.checked_sub(1)?..).filter(|surplus| surplus.len() > 1)?;
             let patterns: Vec<String> =
                 surplus.iter().map(|item| Some(format!("(?:{})", item.node.as_str()?))).collect::<Option<_>>()?;

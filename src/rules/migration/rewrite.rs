@@ -1,6 +1,6 @@
 //! Turns a row of the migration table into operations on one occurrence of its field.
 
-use crate::catalog::{FieldMigration, Place as ListEnd, RewriteStep};
+use crate::catalog::{FieldMigration, ListEnd, RewriteStep};
 use crate::yaml::{Node, Operation, Path, Style};
 
 /// The operations that migrate the field at `path` below `root`, or why a person has to.
@@ -39,10 +39,10 @@ pub fn operations(row: &FieldMigration, root: &Node, path: &Path) -> Result<Vec<
                 is_consumed = true;
                 operations.push(Operation::Move { from: path.clone(), to: to.index(0) });
             }
-            RewriteStep::Patches { place, .. } => {
+            RewriteStep::Patches { place: end, .. } => {
                 is_consumed = true;
-                operations.extend(patches_as_strings(field, path, *place)?);
-                operations.push(Operation::Merge { from: path.clone(), to, in_front: *place == ListEnd::First });
+                operations.extend(patches_as_strings(field, path, *end)?);
+                operations.push(Operation::Merge { from: path.clone(), to, in_front: *end == ListEnd::First });
             }
         }
     }
@@ -57,12 +57,12 @@ pub fn operations(row: &FieldMigration, root: &Node, path: &Path) -> Result<Vec<
 }
 
 /// Strategic-merge patches go first in `patches`, and JSON patches last.
-fn patches_as_strings(list: &Node, path: &Path, place: ListEnd) -> Result<Vec<Operation>, String> {
+fn patches_as_strings(list: &Node, path: &Path, end: ListEnd) -> Result<Vec<Operation>, String> {
     if !list.is_sequence() {
         return Err("it is not a list".to_owned());
     }
-    let items = list.items().iter().enumerate().filter_map(|(index, item)| match place {
-        _ if ends_in_line_end(if place == ListEnd::First { item } else { item.at("patch") }) => Some(Err(format!(
+    let items = list.items().iter().enumerate().filter_map(|(index, item)| match end {
+        _ if ends_in_line_end(if end == ListEnd::First { item } else { item.at("patch") }) => Some(Err(format!(
             "kustomize trims a patch, so the block scalar that ends item {} would lose its line end; move another key after it",
             index + 1
         ))),

@@ -1,13 +1,13 @@
 //! Kustomize selectors that name a version, and so lose or gain objects when those move.
 
 use super::destination::{self, Destinations};
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::verdict;
 use crate::catalog::{Rule, is_common_kind};
-use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, Unit};
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
 use crate::inventory::selector_matches;
 use crate::inventory::usage::{Api, ManifestId, Patch, Selection, Selector};
-use crate::inventory::{Place, split_api_version};
+use crate::inventory::{FileNode, split_api_version};
 use crate::rules::{Context, Output};
 
 struct Check<'c> {
@@ -15,12 +15,12 @@ struct Check<'c> {
     destinations: &'c Destinations<'c>,
     selector: &'c Selector<'c>,
     /// The string that holds the version.
-    version: Place<'c>,
+    version: FileNode<'c>,
 }
 
 pub fn check<'c>(context: &'c Context<'c>, destinations: &'c Destinations<'c>, output: &mut Output) {
     for selector in context.inventory.usage.selectors.iter().filter(|selector| !selector.api.version.is_empty()) {
-        let version = selector.place.at("version").or_else(|| selector.place.at("apiVersion"));
+        let version = selector.file_node.at("version").or_else(|| selector.file_node.at("apiVersion"));
         if let Some(version) = version.filter(|version| !version.node.is_unknown()) {
             Check { context, destinations, selector, version }.run(output);
         }
@@ -36,8 +36,8 @@ impl<'c> Check<'c> {
         self.destinations.of(id).unwrap_or(self.api(id).version)
     }
 
-    fn unit(&self, id: ManifestId) -> Unit {
-        unit_of(&self.context.inventory.usage.manifests[id])
+    fn edit_group(&self, id: ManifestId) -> EditGroup {
+        edit_group_of(&self.context.inventory.usage.manifests[id])
     }
 
     fn write(&self, version: &str) -> Vec<Edit> {
@@ -52,7 +52,7 @@ impl<'c> Check<'c> {
     fn located(&self, finding: Finding) -> Finding {
         Finding {
             object: self.version.enclosing_object(),
-            ..finding.at(self.version.location()).in_unit(Unit::of(&self.version))
+            ..finding.at(self.version.location()).in_edit_group(EditGroup::of(&self.version))
         }
     }
 
@@ -77,7 +77,7 @@ impl<'c> Check<'c> {
         }
         let gained: Vec<ManifestId> = misses.iter().copied().filter(|id| is_version(self.after(*id))).collect();
         if let Some(first) = gained.first() {
-            gained.iter().for_each(|id| output.tie(Unit::of(&self.version), self.unit(*id)));
+            gained.iter().for_each(|id| output.tie(EditGroup::of(&self.version), self.edit_group(*id)));
             let object = self.context.inventory.usage.manifests[*first].object();
             let message = format!(
                 "this selector misses {object} only because of its version, and will match it once it is migrated"
@@ -113,10 +113,14 @@ impl<'c> Check<'c> {
             Severity::Info => "this selector matches nothing at any version".to_owned(),
             _ => format!("if its objects move without this selector, {}", self.effect()),
         };
-        output.push_for(self.context.readers(self.version.file.id), |reader| {
-            Some(self.located(
-                verdict::judge(self.context, reader, api)?.into_reference(ceiling, &effect).remedy(remedy.clone()),
-            ))
+        output.push_for(self.context.cluster_groups(self.version.file.id), |cluster_group| {
+            Some(
+                self.located(
+                    verdict::judge(self.context, cluster_group, api)?
+                        .into_reference(ceiling, &effect)
+                        .remedy(remedy.clone()),
+                ),
+            )
         });
     }
 
@@ -128,7 +132,7 @@ impl<'c> Check<'c> {
         let Some(moving) = hits.iter().copied().find(|id| self.destinations.of(*id).is_some()) else { return };
         hits.iter()
             .filter(|id| self.destinations.of(**id).is_some())
-            .for_each(|id| output.tie(Unit::of(&self.version), self.unit(*id)));
+            .for_each(|id| output.tie(EditGroup::of(&self.version), self.edit_group(*id)));
         let wanted = versions.join("|");
         let mut remedy = Remedy::with_edits(
             Applicability::Safe,
@@ -156,7 +160,7 @@ impl<'c> Check<'c> {
     }
 
     /// The value with which a JSON patch gives the object a version that the selector matches.
-    fn version_from_patch(&self, id: ManifestId) -> Option<Place<'c>> {
+    fn version_from_patch(&self, id: ManifestId) -> Option<FileNode<'c>> {
         let is_version = selector_matches(self.selector.api.version);
         let patches = self.context.inventory.usage.patches_of(id);
         let mut values = patches
@@ -166,10 +170,10 @@ impl<'c> Check<'c> {
         values.find(|value| is_version(split_api_version(value.node.as_str().unwrap_or_default()).1))
     }
 
-    fn follow_patch(&self, id: ManifestId, value: &Place<'c>, output: &mut Output) {
+    fn follow_patch(&self, id: ManifestId, value: &FileNode<'c>, output: &mut Output) {
         let version = split_api_version(value.node.as_str().unwrap_or_default()).1;
         let remedy = Remedy::manual(format!("change it together with the patch at {}", value.location()));
-        output.tie(Unit::of(&self.version), Unit::of(value));
+        output.tie(EditGroup::of(&self.version), EditGroup::of(value));
         self.report(Api { version, ..self.api(id) }, Severity::Error, &remedy, output);
     }
 
@@ -185,7 +189,7 @@ impl<'c> Check<'c> {
         {
             return;
         }
-        output.needs.extend(misses.iter().map(|id| (Unit::of(&self.version), self.unit(*id))));
+        output.needs.extend(misses.iter().map(|id| (EditGroup::of(&self.version), self.edit_group(*id))));
         let message = format!(
             "this selector says {} and its objects are {}, so {}",
             self.selector.api.version,
@@ -206,7 +210,7 @@ impl<'c> Check<'c> {
 
         let implied = self.context.catalog.kind(api.kind).filter(|_| api.group.is_empty() && !is_common_kind(api.kind));
         let api = Api { group: implied.map_or(api.group, |kind| &kind.group), ..*api };
-        let to = destination::destination_in(self.context, self.context.readers(self.version.file.id), api);
+        let to = destination::destination_in(self.context, self.context.cluster_groups(self.version.file.id), api);
         match &reach.outside {
             Some(outside) => self.report(
                 api,

@@ -6,10 +6,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::destination;
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::verdict::{self, Verdict};
 use crate::catalog::{Kind, Rule};
-use crate::finding::{Edit, Finding, Remedy, Severity, Unit};
+use crate::finding::{Edit, EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::Api;
 use crate::inventory::{FileKind, SourceFile, is_commented};
 use crate::rules::{Context, Output};
@@ -149,17 +149,18 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     let kind = kind_of(context, &file.text, mention).filter(|kind| kind.lifecycle(version).is_some());
     let api = Api { group: mention.group, version, kind: kind.map_or("", |kind| &kind.name) };
     let span = Span::new(mention.whole.clone());
-    let unit = Unit::at(file.id, span.start);
-    let readers = context.readers(file.id);
-    let located = |finding: Finding| finding.at(file.locate(span)).in_unit(unit);
+    let edit_group = EditGroup::at(file.id, span.start);
+    let cluster_groups = context.cluster_groups(file.id);
+    let located = |finding: Finding| finding.at(file.locate(span)).in_edit_group(edit_group);
     let document = file.document_at(span.start);
     if document.is_some_and(|document| is_deliberate_branch(context, file, document, api)) {
-        return output
-            .push_for(readers, |reader| Some(located(deliberate_branch(verdict::judge(context, reader, api)?))));
+        return output.push_for(cluster_groups, |cluster_group| {
+            Some(located(deliberate_branch(verdict::judge(context, cluster_group, api)?)))
+        });
     }
     let line = around(&file.text, &mention.whole, NEIGHBOURHOOD).0.rsplit('\n').next().unwrap_or_default();
     let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions");
-    let to = destination::destination_in(context, readers, api);
+    let to = destination::destination_in(context, cluster_groups, api);
     let mut remedy = destination::remedy(context, api, to, |to| {
         vec![Edit::replace(file.id, Span::new(mention.version.clone()), to)]
     });
@@ -176,7 +177,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         let bases = resources.flat_map(|file| &inventory.usage.manifests[inventory.usage.manifests_in(*file)]);
         bases
             .filter(|base| (base.api.group, base.api.version) == (api.group, api.version))
-            .for_each(|base| output.tie(unit, unit_of(base)));
+            .for_each(|base| output.tie(edit_group, edit_group_of(base)));
         remedy = Remedy {
             held_back: Some("this patch could not be read as YAML; name it .yaml".to_owned()),
             ..Remedy::manual(remedy.description)
@@ -195,9 +196,9 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         () => (Severity::Error, "a request at this version then fails"),
     };
     let start = output.findings.len();
-    output.push_for(readers, |reader| {
-        let verdict =
-            verdict::judge(context, reader, api).filter(|verdict| !is_prose || verdict.rule == Rule::ApiRemoved)?;
+    output.push_for(cluster_groups, |cluster_group| {
+        let verdict = verdict::judge(context, cluster_group, api)
+            .filter(|verdict| !is_prose || verdict.rule == Rule::ApiRemoved)?;
         let finding =
             if is_manifest && !is_prose { verdict.into_finding() } else { verdict.into_reference(ceiling, effect) };
         Some(located(finding.remedy(remedy.clone())))
@@ -207,7 +208,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         let guarded = usage.manifests[usage.manifests_in(file.id)]
             .iter()
             .filter(|manifest| (manifest.api.group, manifest.api.version) == (api.group, api.version));
-        guarded.for_each(|manifest| output.tie(unit, unit_of(manifest)));
+        guarded.for_each(|manifest| output.tie(edit_group, edit_group_of(manifest)));
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::destination::Destinations;
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use crate::inventory::{BuildId, FileId, Inventory, SourceFile, capitalised_key, kustomization};
 use crate::rules::{Context, Output};
 use crate::yaml::Document;
@@ -23,10 +23,10 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
         let reason = format!("{} could not be read, and may select it or lead to it", file.name);
         let reached = files_reached(inventory, file);
         let at_stake = inventory.usage.manifests.iter().enumerate().filter(|(id, manifest)| {
-            reached.contains(&manifest.place.file.id)
+            reached.contains(&manifest.file_node.file.id)
                 || (destinations.of(*id).is_some() && names_version(&file.text, manifest.api.version))
         });
-        output.obstacles.extend(at_stake.map(|(_, manifest)| (unit_of(manifest), reason.clone())));
+        output.obstacles.extend(at_stake.map(|(_, manifest)| (edit_group_of(manifest), reason.clone())));
     });
 }
 

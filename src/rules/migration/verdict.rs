@@ -5,7 +5,7 @@ use semver::Version;
 use crate::catalog::{Kind, Lifecycle, Release, Rule, compare_api_versions, short};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::usage::Api;
-use crate::rules::{Context, Reader};
+use crate::rules::{ClusterGroup, Context};
 
 pub struct Verdict {
     pub rule: Rule,
@@ -32,7 +32,7 @@ impl Verdict {
 
 /// None if nothing is wrong, or if the API is not known at all. Without a kind, the version counts as fine while
 /// any kind of the group has it.
-pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option<Verdict> {
+pub fn judge(context: &Context<'_>, cluster_group: &ClusterGroup<'_>, api: Api<'_>) -> Option<Verdict> {
     if let Some(own) = context.catalog.migrations.deprecation(api.group, api.kind, api.version) {
         let (rule, severity, state) = if own.removed {
             (Rule::ApiRemoved, Severity::Error, "removed")
@@ -46,7 +46,7 @@ pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option
         let kind = context.catalog.flux_kind(api.group, api.kind)?;
         return judge_lifecycle(
             context,
-            reader,
+            cluster_group,
             kind,
             kind.lifecycle(api.version)?,
             &format!("{} {}", api.kind, api.version),
@@ -54,25 +54,25 @@ pub fn judge(context: &Context<'_>, reader: &Reader<'_>, api: Api<'_>) -> Option
     }
     let kinds = context.catalog.kinds().filter(|kind| kind.group == api.group);
     let name = format!("{}/{}", api.group, api.version);
-    let verdicts =
-        kinds.filter_map(|kind| Some(judge_lifecycle(context, reader, kind, kind.lifecycle(api.version)?, &name)));
+    let verdicts = kinds
+        .filter_map(|kind| Some(judge_lifecycle(context, cluster_group, kind, kind.lifecycle(api.version)?, &name)));
     verdicts.min_by_key(|verdict| verdict.as_ref().map(|verdict| verdict.severity))?
 }
 
 fn judge_lifecycle<'c>(
     context: &Context<'c>,
-    reader: &Reader<'c>,
+    cluster_group: &ClusterGroup<'c>,
     kind: &Kind,
     lifecycle: &Lifecycle,
     name: &str,
 ) -> Option<Verdict> {
-    let target = context.target_for(reader);
+    let target = context.target_for(cluster_group);
     let verdict = |rule: Rule, severity: Severity, message: String, breaks_in: Option<&Version>| {
         Some(Verdict { rule, severity, message, breaks_in: breaks_in.cloned() })
     };
     let lacking = |release: &&Release| !release.serves(kind, &lifecycle.version);
-    if let Some(release) = [context.judge(reader), target].into_iter().find(lacking) {
-        let is_today = reader.installed.is_none_or(|installed| std::ptr::eq(installed, release));
+    if let Some(release) = [context.current_release(cluster_group), target].into_iter().find(lacking) {
+        let is_today = cluster_group.installed.is_none_or(|installed| std::ptr::eq(installed, release));
         let served = release.storage(kind);
         if served.is_none_or(|served| compare_api_versions(served, &lifecycle.version).is_lt()) {
             let message = format!(
@@ -84,24 +84,23 @@ fn judge_lifecycle<'c>(
         }
         let removed = lifecycle.removed.as_ref().unwrap_or(&release.version);
         let message = format!("Flux {} no longer serves {name}", short(removed));
-        let is_certain: bool = context.assumed(reader).map_or(is_today, |oldest| lacking(&oldest));
+        let is_certain: bool = context.assumed(cluster_group).map_or(is_today, |oldest| lacking(&oldest));
         let severity = if is_certain || context.target.named { Severity::Error } else { Severity::Warning };
         return verdict(
             Rule::ApiRemoved,
             severity,
             message,
-            (!is_today || reader.installed.is_none()).then_some(removed),
+            (!is_today || cluster_group.installed.is_none()).then_some(removed),
         );
     }
-    if context.assumed(reader).is_some_and(|oldest| lacking(&oldest)) {
+    if context.assumed(cluster_group).is_some_and(|oldest| lacking(&oldest)) {
         let message = format!("{name} needs Flux {} or later", short(&lifecycle.introduced));
         return verdict(Rule::ApiNotServed, Severity::Warning, message, None);
     }
-    let since = lifecycle
-        .deprecated
-        .as_ref()
-        .filter(|since| **since <= target.version.clone().max(context.judge(reader).version.clone()))?;
-    let is_news = reader.is_before(since) && !context.target.named;
+    let since = lifecycle.deprecated.as_ref().filter(|since| {
+        **since <= target.version.clone().max(context.current_release(cluster_group).version.clone())
+    })?;
+    let is_news = cluster_group.is_before(since) && !context.target.named;
     match &lifecycle.removed {
         Some(removed) => verdict(
             Rule::ApiDeprecated,

@@ -7,7 +7,7 @@ use super::pins::{self, Pin};
 use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::SourceFile;
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::shell::{Command, Local};
 use crate::yaml::Span;
 
@@ -15,7 +15,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     if let Some((version, origin)) = &context.inventory.stated.cli {
         let name =
             if *origin == "given" { format!("flux CLI {version}") } else { format!("flux CLI {version}, {origin},") };
-        output.push_for(context.all_readers(), |reader| judge(context, reader, version, &name));
+        output.push_for(context.all_cluster_groups(), |cluster_group| judge(context, cluster_group, version, &name));
     }
     let files = context.inventory.repository.files().par_iter().filter(|file| file.in_scope && !file.is_prose());
     let pinned: Vec<(&SourceFile, Pin)> =
@@ -29,8 +29,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 // Flux v1 was pinned under the same names.
                 if version.major != 1 {
                     let name = format!("flux CLI {version}, pinned here,");
-                    output.push_for(context.readers(file.id), |reader| {
-                        let mut finding = judge(context, reader, &version, &name)?;
+                    output.push_for(context.cluster_groups(file.id), |cluster_group| {
+                        let mut finding = judge(context, cluster_group, &version, &name)?;
                         // Installing another CLI on this machine does not change the pin.
                         finding.fix.iter_mut().for_each(|remedy| remedy.commands.clear());
                         Some(finding.at(file.locate(Span::new(range.clone()))))
@@ -38,7 +38,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 }
             }
             Pin::UnpinnedAction(range) => {
-                let installed = context.all_readers()[0]
+                let installed = context.all_cluster_groups()[0]
                     .installed
                     .map_or_else(|| "<your Flux version>".to_owned(), |release| release.version.to_string());
                 let finding = Finding::new(
@@ -57,14 +57,14 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 /// The kinds that the CLI cannot read on `release`, each with the version that it asks for.
 fn unreadable<'c>(
     context: &Context<'c>,
-    reader: &Reader<'_>,
+    cluster_group: &ClusterGroup<'_>,
     cli: &'c Release,
     release: &Release,
 ) -> Vec<(&'c str, &'c str)> {
     let is_installed = |kind: &str| {
         let is_optional = context.catalog.kind(kind).is_some_and(|kind| kind.controller().starts_with("image-"));
         let is_used = || context.inventory.has_kind(kind);
-        reader
+        cluster_group
             .installs
             .iter()
             .any(|install| if install.served.is_empty() { !is_optional || is_used() } else { !install.lacks(kind) })
@@ -75,13 +75,13 @@ fn unreadable<'c>(
     kinds
 }
 
-fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &str) -> Option<Finding> {
+fn judge(context: &Context<'_>, cluster_group: &ClusterGroup<'_>, version: &Version, name: &str) -> Option<Finding> {
     let cli = context.catalog.at(version);
     let describe = |kinds: &[(&str, &str)]| {
         listed(&kinds.iter().map(|(kind, version)| format!("{kind} {version}")).collect::<Vec<String>>(), usize::MAX)
     };
-    if let Some(installed) = reader.installed {
-        let kinds = unreadable(context, reader, cli, installed);
+    if let Some(installed) = cluster_group.installed {
+        let kinds = unreadable(context, cluster_group, cli, installed);
         if let Some((kind, asked)) = kinds.first() {
             let group = &installed.crds.get(kind)?.group;
             let message = format!(
@@ -98,28 +98,28 @@ fn judge(context: &Context<'_>, reader: &Reader<'_>, version: &Version, name: &s
     let is_later = |release: &&Release| {
         release.version > cli.version
             && release.version <= target.version
-            && reader.installed.is_none_or(|installed| release.version > installed.version)
+            && cluster_group.installed.is_none_or(|installed| release.version > installed.version)
     };
-    let is_behind =
-        !unreadable(context, reader, cli, target).is_empty() && (reader.installed.is_some() || context.target.named);
+    let is_behind = !unreadable(context, cluster_group, cli, target).is_empty()
+        && (cluster_group.installed.is_some() || context.target.named);
     if let Some(release) = context
         .catalog
         .releases()
         .iter()
         .filter(|_| is_behind)
         .filter(is_later)
-        .find(|release| !unreadable(context, reader, cli, release).is_empty())
+        .find(|release| !unreadable(context, cluster_group, cli, release).is_empty())
     {
         let message = format!(
             "{name} asks for {}, which Flux {} no longer serves",
-            describe(&unreadable(context, reader, cli, release)),
+            describe(&unreadable(context, cluster_group, cli, release)),
             short(&release.version)
         );
         let severity = if context.target.named { Severity::Warning } else { Severity::Info };
         let remedy = Remedy::waiting("change the CLI together with the controllers", &release.version);
         return Some(Finding::new(Rule::CliSkew, severity, message).breaking_in(&release.version).remedy(remedy));
     }
-    let installed = reader.installed.filter(|installed| minor_of(&installed.version) != minor_of(version))?;
+    let installed = cluster_group.installed.filter(|installed| minor_of(&installed.version) != minor_of(version))?;
     // The API server refuses a CRD without a version in which objects are stored.
     let stored = installed.crds.values().map(|crd| (crd.kind.as_str(), crd.storage()));
     let is_lost = |(kind, api): &(&str, &str)| cli.crds.contains(*kind) && !cli.serves(*kind, api);

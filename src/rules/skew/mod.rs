@@ -35,9 +35,9 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
                 && (&known.message, &known.location) == (&finding.message, &finding.location)
         };
         let names = context
-            .all_readers()
+            .all_cluster_groups()
             .iter()
-            .flat_map(|reader| reader.names.iter())
+            .flat_map(|cluster_group| cluster_group.names.iter())
             .filter(|name| **name == install.name)
             .cloned();
         match merged.iter_mut().find(is_same) {
@@ -50,7 +50,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 }
 
 /// A finding about an installation is reported whatever paths were given, but points only into those.
-fn place(context: &Context<'_>, finding: Finding, location: Option<&Location>) -> Finding {
+fn file_node(context: &Context<'_>, finding: Finding, location: Option<&Location>) -> Finding {
     let location = location.filter(|location| context.inventory.repository.file(location.id).in_scope);
     Finding { location: location.cloned(), ..finding }
 }

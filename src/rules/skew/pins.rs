@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use regex::Regex;
 
-use crate::inventory::{Place, SourceFile, is_commented};
+use crate::inventory::{FileNode, SourceFile, is_commented};
 
 /// Where the version stands, or for an action without one, where the action does.
 pub enum Pin {
@@ -51,13 +51,13 @@ pub fn find(file: &SourceFile) -> Vec<Pin> {
     let mut pins: Vec<Pin> =
         versions.filter(|range| !is_commented(&file.text, range.start)).map(Pin::Version).collect();
     if file.mentions("fluxcd/flux2/action") {
-        Place::roots(file).for_each(|root| root.visit(&mut |step| pins.extend(action(step))));
+        FileNode::roots(file).for_each(|root| root.visit(&mut |step| pins.extend(action(step))));
     }
     pins
 }
 
 /// The action's `@ref` pins the action, not the CLI that it downloads.
-fn action(step: &Place<'_>) -> Option<Pin> {
+fn action(step: &FileNode<'_>) -> Option<Pin> {
     let uses = step
         .node
         .get("uses")

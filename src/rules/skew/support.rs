@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::place;
+use super::file_node;
 use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Install, Method, range_admits};
@@ -10,7 +10,7 @@ use crate::rules::Context;
 
 pub fn findings(context: &Context<'_>, install: &Install) -> Vec<Finding> {
     let findings = [kubernetes(context, install), end_of_life(context, install), unattended(context, install)];
-    findings.into_iter().flatten().map(|finding| place(context, finding, install.location.as_ref())).collect()
+    findings.into_iter().flatten().map(|finding| file_node(context, finding, install.location.as_ref())).collect()
 }
 
 fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {
@@ -52,13 +52,14 @@ fn unattended(context: &Context<'_>, install: &Install) -> Option<Finding> {
     let manifests = context.inventory.usage.manifests.iter();
     let read = manifests.filter(|manifest| {
         context
-            .readers(manifest.place.file.id)
+            .cluster_groups(manifest.file_node.file.id)
             .iter()
-            .flat_map(|reader| &reader.installs)
-            .any(|reader| std::ptr::eq(*reader, install))
+            .flat_map(|cluster_group| &cluster_group.installs)
+            .any(|cluster_group| std::ptr::eq(*cluster_group, install))
     });
     let applied = &context.inventory.applied;
-    let read = read.filter(|manifest| !applied.is_conclusive || applied.made_from(&manifest.place).next().is_some());
+    let read =
+        read.filter(|manifest| !applied.is_conclusive || applied.made_from(&manifest.file_node).next().is_some());
     let doomed = read.filter_map(|manifest| {
         let removed = context
             .catalog

@@ -4,7 +4,7 @@
 //! same concealer are equal exactly when they were before. A field that is secret as a whole becomes [`WITHHELD`],
 //! which says nothing. `Node::is_unknown` holds for both. Keys, names and Flux's own settings stay.
 
-mod places;
+mod secret_fields;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -18,8 +18,8 @@ use regex::{Captures, Regex};
 
 use super::key::{ObjectKey, is_flux_family};
 use crate::yaml::{Node, Value};
-pub use places::visit;
-use places::withhold_by_place;
+pub use secret_fields::visit;
+use secret_fields::withhold_secret_fields;
 
 pub use crate::yaml::WITHHELD;
 
@@ -110,7 +110,7 @@ impl Concealer {
 
     pub fn conceal(&self, object: &mut Node) {
         let key = ObjectKey::of(object);
-        withhold_by_place(&key, object);
+        withhold_secret_fields(&key, object);
         self.walk(object, is_flux_family(&key.group));
     }
 

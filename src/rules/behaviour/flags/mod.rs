@@ -5,10 +5,10 @@ mod remedy;
 use semver::Version;
 
 use crate::catalog::{Coverage, Release, Rule, short};
-use crate::finding::{Applicability, Finding, Remedy, Severity, Unit, listed};
-use crate::inventory::{Argument, Place};
+use crate::finding::{Applicability, EditGroup, Finding, Remedy, Severity, listed};
+use crate::inventory::{Argument, FileNode};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::is_unknown_text;
 
 /// One argument, in Git or only in a cluster.
@@ -17,20 +17,20 @@ struct Setting<'s> {
     subjects: &'s [Subject<'s>],
     controllers: &'s [&'static str],
     text: &'s str,
-    readers: &'s [Reader<'s>],
+    cluster_groups: &'s [ClusterGroup<'s>],
     in_git: Option<&'s Argument<'s>>,
 }
 
 pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Output) {
     let arguments = &context.inventory.arguments;
     for argument in arguments {
-        let readers = context.readers(argument.location.id);
+        let cluster_groups = context.cluster_groups(argument.location.id);
         Setting {
             context,
             subjects,
             controllers: &argument.controllers,
             text: &argument.text,
-            readers,
+            cluster_groups,
             in_git: Some(argument),
         }
         .check(output);
@@ -42,8 +42,8 @@ pub fn check(context: &Context<'_>, subjects: &[Subject<'_>], output: &mut Outpu
         for (controller, text) in live.into_iter().filter(|(name, text)| {
             !arguments.iter().any(|known| known.text == *text && known.controllers.contains(name))
         }) {
-            let (controllers, readers) = ([*controller], context.live_readers(index));
-            Setting { context, subjects, controllers: &controllers, text, readers, in_git: None }.check(output);
+            let (controllers, cluster_groups) = ([*controller], context.live_cluster_groups(index));
+            Setting { context, subjects, controllers: &controllers, text, cluster_groups, in_git: None }.check(output);
         }
     }
 }
@@ -83,19 +83,19 @@ impl<'s> Setting<'s> {
 
     fn located(&self, finding: Finding) -> Finding {
         let Some(argument) = self.in_git else { return finding };
-        let object = argument.place.as_ref().and_then(Place::enclosing_object);
-        Finding { object, ..finding.at(argument.location.clone()).in_unit(self.unit(argument)) }
+        let object = argument.file_node.as_ref().and_then(FileNode::enclosing_object);
+        Finding { object, ..finding.at(argument.location.clone()).in_edit_group(self.edit_group(argument)) }
     }
 
-    fn unit(&self, argument: &Argument<'_>) -> Unit {
-        Unit::at(argument.location.id, argument.location.span.start)
+    fn edit_group(&self, argument: &Argument<'_>) -> EditGroup {
+        EditGroup::at(argument.location.id, argument.location.span.start)
     }
 
-    /// Those of its controllers that the reader runs. The optional ones count only where they are known to.
-    fn running<'r>(&'r self, reader: &'r Reader<'_>) -> impl Iterator<Item = &'static str> + 'r {
+    /// Those of its controllers that the cluster group runs. The optional ones count only where they are known to.
+    fn running<'r>(&'r self, cluster_group: &'r ClusterGroup<'_>) -> impl Iterator<Item = &'static str> + 'r {
         self.controllers.iter().copied().filter(move |name| {
             let is_optional = self.controllers.len() > 3 && (name.starts_with("image-") || *name == "source-watcher");
-            reader.installs.iter().any(|install| {
+            cluster_group.installs.iter().any(|install| {
                 if install.controllers.is_empty() {
                     !is_optional
                 } else {
@@ -114,8 +114,8 @@ impl<'s> Setting<'s> {
         lifetime: impl Fn(&str) -> Option<(&'v Option<Version>, &'v Option<Version>)>,
     ) {
         let context = self.context;
-        output.push_for(self.readers, |reader| {
-            let today = context.judge(reader);
+        output.push_for(self.cluster_groups, |cluster_group| {
+            let today = context.current_release(cluster_group);
             let may_be_new = |release: &Release| {
                 matches!(release.coverage, Coverage::Learnt | Coverage::Amended)
                     || context.catalog.has_borrowed_schemas(release)
@@ -124,7 +124,7 @@ impl<'s> Setting<'s> {
                 lifetime(name)
                     .map_or(!may_be_new(today), |(since, _)| since.as_ref().is_some_and(|since| today.version < *since))
             };
-            let refusing: Vec<&str> = self.running(reader).filter(is_too_new).collect();
+            let refusing: Vec<&str> = self.running(cluster_group).filter(is_too_new).collect();
             if let Some(first) = refusing.first() {
                 let message = format!(
                     "in Flux {}, {what} is unknown to {}, which then exits at start",
@@ -139,17 +139,21 @@ impl<'s> Setting<'s> {
                     Finding::new(Rule::ControllerFlag, Severity::Error, message).remedy(Remedy::manual(advice)),
                 ));
             }
-            let (name, removed) = self.running(reader).find_map(|name| Some((name, lifetime(name)?.1.as_ref()?)))?;
-            let is_ahead = reader.is_before(removed);
+            let (name, removed) =
+                self.running(cluster_group).find_map(|name| Some((name, lifetime(name)?.1.as_ref()?)))?;
+            let is_ahead = cluster_group.is_before(removed);
             if is_ahead && self.in_git.is_none_or(|argument| argument.generated) && self.text.starts_with("--log-json")
             {
                 // Upstream's own manifests set it, and the upgrade replaces them.
                 return None;
             }
             let message = format!("Flux {} removes {what}, and {name} then exits at start", short(removed));
-            let finding =
-                Finding::new(Rule::ControllerFlag, context.severity_of_break(reader.installed, removed)?, message)
-                    .remedy(remedy.clone());
+            let finding = Finding::new(
+                Rule::ControllerFlag,
+                context.severity_of_break(cluster_group.installed, removed)?,
+                message,
+            )
+            .remedy(remedy.clone());
             Some(self.located(Finding { breaks_in: is_ahead.then(|| removed.clone()), ..finding }))
         });
     }
@@ -163,13 +167,14 @@ impl<'s> Setting<'s> {
         if gate == "DetectDrift" && self.text.contains("DetectDrift=true") {
             return self.report_lost_drift_detection(since, output);
         }
-        output.push_for(self.readers, |reader| {
+        output.push_for(self.cluster_groups, |cluster_group| {
             let finding = Finding::new(
                 Rule::ControllerFlag,
                 Severity::Info,
                 format!("the gate {gate} has no effect from Flux {}", short(since)),
             );
-            (context.judge(reader).version >= *since).then(|| self.located(finding.remedy(remedy.clone())))
+            (context.current_release(cluster_group).version >= *since)
+                .then(|| self.located(finding.remedy(remedy.clone())))
         });
     }
 
@@ -181,15 +186,19 @@ impl<'s> Setting<'s> {
             return;
         }
         let only_warns = self
-            .readers
+            .cluster_groups
             .iter()
-            .flat_map(|reader| &reader.installs)
+            .flat_map(|cluster_group| &cluster_group.installs)
             .any(|install| install.gate("helm-controller", "CorrectDrift") == Some(false));
         let mode = if only_warns { "warn" } else { "enabled" };
         let advice = format!(
             "set `driftDetection.mode: {mode}` on each HelmRelease, then delete the gate; a correction now patches objects instead of upgrading the release"
         );
-        let remedy = if self.readers.iter().any(|reader| context.judge(reader).version < *since) {
+        let remedy = if self
+            .cluster_groups
+            .iter()
+            .any(|cluster_group| context.current_release(cluster_group).version < *since)
+        {
             Remedy::waiting(format!("right after the upgrade to Flux {}: {advice}", short(since)), since)
         } else {
             self.set_in_each(&undetected, "spec.driftDetection.mode", mode, output).map_or_else(
@@ -197,15 +206,15 @@ impl<'s> Setting<'s> {
                 |edits| Remedy::with_edits(Applicability::Unsafe, &advice, edits),
             )
         };
-        output.push_for(self.readers, |reader| {
-            context.severity_of_break(reader.installed, since)?;
+        output.push_for(self.cluster_groups, |cluster_group| {
+            context.severity_of_break(cluster_group.installed, since)?;
             let message = format!(
                 "from Flux {}, nothing reads the gate DetectDrift, so drift detection silently turns off for {}",
                 short(since),
                 crate::finding::counted(undetected.len(), "HelmRelease")
             );
             let breaks_in = Some(since.clone())
-                .filter(|since| reader.installed.is_some_and(|installed| installed.version < *since));
+                .filter(|since| cluster_group.installed.is_some_and(|installed| installed.version < *since));
             Some(self.located(Finding {
                 breaks_in,
                 ..Finding::new(Rule::ControllerFlag, Severity::Warning, message).remedy(remedy.clone())

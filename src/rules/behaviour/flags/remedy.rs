@@ -3,25 +3,25 @@
 use super::Setting;
 use crate::catalog::{Flag, short};
 use crate::finding::{Applicability, Edit, Remedy};
-use crate::inventory::Place;
+use crate::inventory::FileNode;
 use crate::inventory::usage::Role;
 use crate::rules::Output;
-use crate::rules::migration::{is_patched, unit_of};
+use crate::rules::migration::{edit_group_of, is_patched};
 use crate::rules::subject::Subject;
 use crate::yaml::{Node, Operation, Step, is_unknown_text};
 
 impl<'s> Setting<'s> {
     /// The objects of a kind that the same clusters read.
     pub(super) fn objects(&self, kind: &'static str) -> impl Iterator<Item = &'s Subject<'s>> {
-        let installs = || self.readers.iter().flat_map(|reader| &reader.installs);
+        let installs = || self.cluster_groups.iter().flat_map(|cluster_group| &cluster_group.installs);
         self.subjects.iter().filter(move |subject| {
             let is_whole = subject.manifest.is_none_or(|(_, manifest)| manifest.role != Role::Patch);
             subject.kind == kind
                 && is_whole
                 && subject
-                    .readers
+                    .cluster_groups
                     .iter()
-                    .flat_map(|reader| &reader.installs)
+                    .flat_map(|cluster_group| &cluster_group.installs)
                     .any(|own| installs().any(|other| std::ptr::eq(*own, *other)))
         })
     }
@@ -38,42 +38,48 @@ impl<'s> Setting<'s> {
         value: &str,
         output: &mut Output,
     ) -> Option<Vec<Edit>> {
-        let unit = self.unit(self.in_git?);
+        let edit_group = self.edit_group(self.in_git?);
         let manifests: Vec<_> = objects
             .iter()
             .map(|subject| {
-                subject.manifest.map(|(id, it)| (id, &it.place)).filter(|(_, place)| !place.source().templated)
+                subject
+                    .manifest
+                    .map(|(id, it)| (id, &it.file_node))
+                    .filter(|(_, file_node)| !file_node.source().templated)
             })
             .collect::<Option<_>>()?;
-        output
-            .needs
-            .extend(manifests.iter().map(|(id, _)| (unit, unit_of(&self.context.inventory.usage.manifests[*id]))));
+        output.needs.extend(
+            manifests.iter().map(|(id, _)| (edit_group, edit_group_of(&self.context.inventory.usage.manifests[*id]))),
+        );
         Some(
             manifests
                 .iter()
-                .map(|(_, place)| {
-                    Edit::new(place, Operation::Set { path: place.path.keys(field), value: Node::string(value) })
+                .map(|(_, file_node)| {
+                    Edit::new(
+                        file_node,
+                        Operation::Set { path: file_node.path.keys(field), value: Node::string(value) },
+                    )
                 })
                 .collect(),
         )
     }
 
     /// The string that holds the whole argument, unless the upgrade regenerates it.
-    fn editable(&self) -> Option<&Place<'_>> {
+    fn editable(&self) -> Option<&FileNode<'_>> {
         self.in_git
             .filter(|argument| !argument.generated)?
-            .place
+            .file_node
             .as_ref()
-            .filter(|place| place.node.as_str() == Some(self.text))
+            .filter(|file_node| file_node.node.as_str() == Some(self.text))
     }
 
     /// Takes the argument out of its list, or out of its JSON patch together with whatever that leaves empty.
     fn deletion(&self) -> Option<Edit> {
-        let place = self.editable()?;
-        if matches!(place.path.last()?, Step::Index(_)) {
-            return Some(Edit::remove(place));
+        let file_node = self.editable()?;
+        if matches!(file_node.path.last()?, Step::Index(_)) {
+            return Some(Edit::remove(file_node));
         }
-        let operation = place.ancestor(1).filter(|operation| {
+        let operation = file_node.ancestor(1).filter(|operation| {
             operation.node.str_at("op") == Some("add")
                 && operation.node.str_at("path").is_some_and(|path| path.ends_with("/-"))
         })?;
@@ -90,7 +96,11 @@ impl<'s> Setting<'s> {
         let can_go = |gate: &str| {
             self.controllers.iter().filter_map(|name| self.context.catalog.switches().gate(name, gate)).any(|known| {
                 let is_ignored = known.ignored.as_ref().is_some_and(|since| {
-                    !known.keep && self.readers.iter().all(|reader| self.context.judge(reader).version >= *since)
+                    !known.keep
+                        && self
+                            .cluster_groups
+                            .iter()
+                            .all(|cluster_group| self.context.current_release(cluster_group).version >= *since)
                 });
                 is_ignored
                     || known.removed.as_ref().is_some_and(|removed| *removed <= self.context.target.release.version)
@@ -101,7 +111,7 @@ impl<'s> Setting<'s> {
         let edit = if kept.is_empty() {
             self.deletion()
         } else {
-            self.editable().map(|place| Edit::set(place, &format!("--feature-gates={}", kept.join(","))))
+            self.editable().map(|file_node| Edit::set(file_node, &format!("--feature-gates={}", kept.join(","))))
         };
         match edit.filter(|_| can_go(gate) && !is_unknown_text(self.text)) {
             Some(edit) => Remedy::with_edits(Applicability::Safe, "delete the gate", vec![edit]),
@@ -117,24 +127,24 @@ impl<'s> Setting<'s> {
             return with(Applicability::Safe, "delete the flag", self.deletion().map(|edit| vec![edit]));
         }
         if let Some(replacement) = &flag.replacement {
-            let is_known = self.readers.iter().all(|reader| {
-                flag.removed.as_ref().is_some_and(|removed| self.context.judge(reader).version >= *removed)
+            let is_known = self.cluster_groups.iter().all(|cluster_group| {
+                flag.removed
+                    .as_ref()
+                    .is_some_and(|removed| self.context.current_release(cluster_group).version >= *removed)
             });
             return with(
                 Applicability::Safe,
                 &format!("use {replacement}"),
-                self.editable().filter(|_| is_known).map(|place| vec![Edit::set(place, replacement)]),
+                self.editable().filter(|_| is_known).map(|file_node| vec![Edit::set(file_node, replacement)]),
             );
         }
         let Some(provider) = &flag.provider else { return Remedy::manual("delete the flag") };
         let advice = format!(
             "set `provider: {provider}` on each ImageRepository for that cloud's registry that has no `secretRef`, then delete the flag"
         );
-        if let Some(from) = flag
-            .replaceable_from
-            .as_ref()
-            .filter(|from| self.readers.iter().any(|reader| self.context.judge(reader).version < **from))
-        {
+        if let Some(from) = flag.replaceable_from.as_ref().filter(|from| {
+            self.cluster_groups.iter().any(|cluster_group| self.context.current_release(cluster_group).version < **from)
+        }) {
             return Remedy::waiting(format!("once Flux {} is installed: {advice}", short(from)), from);
         }
         let registry = self.context.catalog.behaviours().cloud_registries.get(provider);

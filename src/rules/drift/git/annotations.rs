@@ -4,7 +4,7 @@ use super::{Survey, deletion, is_kind};
 use crate::catalog::Rule;
 use crate::drift::is_restart_annotation;
 use crate::finding::{Finding, Severity};
-use crate::inventory::Place;
+use crate::inventory::FileNode;
 use crate::yaml::Step;
 use crate::yaml::pointer_to;
 
@@ -12,7 +12,7 @@ const WORKLOADS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "Rollout
 const TEMPLATE_ANNOTATIONS: &str = "spec.template.metadata.annotations";
 const STRATEGY: &str = "reloader.stakater.com/rollout-strategy";
 
-pub fn restarts<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
+pub fn restarts<'a>(survey: &Survey<'a>, object: &FileNode<'a>) -> Vec<Finding> {
     let Some(annotations) = object.at(TEMPLATE_ANNOTATIONS).filter(|_| is_kind(object, &WORKLOADS)) else {
         return Vec::new();
     };
@@ -23,25 +23,25 @@ pub fn restarts<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
     let finding = |key: &compact_str::CompactString| {
         let message = format!("{key} is in Git, so Flux reverts each restart that sets it, with a second rollout");
         let finding = Finding::new(Rule::RestartAnnotation, Severity::Warning, message);
-        let field: Place = annotations.descend(&[Step::Key(key.clone())])?;
+        let field: FileNode = annotations.descend(&[Step::Key(key.clone())])?;
         Some(deletion(finding, object, &field, "delete the annotation; the pods restart once when you do"))
     };
     keys.filter(|key| is_restart_annotation(key) && has_writer(key) && !is_spared(key)).filter_map(finding).collect()
 }
 
-pub fn reloader_strategy<'a>(_: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
-    let places: &[&str] = match object.node.str_at("kind") {
+pub fn reloader_strategy<'a>(_: &Survey<'a>, object: &FileNode<'a>) -> Vec<Finding> {
+    let paths: &[&str] = match object.node.str_at("kind") {
         Some("Rollout") => &[TEMPLATE_ANNOTATIONS],
         Some(kind) if WORKLOADS.contains(&kind) => &["metadata.annotations", TEMPLATE_ANNOTATIONS],
         _ => &[],
     };
-    let finding = |place: &&str| {
-        let field: Place = object.at(place)?.descend(&[Step::Key(STRATEGY.into())])?;
+    let finding = |path: &&str| {
+        let field: FileNode = object.at(path)?.descend(&[Step::Key(STRATEGY.into())])?;
         let message =
             "Reloader reads `rollout-strategy` only from the metadata of an Argo Rollout, so here it has no effect";
-        let restart: &str = if *place == TEMPLATE_ANNOTATIONS { "; the pods restart once when you do" } else { "" };
+        let restart: &str = if *path == TEMPLATE_ANNOTATIONS { "; the pods restart once when you do" } else { "" };
         let finding = Finding::new(Rule::ReloaderStrategy, Severity::Warning, message);
         Some(deletion(finding, object, &field, &format!("delete the annotation{restart}")))
     };
-    places.iter().filter_map(finding).collect()
+    paths.iter().filter_map(finding).collect()
 }

@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 
 use crate::drift::Reconciler;
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity};
-use crate::inventory::{BuildId, FileKind, ObjectRef, Place, SourceFile, reachable};
+use crate::inventory::{BuildId, FileKind, FileNode, ObjectRef, SourceFile, reachable};
 use crate::rules::{Context, Output};
 use crate::yaml::Node;
 
-type Check = for<'a> fn(&Survey<'a>, &Place<'a>) -> Vec<Finding>;
+type Check = for<'a> fn(&Survey<'a>, &FileNode<'a>) -> Vec<Finding>;
 
 /// Each check, with the words of which a file must hold one for it to fire.
 const CHECKS: [(&[&str], Check); 5] = [
@@ -53,8 +53,8 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     /// A template's conditions decide what it renders, so nothing is concluded from one.
-    fn objects(&self, file: &'a SourceFile) -> impl Iterator<Item = Place<'a>> + use<'a> {
-        Place::objects(file).filter(|object| !object.source().templated)
+    fn objects(&self, file: &'a SourceFile) -> impl Iterator<Item = FileNode<'a>> + use<'a> {
+        FileNode::objects(file).filter(|object| !object.source().templated)
     }
 
     fn builds_listing(&self, file: &SourceFile) -> &[BuildId] {
@@ -67,8 +67,8 @@ impl<'a> Survey<'a> {
     }
 
     /// The Flux Kustomizations that apply `file`.
-    fn appliers(&self, file: &SourceFile) -> Vec<&'a Place<'a>> {
-        self.context.inventory.usage.syncs_at(&self.builds_around(file)).map(|sync| &sync.place).collect()
+    fn appliers(&self, file: &SourceFile) -> Vec<&'a FileNode<'a>> {
+        self.context.inventory.usage.syncs_at(&self.builds_around(file)).map(|sync| &sync.file_node).collect()
     }
 
     /// The files that can patch the objects of `file`.
@@ -82,16 +82,17 @@ impl<'a> Survey<'a> {
     }
 
     /// Whether Flux is told to leave `object`, or its field at `pointer`, alone.
-    fn is_spared(&self, object: &Place<'a>, pointer: &str) -> bool {
+    fn is_spared(&self, object: &FileNode<'a>, pointer: &str) -> bool {
         let value: Value = json!(object.node);
-        let readers = self.context.readers(object.file.id);
+        let cluster_groups = self.context.cluster_groups(object.file.id);
         let spares = |definition: &Node| {
-            readers.iter().all(|reader| {
-                let reconciler = Reconciler::with_default_flags(definition, &self.context.judge(reader).version);
+            cluster_groups.iter().all(|cluster_group| {
+                let reconciler =
+                    Reconciler::with_default_flags(definition, &self.context.current_release(cluster_group).version);
                 reconciler.policy(&value, &value).skip.is_some() || reconciler.ignores(&value, pointer)
             })
         };
-        let appliers: Vec<&Place> = self.appliers(object.file);
+        let appliers: Vec<&FileNode> = self.appliers(object.file);
         let is_in_chart: bool = object
             .file
             .directory()
@@ -113,11 +114,11 @@ impl<'a> Survey<'a> {
 }
 
 /// A finding at `field` of `object`, whose fix deletes that field.
-fn deletion(finding: Finding, object: &Place<'_>, field: &Place<'_>, description: &str) -> Finding {
+fn deletion(finding: Finding, object: &FileNode<'_>, field: &FileNode<'_>, description: &str) -> Finding {
     let remedy = Remedy::with_edits(Applicability::Unsafe, description, vec![Edit::remove(field)]);
     finding.about(ObjectRef::of(object.node)).at(field.key_location()).remedy(remedy)
 }
 
-fn is_kind(object: &Place<'_>, kinds: &[&str]) -> bool {
+fn is_kind(object: &FileNode<'_>, kinds: &[&str]) -> bool {
     object.node.str_at("kind").is_some_and(|kind| kinds.contains(&kind))
 }

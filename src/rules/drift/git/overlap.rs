@@ -8,7 +8,7 @@ use super::Survey;
 use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Severity};
 use crate::inventory::usage::{Role, Sync};
-use crate::inventory::{BuildId, ObjectRef, Place, kustomization, reachable};
+use crate::inventory::{BuildId, FileNode, ObjectRef, kustomization, reachable};
 use crate::yaml::{Node, is_unknown_text};
 
 /// Two Kustomizations that differ in one of these make different objects from the same files.
@@ -18,12 +18,13 @@ const IDENTITY: [&str; 6] =
 /// The one build of a Kustomization that no patch sends elsewhere.
 fn plain_build(survey: &Survey<'_>, sync: &Sync<'_>) -> Option<BuildId> {
     let usage = &survey.context.inventory.usage;
-    let manifest = &usage.manifests[usage.manifest_at(&sync.place)?];
+    let manifest = &usage.manifests[usage.manifest_at(&sync.file_node)?];
     let bodies = manifest.patched_by.iter().flat_map(|patch| &usage.patches[*patch].bodies);
     let mut texts = bodies.map(|body| body.file.text.get(body.node.span.range()).unwrap_or_default());
     let is_redirected: bool =
         texts.any(|text| ["path", "targetNamespace", "kubeConfig"].iter().any(|it| text.contains(it)));
-    let is_active: bool = sync.place.node.at("spec.suspend").as_bool() != Some(true) && !sync.place.source().templated;
+    let is_active: bool =
+        sync.file_node.node.at("spec.suspend").as_bool() != Some(true) && !sync.file_node.source().templated;
     let is_plain: bool = matches!(manifest.role, Role::Resource | Role::Loose) && !is_unknown_text(sync.path);
     sync.builds.first().copied().filter(|_| sync.builds.len() == 1 && is_plain && is_active && !is_redirected)
 }
@@ -31,11 +32,11 @@ fn plain_build(survey: &Survey<'_>, sync: &Sync<'_>) -> Option<BuildId> {
 pub fn check(survey: &Survey<'_>) -> Vec<Finding> {
     let inventory = survey.context.inventory;
     let builds = &inventory.graph.builds;
-    let plain = inventory.usage.syncs.iter().filter_map(|sync| Some((&sync.place, plain_build(survey, sync)?)));
-    let plain: Vec<(&Place, BuildId)> = plain.collect();
-    let mut by_directory: HashMap<&Path, Vec<(usize, &Place)>> = HashMap::new();
-    for (index, (place, build)) in plain.iter().enumerate() {
-        by_directory.entry(&builds[*build].directory).or_default().push((index, place));
+    let plain = inventory.usage.syncs.iter().filter_map(|sync| Some((&sync.file_node, plain_build(survey, sync)?)));
+    let plain: Vec<(&FileNode, BuildId)> = plain.collect();
+    let mut by_directory: HashMap<&Path, Vec<(usize, &FileNode)>> = HashMap::new();
+    for (index, (file_node, build)) in plain.iter().enumerate() {
+        by_directory.entry(&builds[*build].directory).or_default().push((index, file_node));
     }
     let keeps_names = |id: &BuildId| {
         let root: Option<&Node> = builds[*id].file.and_then(|file| kustomization(inventory.repository.file(file)));
@@ -55,7 +56,7 @@ pub fn check(survey: &Survey<'_>) -> Vec<Finding> {
         let mut others = around.iter().flat_map(|id| {
             let found = by_directory.get(&*builds[*id].directory).into_iter().flatten();
             // Of two on one path, the later is reported.
-            found.filter(move |(other, _)| id != own || *other < index).map(|(_, place)| *place)
+            found.filter(move |(other, _)| id != own || *other < index).map(|(_, file_node)| *file_node)
         });
         let Some(outer) =
             others.find(|outer| make_the_same(inner.node, outer.node) && share_a_cluster(survey, inner, outer))
@@ -85,8 +86,8 @@ fn make_the_same(inner: &Node, outer: &Node) -> bool {
 }
 
 /// One applies the other, or both are written or built together.
-fn share_a_cluster<'a>(survey: &Survey<'a>, inner: &Place<'a>, outer: &Place<'a>) -> bool {
-    let applies = |parent: &Place<'a>, child: &Place<'a>| {
+fn share_a_cluster<'a>(survey: &Survey<'a>, inner: &FileNode<'a>, outer: &FileNode<'a>) -> bool {
+    let applies = |parent: &FileNode<'a>, child: &FileNode<'a>| {
         survey.appliers(child.file).iter().any(|it| std::ptr::eq(it.node, parent.node))
     };
     let (inner_builds, outer_builds) = (survey.builds_around(inner.file), survey.builds_around(outer.file));

@@ -6,26 +6,26 @@ use super::{Survey, deletion};
 use crate::catalog::Rule;
 use crate::drift::{Feature, is_certificate};
 use crate::finding::{Drift, Finding, Outcome, Severity};
-use crate::inventory::Place;
+use crate::inventory::FileNode;
 use crate::yaml::Path;
 
 const RULE: Rule = Rule::PlaceholderField;
 
-fn pointer(object: &Place<'_>, field: &Place<'_>) -> String {
+fn pointer(object: &FileNode<'_>, field: &FileNode<'_>) -> String {
     Path(field.path[object.path.len()..].to_vec()).pointer()
 }
 
 /// A patch that names the field may well remove it.
-fn is_left_in<'a>(survey: &Survey<'a>, object: &Place<'a>, field: &Place<'a>, words: &[&str]) -> bool {
+fn is_left_in<'a>(survey: &Survey<'a>, object: &FileNode<'a>, field: &FileNode<'a>, words: &[&str]) -> bool {
     let is_patched =
         |file: &&crate::inventory::SourceFile| file.id != object.file.id && words.iter().any(|it| file.mentions(it));
     !survey.is_spared(object, &pointer(object, field)) && !survey.patchers(object.file).iter().any(is_patched)
 }
 
-pub fn ca_bundles<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
+pub fn ca_bundles<'a>(survey: &Survey<'a>, object: &FileNode<'a>) -> Vec<Finding> {
     let all_have = |feature: Feature| {
-        let mut readers = survey.context.readers(object.file.id).iter();
-        readers.all(|reader| feature.is_in(&survey.context.judge(reader).version))
+        let mut cluster_groups = survey.context.cluster_groups(object.file.id).iter();
+        cluster_groups.all(|cluster_group| feature.is_in(&survey.context.current_release(cluster_group).version))
     };
     let (pattern, drops_empty) = match object.node.str_at("kind") {
         Some("ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
@@ -39,12 +39,12 @@ pub fn ca_bundles<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
     };
     let mut annotations = object.node.at("metadata.annotations").entries().iter();
     let is_injected: bool = annotations.any(|entry| entry.key.contains("/inject-"));
-    let is_placeholder = |field: &Place<'a>| match field.node.as_str() {
+    let is_placeholder = |field: &FileNode<'a>| match field.node.as_str() {
         Some("") => !drops_empty,
         Some(text) => !field.node.is_unknown() && !text.contains("$(") && !is_certificate(&json!(text)),
         None => false,
     };
-    let finding = |field: Place<'a>| {
+    let finding = |field: FileNode<'a>| {
         let severity: Severity = if is_injected { survey.fight_severity(object.file) } else { Severity::Warning };
         let message = "`caBundle` is a placeholder, which Flux writes over the injected certificate at every interval";
         let drift = Drift::new(pointer(object, &field).replace('/', "."), Outcome::Fight, is_injected);
@@ -54,11 +54,11 @@ pub fn ca_bundles<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
     fields.filter(|field| is_left_in(survey, object, field, &["caBundle"])).map(finding).collect()
 }
 
-pub fn aggregated_rules<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Vec<Finding> {
+pub fn aggregated_rules<'a>(survey: &Survey<'a>, object: &FileNode<'a>) -> Vec<Finding> {
     let is_aggregated: bool =
         object.node.str_at("kind") == Some("ClusterRole") && object.node.at("aggregationRule").is_mapping();
-    let field: Option<Place> = object.at("rules").filter(|rules| is_aggregated && rules.node.is_sequence());
-    let finding = |field: Place<'a>| {
+    let field: Option<FileNode> = object.at("rules").filter(|rules| is_aggregated && rules.node.is_sequence());
+    let finding = |field: FileNode<'a>| {
         let message =
             "Kubernetes fills in the `rules` of an aggregated ClusterRole, and Flux overwrites them at every interval";
         let finding = Finding::new(RULE, survey.fight_severity(object.file), message);

@@ -4,11 +4,11 @@ use super::super::remedy::REPLICAS_ADVICE;
 use super::{Survey, deletion, is_kind};
 use crate::catalog::Rule;
 use crate::finding::{Drift, Finding, Outcome, Remedy, Severity};
-use crate::inventory::{BuildId, ObjectKey, Place, SourceFile, kustomization};
+use crate::inventory::{BuildId, FileNode, ObjectKey, SourceFile, kustomization};
 use crate::shell::{Access, Command, ObjectAction, ObjectName, Remote};
 use crate::yaml::Node;
 
-pub fn check<'a>(survey: &Survey<'a>, scaler: &Place<'a>) -> Vec<Finding> {
+pub fn check<'a>(survey: &Survey<'a>, scaler: &FileNode<'a>) -> Vec<Finding> {
     if !is_kind(scaler, &["HorizontalPodAutoscaler", "ScaledObject"]) {
         return Vec::new();
     }
@@ -18,14 +18,14 @@ pub fn check<'a>(survey: &Survey<'a>, scaler: &Place<'a>) -> Vec<Finding> {
     scopes.into_iter().filter_map(|build| finding(survey, scaler, &workload(survey, scaler, build)?, build)).collect()
 }
 
-fn is_target(scaler: &Place<'_>, object: &Node) -> bool {
+fn is_target(scaler: &FileNode<'_>, object: &Node) -> bool {
     let target: &Node = scaler.node.at("spec.scaleTargetRef");
     object.str_at("kind") == target.str_at("kind").or(Some("Deployment"))
         && object.str_at("metadata.name").is_some_and(|name| Some(name) == target.str_at("name"))
 }
 
 /// The namespace that the object's own kustomization gives it, else its own.
-fn namespace<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Option<&'a str> {
+fn namespace<'a>(survey: &Survey<'a>, object: &FileNode<'a>) -> Option<&'a str> {
     let inventory = survey.context.inventory;
     let files = survey.builds_listing(object.file).iter().filter_map(|build| inventory.graph.builds[*build].file);
     let mut given = files.filter_map(|file| kustomization(inventory.repository.file(file))?.str_at("namespace"));
@@ -33,10 +33,10 @@ fn namespace<'a>(survey: &Survey<'a>, object: &Place<'a>) -> Option<&'a str> {
 }
 
 /// The one workload that the scaler names: in its build, else beside that build, or for a loose file in its directory.
-fn workload<'a>(survey: &Survey<'a>, scaler: &Place<'a>, build: Option<BuildId>) -> Option<Place<'a>> {
+fn workload<'a>(survey: &Survey<'a>, scaler: &FileNode<'a>, build: Option<BuildId>) -> Option<FileNode<'a>> {
     let (graph, repository) = (&survey.context.inventory.graph, survey.context.inventory.repository);
     let name: &str = scaler.node.str_at("spec.scaleTargetRef.name")?;
-    let among = |files: &mut dyn Iterator<Item = &'a SourceFile>| -> Vec<Place<'a>> {
+    let among = |files: &mut dyn Iterator<Item = &'a SourceFile>| -> Vec<FileNode<'a>> {
         let objects = files.filter(|file| file.mentions(name)).flat_map(|file| survey.objects(file));
         objects
             .filter(|object| is_target(scaler, object.node) && object.node.at("spec.template").is_mapping())
@@ -47,9 +47,9 @@ fn workload<'a>(survey: &Survey<'a>, scaler: &Place<'a>, build: Option<BuildId>)
         among(&mut resources.map(|file| repository.file(*file)))
     };
     let own: Option<&str> = namespace(survey, scaler);
-    let stated = |object: &Place<'a>| object.node.str_at("metadata.namespace");
-    let agrees = |object: &Place<'a>| stated(object).zip(stated(scaler)).is_none_or(|(theirs, ours)| theirs == ours);
-    let mut found: Vec<Place<'a>> = match build {
+    let stated = |object: &FileNode<'a>| object.node.str_at("metadata.namespace");
+    let agrees = |object: &FileNode<'a>| stated(object).zip(stated(scaler)).is_none_or(|(theirs, ours)| theirs == ours);
+    let mut found: Vec<FileNode<'a>> = match build {
         Some(build) => within(build),
         None => among(
             &mut repository
@@ -68,7 +68,7 @@ fn workload<'a>(survey: &Survey<'a>, scaler: &Place<'a>, build: Option<BuildId>)
 }
 
 /// Where `replicas` is last set on the way to the scaler's build, with the object to name. None if it may be removed.
-fn setting<'a>(survey: &Survey<'a>, scaler: &Place<'a>, workload: &Place<'a>) -> Option<Place<'a>> {
+fn setting<'a>(survey: &Survey<'a>, scaler: &FileNode<'a>, workload: &FileNode<'a>) -> Option<FileNode<'a>> {
     let theirs: Vec<&SourceFile> = survey.patchers(scaler.file);
     let mut shared: Vec<&SourceFile> = survey.patchers(workload.file);
     shared.retain(|file| file.mentions("replicas") && theirs.iter().any(|other| other.id == file.id));
@@ -79,23 +79,23 @@ fn setting<'a>(survey: &Survey<'a>, scaler: &Place<'a>, workload: &Place<'a>) ->
         return None;
     }
     let name: Option<&str> = workload.node.str_at("metadata.name");
-    let in_patch = |root: Place<'a>| {
+    let in_patch = |root: FileNode<'a>| {
         let inline =
             root.select("patches[].patch").into_iter().filter_map(|it| it.descend(&[crate::yaml::Step::Embedded(0)]));
         let counts = root.select("replicas[]").into_iter().filter(|entry| entry.node.str_at("name") == name);
         let patches = inline.chain([root.clone()]).filter(|patch| is_target(scaler, patch.node));
         counts.filter_map(|entry| entry.at("count")).chain(patches.filter_map(|it| it.at("spec.replicas"))).next()
     };
-    shared.into_iter().flat_map(Place::roots).filter_map(in_patch).next().or_else(|| workload.at("spec.replicas"))
+    shared.into_iter().flat_map(FileNode::roots).filter_map(in_patch).next().or_else(|| workload.at("spec.replicas"))
 }
 
 fn finding<'a>(
     survey: &Survey<'a>,
-    scaler: &Place<'a>,
-    workload: &Place<'a>,
+    scaler: &FileNode<'a>,
+    workload: &FileNode<'a>,
     build: Option<BuildId>,
 ) -> Option<Finding> {
-    let field: Place = setting(survey, scaler, workload).filter(|field| !field.node.is_null())?;
+    let field: FileNode = setting(survey, scaler, workload).filter(|field| !field.node.is_null())?;
     let is_keda: bool = is_kind(scaler, &["ScaledObject"]);
     let [least, most] = if is_keda { ["minReplicaCount", "maxReplicaCount"] } else { ["minReplicas", "maxReplicas"] }
         .map(|key| scaler.node.at("spec").at(key).as_i64());

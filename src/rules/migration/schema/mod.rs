@@ -1,19 +1,19 @@
 //! Fields that a schema does not know, or whose values it refuses: today, after the fix, or at the target.
 
-mod wording;
+mod findings;
 
 use std::cell::RefCell;
 
 use super::crd::Crd;
 use super::destination::{Destinations, has_ignored_version};
-use super::manifest::unit_of;
+use super::manifest::edit_group_of;
 use super::validate::{Problem, Violation, violations};
 use super::{constraint, extension};
 use crate::catalog::{Release, Rule, Schemas};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Output, Reader};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::{Node, Path, Unknown, is_unknown_text};
 
 /// The schema of a version in `release`, or else in the nearest release that serves it.
@@ -65,9 +65,9 @@ pub fn check<'c>(
     };
     let checker = Checker { context, subject, crd, version, destination, checked: RefCell::default() };
     let start = output.findings.len();
-    for reader in subject.readers {
-        for finding in checker.findings(reader, output) {
-            output.push_once(start, reader, finding);
+    for cluster_group in subject.cluster_groups {
+        for finding in checker.findings(cluster_group, output) {
+            output.push_once(start, cluster_group, finding);
         }
     }
 }
@@ -109,7 +109,7 @@ impl<'c, 'k> Checker<'c, 'k> {
             // What wraps a nested manifest may have keys of its own beside it, and a template may define other text.
             Problem::Unknown
                 if violation.path.len() == 1
-                    && (manifest.role == Role::Nested || manifest.place.source().templated) =>
+                    && (manifest.role == Role::Nested || manifest.file_node.source().templated) =>
             {
                 true
             }
@@ -124,9 +124,9 @@ impl<'c, 'k> Checker<'c, 'k> {
         }
     }
 
-    fn findings(&self, reader: &Reader<'c>, output: &mut Output) -> Vec<Finding> {
+    fn findings(&self, cluster_group: &ClusterGroup<'c>, output: &mut Output) -> Vec<Finding> {
         let Self { context, subject, version, destination, .. } = *self;
-        let (kind, today, target) = (subject.kind, context.judge(reader), context.target.release);
+        let (kind, today, target) = (subject.kind, context.current_release(cluster_group), context.target.release);
         let mut known: Vec<Violation<'_>> = self.violations(today, version);
         // A loose file that lacks required fields is most likely a patch whose user was not scanned.
         let is_fragment = self.unbuilt().is_some_and(|(_, manifest)| manifest.role == Role::Loose)
@@ -135,7 +135,7 @@ impl<'c, 'k> Checker<'c, 'k> {
         let mut findings: Vec<Finding> = Vec::new();
         let mut reported_fragment = false;
         for violation in own.as_ref().unwrap_or(&known) {
-            if self.crd.is_none() && extension::admits(context, reader, &subject, &violation.path) {
+            if self.crd.is_none() && extension::admits(context, cluster_group, &subject, &violation.path) {
                 continue;
             }
             let mut finding = self.finding(violation, Severity::Error, &format!("{kind} {version}"));
@@ -148,7 +148,9 @@ impl<'c, 'k> Checker<'c, 'k> {
                 finding.severity = if uses_kustomize { Severity::Info } else { Severity::Warning };
                 finding.fix =
                     Some(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
-            } else if let Some(doubt) = self.doubt(reader, violation).filter(|_| finding.severity == Severity::Error) {
+            } else if let Some(doubt) =
+                self.doubt(cluster_group, violation).filter(|_| finding.severity == Severity::Error)
+            {
                 finding.severity = Severity::Warning;
                 finding.message += doubt;
             }
@@ -169,16 +171,18 @@ impl<'c, 'k> Checker<'c, 'k> {
                 {
                     continue;
                 }
-                let mut finding = self.upcoming(reader, &violation, later_version);
+                let mut finding = self.upcoming(cluster_group, &violation, later_version);
                 if let Some((id, manifest)) = subject.manifest
                     && later_version == destination
                     && version != destination
                     && std::ptr::eq(release, today)
                 {
                     let owners = context.inventory.usage.bases(id).chain([id]);
-                    let unit = finding.unit.unwrap_or_else(|| unit_of(manifest));
-                    owners.for_each(|owner| output.tie(unit, unit_of(&context.inventory.usage.manifests[owner])));
-                } else if !self.is_in_catalog(reader, release, &violation) {
+                    let edit_group = finding.edit_group.unwrap_or_else(|| edit_group_of(manifest));
+                    owners.for_each(|owner| {
+                        output.tie(edit_group, edit_group_of(&context.inventory.usage.manifests[owner]))
+                    });
+                } else if !self.is_in_catalog(cluster_group, release, &violation) {
                     finding.severity = finding.severity.min(Severity::Warning);
                 }
                 findings.push(finding);
@@ -186,26 +190,28 @@ impl<'c, 'k> Checker<'c, 'k> {
             }
         }
         // An installation pinned to a range runs the newest release in it.
-        let oldest = context.assumed(reader).filter(|_| reader.installs.iter().any(|install| install.range.is_none()));
+        let oldest = context
+            .assumed(cluster_group)
+            .filter(|_| cluster_group.installs.iter().any(|install| install.range.is_none()));
         for oldest in oldest.into_iter().filter(|oldest| oldest.serves(kind, version) && !is_fragment) {
             let mut refused: Vec<Violation<'c>> = self.violations(oldest, version);
             refused.retain(|violation| known.iter().all(|other| other.path != violation.path));
             let name: String = format!("{kind} {version} of Flux {}.{}", oldest.version.major, oldest.version.minor);
             findings.extend(refused.iter().map(|violation| self.finding(violation, Severity::Warning, &name)));
         }
-        findings.extend(self.broken_rules(reader, is_fragment, output));
+        findings.extend(self.broken_rules(cluster_group, is_fragment, output));
         findings
     }
 
     /// Why a violation of the installed release's schema may not fail after all.
-    fn doubt(&self, reader: &Reader<'c>, violation: &Violation<'_>) -> Option<&'static str> {
+    fn doubt(&self, cluster_group: &ClusterGroup<'c>, violation: &Violation<'_>) -> Option<&'static str> {
         let Self { context, subject, version, .. } = *self;
         let may_be_patched = |(id, manifest): (ManifestId, &Manifest<'_>)| {
             let Some(variant) = subject.built else {
                 return manifest.role != Role::Patch && constraint::is_patched(context, id, &violation.path.pattern());
             };
             let reads = &variant.object.by.kustomization.built.reads;
-            let mut others = context.inventory.usage.patches_of(id).filter(|it| !reads.contains(&it.place.file.id));
+            let mut others = context.inventory.usage.patches_of(id).filter(|it| !reads.contains(&it.file_node.file.id));
             others.any(|patch| patch.effect_on(manifest.name(), &violation.path).is_some())
         };
         let is_refused_by =
@@ -223,35 +229,37 @@ impl<'c, 'k> Checker<'c, 'k> {
             Some(", unless this is a placeholder that something fills in")
         } else if self.crd.is_some() {
             None
-        } else if !self.is_in_catalog(reader, context.judge(reader), violation) {
+        } else if !self.is_in_catalog(cluster_group, context.current_release(cluster_group), violation) {
             Some(", unless it is newer than the schemas in the catalog")
         } else if violation.problem != Problem::Missing && extension::may_be_patched(context, subject.kind) {
             Some(", unless a patch of its CRD allows it")
         } else {
-            context.assumed(reader).filter(|oldest| !is_refused_by(oldest)).map(|_| ", in the newest Flux")
+            context.assumed(cluster_group).filter(|oldest| !is_refused_by(oldest)).map(|_| ", in the newest Flux")
         }
     }
 
     /// Whether the catalog's schemas are recent enough to be sure of it.
-    fn is_in_catalog(&self, reader: &Reader<'c>, release: &'c Release, violation: &Violation<'_>) -> bool {
+    fn is_in_catalog(&self, cluster_group: &ClusterGroup<'c>, release: &'c Release, violation: &Violation<'_>) -> bool {
         let nearest = nearest(self.context, release, self.subject.kind, self.version);
         matches!(violation.problem, Problem::Invalid(_))
             || self.hint(violation).is_some()
-            || !(reader.is_newer || self.context.catalog.has_borrowed_schemas(nearest.map_or(release, |(it, _)| it)))
+            || !(cluster_group.is_newer
+                || self.context.catalog.has_borrowed_schemas(nearest.map_or(release, |(it, _)| it)))
     }
 
     /// The catalog has better messages and knows future rules, but for the installed release the tree's own CRD
     /// decides.
-    fn broken_rules(&self, reader: &Reader<'c>, is_fragment: bool, output: &mut Output) -> Vec<Finding> {
+    fn broken_rules(&self, cluster_group: &ClusterGroup<'c>, is_fragment: bool, output: &mut Output) -> Vec<Finding> {
         let Self { context, subject, version, destination, .. } = *self;
-        let mut findings = constraint::findings(context, reader, &subject, (version, destination), is_fragment, output);
+        let mut findings =
+            constraint::findings(context, cluster_group, &subject, (version, destination), is_fragment, output);
         let broken: Vec<(Path, String)> = self.crd.map(|crd| crd.broken_rules(subject.node)).unwrap_or_default();
         if findings.iter().all(|finding| finding.severity != Severity::Error || finding.breaks_in.is_some()) {
             findings.extend(broken.into_iter().filter_map(|(path, rule)| {
-                let (place, message) =
+                let (file_node, message) =
                     (subject.blame(&path)?, format!("{} {version} refuses `{path}`: {rule}", subject.kind));
-                let finding = Finding::new(Rule::FieldInvalid, Severity::Error, message).at(place.key_location());
-                Some(subject.own(finding.remedy(Remedy::manual("correct the fields")), Some(&place)))
+                let finding = Finding::new(Rule::FieldInvalid, Severity::Error, message).at(file_node.key_location());
+                Some(subject.own(finding.remedy(Remedy::manual("correct the fields")), Some(&file_node)))
             }));
         }
         findings

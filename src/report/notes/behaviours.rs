@@ -9,7 +9,7 @@ use crate::catalog::{Behaviour, short};
 use crate::report::markup::{code, text};
 
 impl Notes<'_> {
-    /// What it means to these readers. None if it cannot concern them.
+    /// What it means to these cluster groups. None if it cannot concern them.
     fn reach(&self, behaviour: &Behaviour) -> Option<String> {
         let users = self
             .affected(|finding| finding.change.as_ref() == Some(&behaviour.id) || behaviour.rule == Some(finding.rule));

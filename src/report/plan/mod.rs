@@ -87,7 +87,7 @@ fn done_when(step: &Step) -> String {
 }
 
 fn places(item: &Item, show: impl Fn(&str) -> String) -> Option<String> {
-    let places: Vec<String> = item.places.iter().map(|place| show(place)).collect();
+    let places: Vec<String> = item.places.iter().map(|position| show(position)).collect();
     (!places.is_empty()).then(|| listed(&places, PLACES))
 }
 

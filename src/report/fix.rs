@@ -97,9 +97,9 @@ impl Summary<'_> {
             lines.push(format!("        {description}"));
             let shown = if self.verbose { findings.len() } else { findings.len().min(PLACES) };
             for (finding, reason) in &findings[..shown] {
-                let place = finding.place();
+                let position = finding.position();
                 lines.push(format!(
-                    "        at {place}{}",
+                    "        at {position}{}",
                     reason.map(|reason| format!(", held back: {reason}")).unwrap_or_default()
                 ));
             }

@@ -93,7 +93,7 @@ fn steps(plan: &Plan, hop: Option<&Hop>) -> Markup {
 }
 
 fn items(items: &[Item]) -> Markup {
-    let places = |places: &[String]| html! { @for place in places { code { (printable(place)) } " " } };
+    let places = |places: &[String]| html! { @for position in places { code { (printable(position)) } " " } };
     html! {
         @if !items.is_empty() {
             ul { @for item in items { li {

@@ -1,16 +1,10 @@
-//! What `fix`, `plan` and `notes` print.
-
-pub mod diff;
-mod example;
-pub mod fix;
-pub mod notes;
-pub mod plan;
+//! Tables in markdown.
 
 use tabled::builder::Builder;
 use tabled::settings::Style;
 
 /// A markdown table of cells that are already escaped, the first row being the heading.
-fn table(rows: impl Iterator<Item = Vec<String>>) -> String {
+pub fn table(rows: impl Iterator<Item = Vec<String>>) -> String {
     let padded = Builder::from_iter(rows).build().with(Style::markdown()).to_string();
     // Padding to the widest sentence would make the source unreadable.
     let compact = |line: &str| match line.starts_with("|-") {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Notes, names};
 use crate::finding::counted;
 use crate::inventory::{Inventory, split_api_version};
+use crate::report::markdown_table::table;
 use crate::report::markup::text;
-use crate::writeup::table;
 
 /// Kind, old version and new version, with the objects that moved.
 pub type Migrated = BTreeMap<(String, String, String), Vec<String>>;
@@ -18,7 +18,7 @@ pub fn migrations_between(earlier: &Inventory<'_>, now: &Inventory<'_>) -> Migra
             .usage
             .manifests
             .iter()
-            .filter(|manifest| manifest.place.file.in_scope && manifest.body_of.is_empty())
+            .filter(|manifest| manifest.file_node.file.in_scope && manifest.body_of.is_empty())
             .map(|manifest| manifest.object());
         objects
             .map(|object| {

@@ -4,7 +4,7 @@ use super::Notes;
 use crate::catalog::{CONTROLLERS, Release, short};
 use crate::finding::listed;
 use crate::plan::Route;
-use crate::writeup::table;
+use crate::report::markdown_table::table;
 
 impl Notes<'_> {
     pub(super) fn requirements(&self) -> String {

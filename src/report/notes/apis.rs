@@ -4,7 +4,7 @@ use super::{Notes, names};
 use crate::catalog::{FieldMigration, Kind, Lifecycle, Release, Rule, Topic, short};
 use crate::finding::{Finding, listed};
 use crate::report::markup::{code, text};
-use crate::writeup::{example, table};
+use crate::report::{example, markdown_table::table};
 
 impl<'n> Notes<'n> {
     /// Whether the version is deprecated or removed within the range.

@@ -10,7 +10,7 @@ use crate::inventory::{Install, stored_versions, written_versions};
 use crate::rules::Context;
 use crate::shell::{Access, Command, Remote};
 
-pub struct Site<'c> {
+pub struct PlannedCluster<'c> {
     pub install: &'c Install,
     pub installer: Installer<'c>,
     pub access: Access,
@@ -47,15 +47,15 @@ pub fn kinds_of<'c>(context: &Context<'c>, install: &Install, in_use: &BTreeSet<
     kinds.map(|kind| kind.name.as_str()).collect()
 }
 
-impl<'c> Site<'c> {
+impl<'c> PlannedCluster<'c> {
     /// None if its release is unknown.
     pub fn new(context: &Context<'c>, install: &'c Install, asked: Access, in_use: &BTreeSet<&'c str>) -> Option<Self> {
         let (release, installed) = (install.release.as_ref()?, install.version.clone()?);
-        let cluster = install.live.map(|index| &context.inventory.clusters[index]);
-        let mut site = Self {
+        let live = install.live.map(|index| &context.inventory.clusters[index]);
+        let mut cluster = Self {
             install,
             installer: Installer::of(context.inventory, install),
-            access: cluster.and_then(|cluster| cluster.read_through.clone()).unwrap_or(asked),
+            access: live.and_then(|live| live.read_through.clone()).unwrap_or(asked),
             wave: 0,
             runs: LooseVersion { version: installed.clone(), has_patch: true },
             installed,
@@ -65,18 +65,18 @@ impl<'c> Site<'c> {
             kinds: kinds_of(context, install, in_use),
             recorded: BTreeSet::new(),
         };
-        site.recorded = match cluster.filter(|cluster| cluster.gaps.is_empty() && cluster.namespace.is_none()) {
-            Some(cluster) => {
-                let crds = cluster.crds.iter().filter_map(|crd| Some((crd, crd.str_at("spec.names.kind")?)));
+        cluster.recorded = match live.filter(|live| live.gaps.is_empty() && live.namespace.is_none()) {
+            Some(live) => {
+                let crds = live.crds.iter().filter_map(|crd| Some((crd, crd.str_at("spec.names.kind")?)));
                 let stored = crds.flat_map(|(crd, kind)| stored_versions(crd).map(move |version| (kind, version)));
-                let objects = cluster.flux_objects.iter().filter_map(|object| Some((object, object.str_at("kind")?)));
+                let objects = live.flux_objects.iter().filter_map(|object| Some((object, object.str_at("kind")?)));
                 let written = objects
                     .flat_map(|(object, kind)| written_versions(object).map(move |(_, version)| (kind, version)));
                 stored.chain(written).filter(|(kind, version)| release.serves(kind, version)).collect()
             }
-            None => site.served(),
+            None => cluster.served(),
         };
-        Some(site)
+        Some(cluster)
     }
 
     fn served(&self) -> BTreeSet<(&'c str, &'c str)> {
@@ -114,10 +114,10 @@ impl<'c> Site<'c> {
 }
 
 /// One command that acts on each of the clusters, until it fails on one.
-pub fn on_each<'c>(sites: &[&Site<'c>], action: impl Fn(&Site<'c>) -> Remote) -> Command {
-    Command::all(sites.iter().map(|site| Command::on(&site.access, action(site))))
+pub fn on_each<'c>(clusters: &[&PlannedCluster<'c>], action: impl Fn(&PlannedCluster<'c>) -> Remote) -> Command {
+    Command::all(clusters.iter().map(|cluster| Command::on(&cluster.access, action(cluster))))
 }
 
-pub fn names<'c>(sites: &[&Site<'c>]) -> Vec<String> {
-    sites.iter().map(|site| site.install.name.clone()).filter(|name| !name.is_empty()).collect()
+pub fn names<'c>(clusters: &[&PlannedCluster<'c>]) -> Vec<String> {
+    clusters.iter().map(|cluster| cluster.install.name.clone()).filter(|name| !name.is_empty()).collect()
 }

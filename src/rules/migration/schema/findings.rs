@@ -2,20 +2,25 @@
 
 use super::Checker;
 use crate::catalog::{Release, Rule, nearest as nearest_word, short};
-use crate::finding::{Finding, Remedy, Severity, Unit};
-use crate::inventory::Place;
+use crate::finding::{EditGroup, Finding, Remedy, Severity};
+use crate::inventory::FileNode;
 use crate::rules::migration::repair;
 use crate::rules::migration::validate::{Problem, Violation};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Reader};
+use crate::rules::{ClusterGroup, Context};
 use crate::yaml::{Node, Step};
 
 impl<'c> Checker<'c, '_> {
     /// For a value that is accepted today and refused later.
-    pub(super) fn upcoming(&self, reader: &Reader<'c>, violation: &Violation<'_>, later_version: &str) -> Finding {
+    pub(super) fn upcoming(
+        &self,
+        cluster_group: &ClusterGroup<'c>,
+        violation: &Violation<'_>,
+        later_version: &str,
+    ) -> Finding {
         let Self { context, subject: Subject { kind, .. }, version, .. } = *self;
         let is_later =
-            |release: &&Release| reader.installed.is_none_or(|installed| release.version > installed.version);
+            |release: &&Release| cluster_group.installed.is_none_or(|installed| release.version > installed.version);
         let mut releases =
             context.catalog.releases().iter().filter(is_later).filter(|release| release.crds.contains(kind));
         let introduced =
@@ -29,7 +34,8 @@ impl<'c> Checker<'c, '_> {
         let Some(release) = first_to_refuse else {
             return self.finding(violation, Severity::Warning, &format!("{kind} {later_version}"));
         };
-        let severity = context.severity_of_break(reader.installed, &release.version).unwrap_or(Severity::Warning);
+        let severity =
+            context.severity_of_break(cluster_group.installed, &release.version).unwrap_or(Severity::Warning);
         let subject = if release.serves(kind, version) {
             format!("{kind} from Flux {}", short(&release.version))
         } else {
@@ -52,8 +58,8 @@ impl<'c> Checker<'c, '_> {
 
     pub(super) fn finding(&self, violation: &Violation<'_>, severity: Severity, subject: &str) -> Finding {
         let field = violation.path.pattern();
-        let place: Option<Place<'c>> = self.subject.blame(&violation.path);
-        let at_key = || place.as_ref().map(Place::key_location);
+        let file_node: Option<FileNode<'c>> = self.subject.blame(&violation.path);
+        let at_key = || file_node.as_ref().map(FileNode::key_location);
         let (rule, message, location, remedy) = match &violation.problem {
             Problem::Unknown => (
                 Rule::FieldUnknown,
@@ -70,26 +76,35 @@ impl<'c> Checker<'c, '_> {
             Problem::NotListed(rule) | Problem::Invalid(rule) => {
                 // Text that a variable fills in is not the value that is refused.
                 let value: Option<&Node> = self.subject.node.find(&violation.path);
-                let written = place.as_ref().filter(|place| value.is_some_and(|value| value.same_data(place.node)));
-                let remedy = written.and_then(|place| {
-                    repair::remedy(self.context, self.subject.layer_of(place)?.0, &field, place, violation.schema)
+                let written =
+                    file_node.as_ref().filter(|file_node| value.is_some_and(|value| value.same_data(file_node.node)));
+                let remedy = written.and_then(|file_node| {
+                    repair::remedy(
+                        self.context,
+                        self.subject.layer_of(file_node)?.0,
+                        &field,
+                        file_node,
+                        violation.schema,
+                    )
                 });
                 (
                     Rule::FieldInvalid,
                     format!("in {subject}, `{field}` {rule}"),
-                    place.as_ref().map(Place::location),
+                    file_node.as_ref().map(FileNode::location),
                     remedy.unwrap_or_else(|| Remedy::manual("correct the value")),
                 )
             }
         };
-        let unit = location.as_ref().map(|location| Unit::at(location.id, location.span.start));
-        let around =
-            place.iter().flat_map(|place| (1..place.path.len() + 1).filter_map(|levels| place.ancestor(levels)));
+        let edit_group = location.as_ref().map(|location| EditGroup::at(location.id, location.span.start));
+        let around = file_node
+            .iter()
+            .flat_map(|file_node| (1..file_node.path.len() + 1).filter_map(|levels| file_node.ancestor(levels)));
         let mut operations = around.filter(|it| self.subject.built.is_some() && it.node.get("op").is_some());
         let operation =
             operations.find_map(|it| Some(it.node.get("path")?.span)).filter(|_| violation.problem != Problem::Missing);
-        let finding = Finding { location, unit, operation, ..Finding::new(rule, severity, message).remedy(remedy) };
-        self.subject.own(finding, place.as_ref())
+        let finding =
+            Finding { location, edit_group, operation, ..Finding::new(rule, severity, message).remedy(remedy) };
+        self.subject.own(finding, file_node.as_ref())
     }
 
     fn suggestion(&self, violation: &Violation<'_>, field: &str) -> Remedy {

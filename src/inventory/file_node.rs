@@ -1,11 +1,11 @@
-//! A node in a scanned file, with the way to it.
+//! A node in a scanned file, with its path.
 
 use super::file::{Location, SourceFile};
 use super::identity::ObjectRef;
 use crate::yaml::{Document, Node, Path, Step};
 
 #[derive(Clone, Debug)]
-pub struct Place<'a> {
+pub struct FileNode<'a> {
     pub file: &'a SourceFile,
     /// Indexes [`SourceFile::documents`].
     pub document: usize,
@@ -14,14 +14,14 @@ pub struct Place<'a> {
     pub node: &'a Node,
 }
 
-impl<'a> Place<'a> {
+impl<'a> FileNode<'a> {
     /// The root of each document of `file` that parses.
-    pub fn roots(file: &'a SourceFile) -> impl Iterator<Item = Place<'a>> {
-        file.roots().map(move |(document, node)| Place { file, document, path: Path::default(), node })
+    pub fn roots(file: &'a SourceFile) -> impl Iterator<Item = FileNode<'a>> {
+        file.roots().map(move |(document, node)| FileNode { file, document, path: Path::default(), node })
     }
 
     /// As [`Self::roots`], with the items of a `List` in its stead.
-    pub fn objects(file: &'a SourceFile) -> impl Iterator<Item = Place<'a>> {
+    pub fn objects(file: &'a SourceFile) -> impl Iterator<Item = FileNode<'a>> {
         Self::roots(file).flat_map(|root| {
             let is_list = root.node.str_at("kind").is_some_and(|kind| kind.ends_with("List"))
                 && root.node.at("items").is_sequence();
@@ -38,47 +38,47 @@ impl<'a> Place<'a> {
         self.source().root.as_ref().unwrap_or(self.node)
     }
 
-    pub fn descend(&self, steps: &[Step]) -> Option<Place<'a>> {
-        Some(Place { node: self.node.find(steps)?, path: self.path.join(steps), ..*self })
+    pub fn descend(&self, steps: &[Step]) -> Option<FileNode<'a>> {
+        Some(FileNode { node: self.node.find(steps)?, path: self.path.join(steps), ..*self })
     }
 
-    /// The place at a dotted path such as `spec.interval`.
-    pub fn at(&self, dotted: &str) -> Option<Place<'a>> {
-        Some(Place { node: self.node.lookup(dotted)?, path: self.path.keys(dotted), ..*self })
+    /// The node at a dotted path such as `spec.interval`.
+    pub fn at(&self, dotted: &str) -> Option<FileNode<'a>> {
+        Some(FileNode { node: self.node.lookup(dotted)?, path: self.path.keys(dotted), ..*self })
     }
 
     /// As [`Node::select`].
-    pub fn select(&self, pattern: &str) -> Vec<Place<'a>> {
+    pub fn select(&self, pattern: &str) -> Vec<FileNode<'a>> {
         self.node
             .select(pattern)
             .into_iter()
-            .map(|(path, node)| Place { node, path: self.path.join(&path), ..*self })
+            .map(|(path, node)| FileNode { node, path: self.path.join(&path), ..*self })
             .collect()
     }
 
     /// The items of a sequence; none for anything else.
-    pub fn items(&self) -> Vec<Place<'a>> {
+    pub fn items(&self) -> Vec<FileNode<'a>> {
         (0..self.node.items().len()).filter_map(|index| self.descend(&[Step::Index(index)])).collect()
     }
 
-    /// The place `levels` above this one.
-    pub fn ancestor(&self, levels: usize) -> Option<Place<'a>> {
+    /// The node `levels` above this one.
+    pub fn ancestor(&self, levels: usize) -> Option<FileNode<'a>> {
         let path = Path(self.path[..self.path.len().checked_sub(levels)?].to_vec());
-        Some(Place { node: self.root().find(&path)?, path, ..*self })
+        Some(FileNode { node: self.root().find(&path)?, path, ..*self })
     }
 
     /// Calls `visit` for this node and everything in it.
-    pub fn visit(&self, visit: &mut impl FnMut(&Place<'a>)) {
-        fn walk<'a>(place: &mut Place<'a>, visit: &mut impl FnMut(&Place<'a>)) {
-            visit(place);
-            let node = place.node;
+    pub fn visit(&self, visit: &mut impl FnMut(&FileNode<'a>)) {
+        fn walk<'a>(file_node: &mut FileNode<'a>, visit: &mut impl FnMut(&FileNode<'a>)) {
+            visit(file_node);
+            let node = file_node.node;
             for (step, child) in node.children() {
-                place.path.0.push(step);
-                place.node = child;
-                walk(place, visit);
-                place.path.0.pop();
+                file_node.path.0.push(step);
+                file_node.node = child;
+                walk(file_node, visit);
+                file_node.path.0.pop();
             }
-            place.node = node;
+            file_node.node = node;
         }
         walk(&mut self.clone(), visit);
     }

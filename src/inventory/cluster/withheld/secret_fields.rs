@@ -4,7 +4,7 @@ use super::WITHHELD;
 use crate::inventory::cluster::key::{ObjectKey, is_flux_family};
 use crate::yaml::{self, Node, Value};
 
-pub(super) fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
+pub(super) fn withhold_secret_fields(key: &ObjectKey, object: &mut Node) {
     // These annotations hold a copy of the whole object.
     for annotation in ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"] {
         visit(object, &["metadata", "annotations", annotation], &mut withhold_leaves);
@@ -13,7 +13,7 @@ pub(super) fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
         // No secret, but most of a cluster's bytes.
         visit(object, &["spec", "versions", "*", "schema"], &mut |schema| *schema = Node::string(WITHHELD));
     }
-    let places: &[&[&str]] = match key.kind.as_str() {
+    let paths: &[&[&str]] = match key.kind.as_str() {
         "Secret" => &[&["data"], &["stringData"]],
         _ if !is_flux_family(&key.group) => &[],
         "HelmRelease" => &[&["spec", "values"], &["spec", "postRenderers", "*", "kustomize", "patches", "*", "patch"]],
@@ -25,7 +25,7 @@ pub(super) fn withhold_by_place(key: &ObjectKey, object: &mut Node) {
         "ResourceSetInputProvider" => &[&["spec", "defaultValues"], &["status", "exportedInputs"]],
         _ => &[],
     };
-    places.iter().for_each(|place| visit(object, place, &mut withhold_leaves));
+    paths.iter().for_each(|path| visit(object, path, &mut withhold_leaves));
     if is_flux_family(&key.group) {
         // Controllers quote values in their errors.
         visit(object, &["status", "conditions", "*", "message"], &mut withhold_leaves);
@@ -62,7 +62,7 @@ fn withhold_in_patch(patch: &mut Node) {
     const SECRET_POINTERS: &[&str] =
         &["/spec/values", "/data", "/stringData", "/spec/postBuild/substitute", "/spec/address"];
     if patch.is_mapping() {
-        return withhold_by_place(&ObjectKey::of(patch), patch);
+        return withhold_secret_fields(&ObjectKey::of(patch), patch);
     }
     visit(patch, &["*"], &mut |operation| {
         let pointer = format!("{}/", operation.str_at("path").unwrap_or_default());

@@ -13,7 +13,7 @@ fn paragraph(sentence: &str) -> String {
 pub fn markdown(plan: &Plan) -> String {
     let mut parts: Vec<String> = vec![format!("# {}\n", title(plan))];
     let cells = |row: Vec<String>| row.iter().map(|cell| literal(&cell.replace(" -> ", " → "))).collect();
-    parts.push(crate::writeup::table(sign_off::table(plan).into_iter().map(cells)));
+    parts.push(crate::report::markdown_table::table(sign_off::table(plan).into_iter().map(cells)));
     parts.extend(order_remark(plan).map(paragraph));
     let points = sign_off::points(plan).into_iter().map(|(heading, points)| {
         format!("- **{heading}:** {}\n", points.iter().map(|point| text(point)).collect::<Vec<String>>().join(" "))
