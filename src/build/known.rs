@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::source::SOURCE_GROUP;
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::{BuiltObject, ObjectKey};
 use crate::yaml::{Node, is_unknown_text};
 

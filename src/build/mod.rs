@@ -31,6 +31,7 @@ pub use trials::trials;
 pub use variables::Given;
 
 use crate::catalog::Release;
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::usage::Role;
 use crate::inventory::{Applied, Concealer, Inventory, ObjectKey, Tree};
 use builder::Builder;
@@ -132,7 +133,7 @@ impl Stage {
                     .into_iter()
                     .chain([ObjectKey::of(object)])
             });
-            if !keys.any(|key| key.group == source::SOURCE_GROUP && named.is(&key)) {
+            if !keys.any(|key| key.group == SOURCE_GROUP && named.is(&key)) {
                 bail!("--source: no cluster or file that was read has a source {}/{}", named.namespace, named.name);
             }
         }

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::builder::{Builder, Order};
 use super::kustomize::{Dialect, Recipe};
-use super::source::{SOURCE_GROUP, root_above, source_of};
+use super::source::{root_above, source_of};
 use crate::drift::{KUSTOMIZE_PREFIX, release_of};
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::usage::{Manifest, Role, operator_sync};
 use crate::inventory::{
     BuildId, Built, BuiltObject, Cluster, FileNode, Install, Inventory, Kustomization, ObjectKey, Repository,

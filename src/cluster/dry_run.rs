@@ -40,7 +40,7 @@ pub fn dry_run(kubeconfig: &Kubeconfig, context: &str, timeout: Duration, trials
             server.progress.inc(1);
             answer.unwrap_or_else(|fault| Answer::Unanswered(fault.to_string()))
         };
-        Ok(in_parallel(trials.iter().map(|trial| ask(trial))).await)
+        Ok(in_parallel(trials.iter().map(ask)).await)
     })
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use compact_str::CompactString;
 
 use super::fault::Fault;
-use super::source::{Item, Keep, Query, Shape, built_in, crd_kind};
+use super::query::{Item, Keep, Query, Shape, built_in, crd_kind};
 use crate::inventory::{ApiKind, Gap, ObjectKey, Packed, is_flux_family, split_api_version};
 use crate::yaml::{self, Node};
 

@@ -9,10 +9,11 @@ use serde::Deserialize;
 use super::connect::Kubeconfig;
 use super::fault::Fault;
 use super::fleet::{block_on, progress_bar};
+use super::query::{Item, Query, Shape, built_in, crd_kind};
 use super::read::controllers::is_controller;
 use super::read::flux::crds;
 use super::server::Server;
-use super::source::{Item, Query, Reach, Shape, Source, built_in, crd_kind, in_parallel};
+use super::source::{Reach, Source, in_parallel};
 use crate::inventory::{ApiKind, Gap};
 use crate::yaml::Node;
 

@@ -11,6 +11,7 @@ mod helm;
 pub mod migrate;
 
 mod proxy;
+mod query;
 mod read;
 mod server;
 pub mod snapshot;

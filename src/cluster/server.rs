@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 
 use super::fault::{Fault, ListMetadata};
-use super::source::{Item, Keep, Query, Shape};
+use super::query::{Item, Keep, Query, Shape};
 use super::transport::{JSON, Transport};
 use crate::inventory::ApiKind;
 use crate::yaml::Node;

@@ -1,7 +1,8 @@
 //! What keeps a deployer from applying: a suspension, or one object that fails them all.
 
-use super::comparison::{Comparison, Pair, Progress};
+use super::comparison::{Comparison, Progress};
 use super::document::{Action, Change, Hazard};
+use super::pair::Pair;
 use super::side::Deployer;
 use crate::catalog::{Rule, Topic};
 use crate::finding::Finding;

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::document::{Action, Change};
 use super::mask::Mask;
+use super::pair::Pair;
 use super::side::{Deployer, Side, Unbuilt};
 use super::{Scope, hazard};
 use crate::catalog::Catalog;
@@ -66,16 +67,6 @@ impl Progress {
         let changed = change.into_iter().flat_map(|change| &change.fields);
         changed.into_iter().any(|it| fields.iter().any(|field| it.path.is_under(&["spec", field])))
     }
-}
-
-/// One deployer, as it is and as it will be.
-pub struct Pair<'p> {
-    pub before: Option<&'p Deployer<'p>>,
-    pub after: &'p Deployer<'p>,
-    pub reconciler: Reconciler,
-    /// A HelmRelease is upgraded, and does not only correct drift.
-    pub is_upgraded: bool,
-    mask: OnceLock<Mask>,
 }
 
 impl<'c> Comparison<'c> {

@@ -1,8 +1,8 @@
 //! What becomes of a change that the API server refuses.
 
-use super::comparison::Pair;
 use super::document::{Action, Change, Hazard};
 use super::mask::Mask;
+use super::pair::Pair;
 use crate::catalog::Rule;
 use crate::drift::{Refusal, Writer, data_lost_with, is_workload, recreation_warning};
 use crate::finding::Severity;

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::comparison::{Comparison, Pair, skip};
+use super::comparison::{Comparison, skip};
 use super::document::{Action, Change, FieldChange};
 use super::hazard;
 use super::mask::{Mask, concealed};
+use super::pair::Pair;
 use crate::drift::{
     Comparer, Difference, Ending, FieldPath, Manifest, Method, NextApply, differences, immutable_change, next_apply,
     rolls_pods,

@@ -6,6 +6,7 @@ mod document;
 mod hazard;
 mod live;
 mod mask;
+mod pair;
 mod removal;
 mod side;
 mod version;

@@ -4,8 +4,9 @@
 
 use serde_json::Value;
 
-use super::comparison::{Comparison, Pair};
+use super::comparison::Comparison;
 use super::document::Hazard;
+use super::pair::Pair;
 use super::side::ManifestSource;
 use crate::catalog::{Rule, Schemas, compare_api_versions};
 use crate::finding::Severity;

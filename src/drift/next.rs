@@ -11,9 +11,10 @@ use super::fields::{Entry, Writer};
 use super::ownership::{Layout, Ownership};
 use super::path::{FieldPath, Segment};
 use super::pods::rolls_pods;
-use super::predict::{Ending, Manifest, Simulation, content_of};
+use super::predict::Manifest;
 use super::reconciler::{Exemption, Reconciler};
 use super::shape::Shape;
+use super::simulation::{Ending, Simulation, content_of};
 use super::upgrade::Method;
 use super::validate::{Refusal, refusal};
 

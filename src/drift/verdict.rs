@@ -6,11 +6,11 @@ use super::compare::{Likeness, may_be_default};
 use super::fields::{Entry, ManagerClass, Writer};
 use super::normalise::is_zero;
 use super::path::{FieldPath, Segment};
+use super::simulation::{Ending, Simulation};
 
 use super::field_trace::{FieldTrace, deciding_writer};
 use super::ownership::{Layout, Parts};
 use super::pods::{has_pods, is_restart_marker, rolls_pods};
-use super::predict::{Ending, Simulation};
 use super::reconciler::Exemption;
 use super::shape::Shape;
 use super::validate::Refusal;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::inventory::usage::Manifest;
 use crate::inventory::{FileId, FileNode};
 
 /// Names the findings that are fixed together or not at all, by the node or text that they are about.
@@ -22,6 +23,11 @@ impl EditGroup {
     /// For a field as a whole, whose value may be empty or start where its first child does.
     pub fn of_key(file_node: &FileNode<'_>) -> Self {
         Self::at(file_node.file.id, file_node.key_location().span.start)
+    }
+
+    /// The group of a manifest's version bump.
+    pub fn of_manifest(manifest: &Manifest<'_>) -> Self {
+        Self::of(&manifest.version().unwrap_or_else(|| manifest.file_node.clone()))
     }
 
     pub fn at(file: FileId, offset: u32) -> Self {

@@ -6,15 +6,13 @@ use super::faults::Faults;
 use super::item::{is_automatic, items, merged};
 use super::planned_cluster::{PlannedCluster, names, on_each};
 use super::shared::{SharedFiles, concerns};
+use super::stop::Leg;
 use super::stop::Stop;
-use super::upgrade::Batch;
 use super::{Concern, Hop, Item, Options, Step, StepKind, Wave, distance};
 use crate::catalog::{Effect, LooseVersion, Release, Rule, Topic};
 use crate::finding::{Finding, Severity};
 use crate::rules::Context;
 use crate::shell::{Backup, Remote};
-
-pub type Leg<'c> = (&'c Release, &'c Release);
 
 pub struct Planner<'c> {
     pub context: &'c Context<'c>,
@@ -28,6 +26,16 @@ pub struct Planner<'c> {
     /// The kinds and versions that the files will use by now.
     pub used: BTreeSet<(&'c str, &'c str)>,
     pub has_several_releases: bool,
+}
+
+/// The clusters of one wave within a hop.
+pub struct Batch<'b, 'c> {
+    pub clusters: &'b [&'b PlannedCluster<'c>],
+    /// Those of the hop's earlier and later waves.
+    pub earlier: &'b [&'b PlannedCluster<'c>],
+    pub later: &'b [&'b PlannedCluster<'c>],
+    pub to: &'c Release,
+    pub backup: &'b Backup,
 }
 
 /// The findings that a hop deals with, by when.

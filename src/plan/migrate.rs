@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::hop::{Leg, Planner};
+use super::hop::Planner;
 use super::item::{items, needs_a_person, position_of};
 use super::planned_cluster::{PlannedCluster, names, on_each};
+use super::stop::Leg;
 use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{Release, Topic, compare_api_versions};
 use crate::finding::{Finding, Severity, listed};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use semver::Version;
 
-use super::installer::Installer;
+use super::installer::{ClusterState, Installer};
 use crate::catalog::{LooseVersion, Release};
 use crate::inventory::{Install, stored_versions, written_versions};
 use crate::rules::Context;
@@ -77,6 +77,10 @@ impl<'c> PlannedCluster<'c> {
             None => cluster.served(),
         };
         Some(cluster)
+    }
+
+    pub fn state(&self) -> ClusterState<'_> {
+        ClusterState { install: self.install, access: &self.access, runs: &self.runs, stops: &self.stops }
     }
 
     fn served(&self) -> BTreeSet<(&'c str, &'c str)> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::hop::Leg;
 use super::planned_cluster::PlannedCluster;
+use super::stop::Leg;
 use super::{Concern, Item};
 use crate::finding::{Finding, counted, listed};
 use crate::inventory::{FileId, Inventory};

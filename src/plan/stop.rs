@@ -10,6 +10,9 @@ use super::route::{Route, Window};
 use crate::catalog::Release;
 use crate::rules::Context;
 
+/// The releases at the start and at the end of a hop.
+pub type Leg<'c> = (&'c Release, &'c Release);
+
 pub struct Stop<'c> {
     pub release: &'c Release,
     pub why: String,

@@ -1,6 +1,6 @@
 //! The upgrade of one wave, and the gate after it.
 
-use super::hop::Planner;
+use super::hop::{Batch, Planner};
 use super::installer::Upgrade;
 use super::item::merged;
 use super::planned_cluster::{PlannedCluster, names, on_each};
@@ -8,17 +8,7 @@ use super::{Concern, Item, Step, StepKind};
 use crate::catalog::{LooseVersion, Release};
 use crate::finding::listed;
 use crate::inventory::{Inventory, Method};
-use crate::shell::{Backup, Command, Remote};
-
-/// The clusters of one wave within a hop.
-pub struct Batch<'b, 'c> {
-    pub clusters: &'b [&'b PlannedCluster<'c>],
-    /// Those of the hop's earlier and later waves.
-    pub earlier: &'b [&'b PlannedCluster<'c>],
-    pub later: &'b [&'b PlannedCluster<'c>],
-    pub to: &'c Release,
-    pub backup: &'b Backup,
-}
+use crate::shell::{Command, Remote};
 
 fn shares_pin(cluster: &PlannedCluster<'_>, others: &[&PlannedCluster<'_>]) -> bool {
     others.iter().any(|other| cluster.installer.shares_pin(&other.installer))
@@ -31,7 +21,7 @@ impl<'c> Planner<'c> {
         let mut steps: Vec<(&PlannedCluster<'c>, Step)> = Vec::new();
         for cluster in batch.clusters {
             let is_shared: bool = shares_pin(cluster, batch.earlier) || shares_pin(cluster, batch.later);
-            let mut upgrade: Upgrade = cluster.installer.upgrade(self.context, cluster, batch.to, is_shared);
+            let mut upgrade: Upgrade = cluster.installer.upgrade(self.context, &cluster.state(), batch.to, is_shared);
             lands.push(upgrade.lands.clone());
             steps.extend(upgrade.preparation.take().map(|step| (*cluster, step)));
             steps.push((cluster, self.step_of(cluster, batch, upgrade)));

@@ -3,7 +3,7 @@
 use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::stage::{is_remote, missing, read_documents};
+use super::references::{is_remote, missing, read_documents};
 use super::{Entry, Fault};
 use crate::build::source::{Artifact, clamp, prefix_of, resolve};
 use crate::drift::Feature;

@@ -4,6 +4,7 @@ mod bisect;
 mod cache;
 mod generate;
 mod program;
+mod references;
 mod stage;
 
 use std::collections::{HashMap, HashSet};

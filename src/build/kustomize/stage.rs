@@ -11,10 +11,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::generate::TopFile;
+use super::references::{documents, is_remote, missing, read, read_documents, shown};
 use super::{Entry, Fault};
 use crate::build::source::{Artifact, prefix_of, resolve};
-use crate::inventory::{KUSTOMIZATION_FILES, split_user};
-use crate::yaml::{self, Encoding};
+use crate::inventory::KUSTOMIZATION_FILES;
+use crate::yaml::Encoding;
 
 const MAX_NESTING: usize = 200;
 
@@ -105,48 +106,8 @@ impl Staged {
     }
 }
 
-pub fn is_remote(reference: &str) -> bool {
-    let lower: String = reference.to_lowercase();
-    let has_user: bool = lower.split('/').next().is_some_and(|first| first.contains('@') && first.contains(['.', ':']));
-    let is_file_name: bool = !lower.contains(['/', ':']);
-    let has_scheme: bool =
-        lower.contains("://") || ["git::", "gh:", "github.com"].iter().any(|it| lower.starts_with(it));
-    !lower.contains("file://") && (has_scheme || (has_user && !is_file_name))
-}
-
-/// A remote reference as a report may show it: without credentials or parameters.
-fn shown(reference: &str) -> String {
-    let address: &str = reference.split('?').next().unwrap_or_default();
-    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
-    format!("{scheme}{}", split_user(rest).1)
-}
-
 pub fn not_fetched(reference: &str) -> Fault {
     Fault::unavailable(format!("{} is remote; pass --allow-remote-bases to fetch it", shown(reference)))
-}
-
-pub fn read_documents(artifact: &Artifact, path: &str) -> Result<Vec<Value>, Fault> {
-    let (text, _) = Encoding::decode(&read(artifact, path)?);
-    documents(&text).map_err(|fault| Fault { file: Some(path.to_owned()), ..fault })
-}
-
-fn read(artifact: &Artifact, path: &str) -> Result<Vec<u8>, Fault> {
-    artifact.read(path).map_err(|error| Fault::unavailable(format!("{error:#}")))
-}
-
-/// Kubernetes' YAML library, which reads kustomization files, takes `yes` and `off` for booleans.
-fn documents(text: &str) -> Result<Vec<Value>, Fault> {
-    let read = |document: yaml::Document| match document.root {
-        Ok(mut root) if !document.templated => {
-            yaml::read_old_booleans(&mut root);
-            Ok(serde_json::json!(root))
-        }
-        Ok(_) => Err(Fault::broken("a file is a template, not YAML")),
-        // That library accepts some duplicate keys, so only kustomize can tell whether the file is broken.
-        Err(error) if error.cause.contains("twice") => Err(Fault::unavailable(format!("in a kustomization, {error}"))),
-        Err(error) => Err(Fault::broken(format!("a file is not valid YAML: {error}"))),
-    };
-    yaml::parse(text).into_iter().map(read).collect()
 }
 
 /// The strings at a dotted path, through lists. Go matches keys in any case.
@@ -307,12 +268,5 @@ impl Stager<'_> {
             strings_at(document, "resources").into_iter().try_for_each(|inner| self.copy_plugin(&path, inner, user))?;
         }
         self.add_checked(&file, documents, &path)
-    }
-}
-
-pub fn missing(artifact: &Artifact, path: &str) -> Fault {
-    match artifact.may_lack(path) {
-        true => Fault::unavailable(format!("{path} is not among the files that are checked out")),
-        false => Fault::broken(format!("{path} is not in the source: it is missing, a symbolic link, or ignored")),
     }
 }

@@ -15,11 +15,11 @@ pub use revision::Finder;
 pub use store::Sources;
 
 use super::known::Known;
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::usage::{directories_at, repository_name};
 use crate::inventory::{BuiltObject, Inventory, ObjectKey, Skip, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
-pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
 const MAX_INCLUDE_DEPTH: usize = 8;
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::{Artifact, MAX_INCLUDE_DEPTH, NamedSource, SOURCE_GROUP};
+use super::{Artifact, MAX_INCLUDE_DEPTH, NamedSource};
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::{Checkout, Cluster, ObjectKey, normalise_remote};
 use crate::repo::files::{commit_of, files_of_commit, files_on_disk, has_commit, is_shallow};
 use crate::yaml::Node;

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Result, anyhow, ensure};
 
 use crate::catalog::Catalog;
+use crate::cluster::query::{Item, Query, Shape, crd_kind};
 use crate::cluster::read::flux::{crds, old_only_paths, old_versions};
-use crate::cluster::source::{Item, Query, Reach, Shape, Source, crd_kind, in_parallel};
+use crate::cluster::source::{Reach, Source, in_parallel};
 use crate::inventory::{ApiKind, Gap, ObjectKey, ObjectRef, OldFields, Packed, stored_versions, written_versions};
 use crate::yaml::Node;
 

@@ -3,8 +3,9 @@
 use super::patch;
 use super::survey::{KindMigration, ObjectMigration};
 use crate::cluster::fault::{Fault, rbac_rule};
+use crate::cluster::query::crd_kind;
 use crate::cluster::server::{Server, object_path};
-use crate::cluster::source::{crd_kind, in_parallel};
+use crate::cluster::source::in_parallel;
 use crate::inventory::{ApiKind, ObjectKey, written_versions};
 
 const CONFLICT_RETRIES: usize = 25;

@@ -6,7 +6,8 @@ use compact_str::CompactString;
 
 use super::{ClusterReader, remove};
 use crate::cluster::fault::Fault;
-use crate::cluster::source::{Item, Query, Reach, Shape, Source, crd_kind, in_parallel};
+use crate::cluster::query::{Item, Query, Shape, crd_kind};
+use crate::cluster::source::{Reach, Source, in_parallel};
 use crate::inventory::{ApiKind, Gap, ObjectKey, ObjectRef, OldFields, is_flux_family, stored_versions};
 use crate::yaml::Node;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use compact_str::CompactString;
 
 use super::ClusterReader;
-use crate::cluster::source::{crd_kind, in_parallel};
+use crate::cluster::query::crd_kind;
+use crate::cluster::source::in_parallel;
 use crate::inventory::{ApiKind, ObjectKey};
 
 impl ClusterReader<'_> {

@@ -6,7 +6,8 @@ use compact_str::CompactString;
 
 use super::{ClusterReader, FLUX_NAMESPACE, controllers, remove};
 use crate::cluster::fault::Fault;
-use crate::cluster::source::{Item, Listed, Query, Reach, Shape, Source, built_in, in_parallel};
+use crate::cluster::query::{Item, Query, Shape, built_in};
+use crate::cluster::source::{Listed, Reach, Source, in_parallel};
 use crate::inventory::{ApiKind, Child, Gap, Live, ObjectKey, Packed, WITHHELD, is_flux_family, written_versions};
 use crate::yaml::{Entry, Node, Value};
 

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ClusterReader;
-use crate::cluster::source::{Item, Query, Shape, Source};
+use crate::cluster::query::{Item, Query, Shape};
+use crate::cluster::source::Source;
 use crate::inventory::{Gap, Live, ObjectKey, Owner};
 use crate::yaml::Node;
 

@@ -1,6 +1,7 @@
 //! Helm's storage: what each HelmRelease installed, and the objects in any release whose API may go.
 
 use crate::catalog::RetiredApi;
+use crate::cluster::query::{Item, Query, Shape, built_in};
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
@@ -9,7 +10,7 @@ use super::ClusterReader;
 use super::owners::is_helm_release;
 use crate::cluster::fault::Fault;
 use crate::cluster::helm::Revision;
-use crate::cluster::source::{Item, Query, Shape, Source, built_in};
+use crate::cluster::source::Source;
 use crate::inventory::{
     Concealer, Gap, ObjectKey, ObjectRef, Packed, StoredRelease, is_flux_family, release_name, shortened_release_name,
     split_api_version, visit,

@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use super::ClusterReader;
 use super::owners::is_kustomization;
 use crate::cluster::fault::Fault;
-use crate::cluster::source::{built_in, in_parallel};
+use crate::cluster::query::built_in;
+use crate::cluster::source::in_parallel;
 use crate::inventory::{Concealer, ObjectKey, Sensitive, VariableSource, Variables};
 use crate::yaml::Node;
 

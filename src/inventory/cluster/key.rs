@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::inventory::identity::split_api_version;
 use crate::yaml::Node;
 
+pub const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ObjectKey {

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-pub use key::{ObjectKey, is_flux_family};
+pub use key::{ObjectKey, SOURCE_GROUP, is_flux_family};
 pub use live::{Child, Live, OldFields, Owner, StoredRelease};
 pub use packed::{Packed, PackedText};
 pub use variables::{Sensitive, VariableSource, Variables, is_variable_name};

@@ -1,44 +1,14 @@
 //! Finds the clusters of a repository: the outermost builds that install Flux, and all that they lead to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::reads::{directory_name, files_read, syncs_of};
 use super::{Install, Method, Scanned, conclude, external, manifests};
-use crate::inventory::usage::{Patch, Sync, Usage, opens_with_variable, operator_sync};
+use crate::inventory::usage::{Patch, Sync, Usage, operator_sync};
 use crate::inventory::{BuildId, FileId, Graph, SourceFile, reachable};
 use crate::yaml::is_unknown_text;
-
-/// The Flux Kustomizations that a build applies, except those that go to another cluster.
-fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl Iterator<Item = &'u Sync<'a>> {
-    let build = &graph.builds[id];
-    let files = build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file);
-    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.file_node.node.at("spec.kubeConfig").is_null())
-}
-
-/// Every file that `starts` lead to. A path with variables is taken to lead everywhere it could, except to `others`.
-pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, graph: &Graph) -> Vec<FileId> {
-    let is_other = |build: &BuildId| others.binary_search(build).is_ok();
-    let builds = reachable(starts, |id| {
-        let synced = syncs_of(id, usage, graph).filter(|sync| {
-            // A path with variables belongs to this cluster, since the variables are what tells the clusters apart.
-            !is_unknown_text(sync.path) || opens_with_variable(sync.path) || !sync.builds.iter().any(is_other)
-        });
-        let synced = synced
-            .flat_map(|sync| sync.builds.iter().filter(move |build| !is_unknown_text(sync.path) || !is_other(build)));
-        graph.builds[id].children.iter().chain(synced).copied()
-    });
-    let builds = builds.iter().map(|id| &graph.builds[*id]);
-    let mut files: Vec<FileId> = builds
-        .flat_map(|build| build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file))
-        .copied()
-        .collect();
-    files.sort_unstable();
-    files.dedup();
-    files.shrink_to_fit();
-    files
-}
 
 /// The builds that include each build, through kustomize or through a Flux Kustomization's fixed path.
 fn includers(usage: &Usage<'_>, graph: &Graph) -> Vec<Vec<BuildId>> {
@@ -90,7 +60,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
             graph.build_at(repository, file.directory().parent().unwrap_or(file.directory()));
         }
     }
-    let mut installs = file_node(seen, scanned, graph);
+    let mut installs = assign_to_clusters(seen, scanned, graph);
     external::add(&mut installs, scanned, graph);
     let mut entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
     entries.sort_unstable();
@@ -129,14 +99,8 @@ fn is_bootstrapped(install: &Install, graph: &Graph) -> bool {
     builds.any(|build| build.directory.ends_with("flux-system"))
 }
 
-pub fn directory_name(directory: &Path, scanned: Scanned<'_, '_>) -> String {
-    let root = scanned.repository.checkout_of(directory).map_or(directory, |checkout| &checkout.root);
-    let name = directory.strip_prefix(root).unwrap_or(directory);
-    if name.as_os_str().is_empty() { ".".to_owned() } else { name.display().to_string() }
-}
-
 /// Gives each file that installs Flux to the clusters that read it.
-fn file_node(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph: &Graph) -> Vec<Install> {
+fn assign_to_clusters(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_, '_>, graph: &Graph) -> Vec<Install> {
     if seen.is_empty() {
         return Vec::new();
     }

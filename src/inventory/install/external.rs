@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::entry::{directory_name, files_read};
+use super::reads::{directory_name, files_read};
 use super::{Install, Method, Scanned, text};
 use crate::inventory::usage::{Sync, directories_at};
 use crate::inventory::{BuildId, FileKind, Graph, Location, SourceFile};

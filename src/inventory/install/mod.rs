@@ -9,6 +9,7 @@ mod live;
 mod manifests;
 mod objects;
 mod pin;
+mod reads;
 mod text;
 
 use compact_str::CompactString;
@@ -196,7 +197,7 @@ pub fn detect(scanned: Scanned<'_, '_>, graph: &mut Graph, clusters: &[Cluster])
         let mut install = live::observe(cluster, scanned.catalog);
         install.live = Some(index);
         let starts = live::builds(cluster, scanned, graph);
-        install.reads = entry::files_read(&starts, &[], scanned.usage, graph);
+        install.reads = reads::files_read(&starts, &[], scanned.usage, graph);
         let by_path = from_git.iter().position(|known| known.entry.is_some_and(|entry| starts.contains(&entry)));
         let only_one = (clusters.len() == 1 && from_git.len() == 1).then_some(0);
         if let Some(in_git) = by_path.or(only_one).map(|position| from_git.remove(position)) {

@@ -1,9 +1,9 @@
 //! The community chart flux2, whose version decides the Flux and whose CRDs are templates.
 
+use super::ClusterState;
 use super::{Upgrade, best_shipment, edit, is_reconciled, label, some_patch_of};
 use crate::catalog::{Release, Shipment};
 use crate::inventory::{Cluster, Inventory, Location, is_opaque};
-use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Concern, Item};
 use crate::shell::{Command, Remote};
 use crate::yaml::Node;
@@ -35,7 +35,7 @@ impl<'c> Chart<'c> {
         }
     }
 
-    pub(super) fn upgrade(&self, known: &[Shipment<'_>], cluster: &PlannedCluster<'_>, to: &Release) -> Upgrade {
+    pub(super) fn upgrade(&self, known: &[Shipment<'_>], cluster: &ClusterState<'_>, to: &Release) -> Upgrade {
         let rollback = "Go back to the old chart version. Never uninstall the release: that deletes the CRDs and every Flux object.";
         let mut upgrade = Upgrade::new(to, "", rollback);
         let best: Option<Shipment<'_>> = best_shipment(known, cluster, to);
@@ -67,7 +67,7 @@ impl<'c> Chart<'c> {
         upgrade.details += " The command keeps the release's values, and needs Helm 3.14 or later. If Terraform or another tool owns the release, change the version there instead.";
         let (release, namespace, chart) = (release.to_owned(), namespace.to_owned(), best.installer.clone());
         Upgrade {
-            command: Some(Command::on(&cluster.access, Remote::UpgradeChart { release, namespace, chart })),
+            command: Some(Command::on(cluster.access, Remote::UpgradeChart { release, namespace, chart })),
             ..upgrade
         }
     }

@@ -1,11 +1,11 @@
 //! A file that holds Flux's manifests: an export, or a copy of a release's install.yaml.
 
+use super::ClusterState;
 use super::options::Settings;
 use super::{REVERT, Upgrade, label};
 use crate::catalog::{CONTROLLERS, Release, is_flux_group};
 use crate::finding::listed;
 use crate::inventory::{Install, Method, ObjectRef, Repository, SourceFile};
-use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Concern, Item};
 use crate::shell::{Command, Local, Manifests};
 use crate::yaml::{Encoding, Node};
@@ -89,7 +89,7 @@ impl<'c> Copy<'c> {
         })
     }
 
-    pub(super) fn upgrade(&self, cluster: &PlannedCluster<'_>, to: &Release) -> Upgrade {
+    pub(super) fn upgrade(&self, cluster: &ClusterState<'_>, to: &Release) -> Upgrade {
         let (version, name) = (to.version.clone(), self.file.name.to_string());
         let (source, with) = match self.is_release {
             true => (

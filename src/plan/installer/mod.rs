@@ -10,9 +10,9 @@ use semver::Version;
 
 use crate::catalog::{LooseVersion, Release, Shipment, minor_of};
 use crate::inventory::{Cluster, FileId, Install, Inventory, Location, Method};
-use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Concern, Item, Step};
 use crate::rules::Context;
+use crate::shell::Access;
 use crate::shell::{Command, Remote};
 use crate::yaml::Node;
 use chart::Chart;
@@ -44,6 +44,14 @@ pub enum Installer<'c> {
     Terraform(Terraform<'c>),
     Cloud,
     Unknown,
+}
+
+/// What an installer must know of a cluster at the start of a hop.
+pub struct ClusterState<'s> {
+    pub install: &'s Install,
+    pub access: &'s Access,
+    pub runs: &'s LooseVersion,
+    pub stops: &'s [Option<String>],
 }
 
 /// What one cluster needs for one hop. Clusters whose texts agree share a step, so places go into items.
@@ -90,14 +98,14 @@ fn edit(text: String, at: Option<&Location>) -> Item {
 }
 
 /// The newest shipment of the minor that does not pass `to`, or else its first. None unless it moves the cluster on.
-fn best_shipment<'i>(known: &[Shipment<'i>], cluster: &PlannedCluster<'_>, to: &Release) -> Option<Shipment<'i>> {
+fn best_shipment<'i>(known: &[Shipment<'i>], cluster: &ClusterState<'_>, to: &Release) -> Option<Shipment<'i>> {
     let mut of_minor = known.iter().filter(|shipment| minor_of(shipment.flux) == minor_of(&to.version));
     let best = of_minor.clone().rfind(|shipment| *shipment.flux <= to.version).or(of_minor.next());
     best.copied().filter(|shipment| *shipment.flux > cluster.runs.version)
 }
 
 /// What to expect of an installer whose version is not known. Within a minor, only the patch tells old from new.
-fn some_patch_of(cluster: &PlannedCluster<'_>, to: &Release) -> LooseVersion {
+fn some_patch_of(cluster: &ClusterState<'_>, to: &Release) -> LooseVersion {
     let has_patch: bool = minor_of(&cluster.runs.version) == minor_of(&to.version);
     let version = if has_patch { to.version.clone() } else { Version::new(to.version.major, to.version.minor, 0) };
     LooseVersion { version, has_patch }
@@ -174,13 +182,7 @@ impl<'c> Installer<'c> {
     }
 
     /// `is_shared` if its pin also decides for a cluster of another wave.
-    pub fn upgrade(
-        &self,
-        context: &Context<'_>,
-        cluster: &PlannedCluster<'_>,
-        to: &Release,
-        is_shared: bool,
-    ) -> Upgrade {
+    pub fn upgrade(&self, context: &Context<'_>, cluster: &ClusterState<'_>, to: &Release, is_shared: bool) -> Upgrade {
         let (version, installers) = (&to.version, context.catalog.installers());
         let again = |what: &str| format!("{what} with the old version, and with the flux CLI of that version.");
         match self {
@@ -189,7 +191,7 @@ impl<'c> Installer<'c> {
             Self::Chart(chart) => chart.upgrade(&installers.charts(), cluster, to),
             Self::Terraform(terraform) => terraform.upgrade(&installers.terraform_providers(), cluster, to, is_shared),
             Self::Cli(settings) if !settings.is_withheld() => Upgrade {
-                command: Some(Command::on(&cluster.access, Remote::Install(version.clone(), settings.options.clone()))),
+                command: Some(Command::on(cluster.access, Remote::Install(version.clone(), settings.options.clone()))),
                 ..Upgrade::new(
                     to,
                     format!("Use flux CLI {version}. The command repeats the options that the controllers show."),
@@ -198,7 +200,7 @@ impl<'c> Installer<'c> {
                 .with(settings.losses(None))
             },
             Self::Applied(settings) => Upgrade {
-                command: Some(Command::on(&cluster.access, Remote::ApplyRelease(version.clone()))),
+                command: Some(Command::on(cluster.access, Remote::ApplyRelease(version.clone()))),
                 ..Upgrade::new(
                     to,
                     "The command applies the release's install.yaml, with every controller and its NetworkPolicies, after a dry run of all of it.",

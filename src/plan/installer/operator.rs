@@ -3,10 +3,10 @@
 use semver::Version;
 use serde_json::json;
 
+use super::ClusterState;
 use super::{Upgrade, best_shipment, edit, is_reconciled, label};
 use crate::catalog::{Release, Shipment, minor_of};
 use crate::inventory::{Cluster, Image, Inventory, Location};
-use crate::plan::planned_cluster::PlannedCluster;
 use crate::plan::{Step, StepKind};
 use crate::shell::{Command, ObjectAction, ObjectName, Remote};
 use crate::yaml::Node;
@@ -41,7 +41,7 @@ impl<'c> Operator<'c> {
         }
     }
 
-    pub(super) fn upgrade(&self, known: &[Shipment<'_>], cluster: &PlannedCluster<'_>, to: &Release) -> Upgrade {
+    pub(super) fn upgrade(&self, known: &[Shipment<'_>], cluster: &ClusterState<'_>, to: &Release) -> Upgrade {
         let best: Option<Shipment<'_>> = best_shipment(known, cluster, to);
         let of_minor = known.iter().copied().find(|shipment| minor_of(shipment.flux) == minor_of(&to.version));
         let (flux, operator): (&Version, Option<&Version>) = match (best, of_minor) {
@@ -75,14 +75,14 @@ impl<'c> Operator<'c> {
             name: instance.str_at("metadata.name").unwrap_or_default().to_owned(),
         };
         let patch = json!({"op": "replace", "path": "/spec/distribution/version", "value": flux});
-        let command = Command::on(&cluster.access, Remote::Object(name, ObjectAction::JsonPatch(vec![patch])));
+        let command = Command::on(cluster.access, Remote::Object(name, ObjectAction::JsonPatch(vec![patch])));
         Upgrade { command: Some(command), ..upgrade }
     }
 
-    fn preparation(&self, cluster: &PlannedCluster<'_>, flux: &Version, operator: Option<&Version>) -> Step {
+    fn preparation(&self, cluster: &ClusterState<'_>, flux: &Version, operator: Option<&Version>) -> Step {
         let wanted: String =
             operator.map_or_else(|| format!("a release that holds Flux {flux}"), |it| format!("v{it} or later"));
-        let verify = Command::on(&cluster.access, Remote::OperatorImage);
+        let verify = Command::on(cluster.access, Remote::OperatorImage);
         let mut step = Step::new(StepKind::Operator, format!("Upgrade the Flux Operator to {wanted}"), verify);
         step.details = format!(
             "An older one may lack Flux {flux}, and the FluxInstance then stalls. Upgrade it in the way that you installed it."

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::ClusterState;
 use super::{Upgrade, best_shipment, edit, some_patch_of};
 use crate::catalog::{Release, Shipment};
 use crate::inventory::{FileId, Install, Location, Repository, SourceFile, is_commented};
-use crate::plan::planned_cluster::PlannedCluster;
 use crate::shell::{Command, Local};
 use crate::yaml::Span;
 
@@ -76,7 +76,7 @@ impl<'c> Terraform<'c> {
     pub(super) fn upgrade(
         &self,
         known: &[Shipment<'_>],
-        cluster: &PlannedCluster<'_>,
+        cluster: &ClusterState<'_>,
         to: &Release,
         is_shared: bool,
     ) -> Upgrade {

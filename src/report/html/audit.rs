@@ -61,7 +61,7 @@ fn filters(report: &Report<'_>) -> Markup {
     }
 }
 
-fn file_node(finding: &Finding) -> Markup {
+fn position(finding: &Finding) -> Markup {
     let object: Option<String> = finding.object.as_ref().map(ToString::to_string);
     let parts = [Some(whereabouts(finding)), object, finding.drift.as_ref().map(|drift| drift.field.clone())];
     html! { li { @for part in parts.iter().flatten().filter(|it| !it.is_empty()) { code { (printable(part)) } " " } } }
@@ -79,9 +79,9 @@ fn article(group: &[&Finding], report: &Report<'_>) -> Markup {
                 @if group.len() > 1 { span.quiet { (group.len()) " times" } }
             }
             p { (prose(&first.message)) }
-            ul.places { @for finding in shown { (file_node(finding)) } }
+            ul.places { @for finding in shown { (position(finding)) } }
             @if !rest.is_empty() {
-                details { summary { (rest.len()) " more" } ul.places { @for finding in rest { (file_node(finding)) } } }
+                details { summary { (rest.len()) " more" } ul.places { @for finding in rest { (position(finding)) } } }
             }
             @if !clusters.is_empty() { p.quiet { "For " (printable(&listed(&clusters, usize::MAX))) "." } }
             @for (name, note) in first.fix.iter().flat_map(remedy_notes) {

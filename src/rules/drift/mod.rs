@@ -1,6 +1,7 @@
 //! Rules on drift.
 
 mod children;
+mod examine;
 mod field;
 mod git;
 mod next_apply;

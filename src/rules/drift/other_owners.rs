@@ -1,4 +1,4 @@
-//! Objects that more than one deployer has a deferral on.
+//! Objects that more than one deployer has a claim on.
 
 use std::collections::BTreeMap;
 

@@ -1,15 +1,13 @@
-//! The drift of all that one Kustomization or HelmRelease applies.
+//! A live Kustomization or HelmRelease, with the manifests that it applies.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::object::ManagedObject;
 use crate::catalog::managers::KnownManager;
-use crate::drift::{Ending, Manifest, Prediction, Reconciler, finish_helm_object, predict};
-use crate::finding::{Change, Edit, EditGroup, Finding};
-use crate::inventory::{Cluster, Live, ObjectKey, Owner, Packed, Render, StoredRelease};
+use crate::drift::{Reconciler, finish_helm_object};
+use crate::inventory::{Cluster, ObjectKey, Owner, Packed, Render, StoredRelease};
 use crate::rules::Context;
 use crate::yaml::Node;
 
@@ -76,7 +74,7 @@ impl<'a> LiveOwner<'a> {
     }
 
     /// Whether the objects were last written from the spec and revision that the manifest was made from.
-    fn is_settled(&self) -> bool {
+    pub fn is_settled(&self) -> bool {
         let number = |path: &str| self.definition.at(path).as_i64().filter(|number| *number > 0);
         let generations = number("status.observedGeneration").zip(number("metadata.generation"));
         let revisions = self
@@ -106,75 +104,5 @@ impl<'a> LiveOwner<'a> {
             ) => Some(Deferral { until: format!("once it no longer fails with {reason}"), certain: false }),
             _ => None,
         }
-    }
-
-    /// None for an object of which there is nothing to say.
-    pub fn examine(&'a self, key: &'a ObjectKey, is_shared: bool) -> Option<(ManagedObject<'a>, Prediction)> {
-        let live: Value = match self.cluster.objects.get(key)? {
-            Live::Present(packed) => parse(packed),
-            Live::Missing => Value::Null,
-            Live::Unread => return None,
-        };
-        let git: Value = self.manifest(key);
-        let manifest: Option<Manifest> = git.is_object().then(|| Manifest {
-            object: &git,
-            placeholders_agree: self.render.is_none_or(|render| render.placeholders_agree),
-            is_client_side: self.stored.is_some_and(|stored| !stored.server_side),
-        });
-        let mut prediction: Prediction = predict(&self.reconciler, manifest, &live);
-        // Without an author, a difference may be Flux's own work from another spec, commit or owner.
-        if is_shared || !self.is_settled() {
-            prediction.verdicts.retain(|verdict| verdict.writer.is_some());
-        }
-        let is_notable: bool = !prediction.verdicts.is_empty() || !live["metadata"]["managedFields"].is_array();
-        is_notable.then_some((
-            ManagedObject { applier: self, key, git, live, deferral: None, is_reconcile_destructive: false },
-            prediction,
-        ))
-    }
-
-    /// `claims` has the owners of each object that has several. Only the first of them reports on it.
-    pub fn findings(&'a self, claims: &BTreeMap<&ObjectKey, Vec<&LiveOwner<'_>>>) -> Vec<Finding> {
-        let is_mine = |key: &&ObjectKey| claims.get(key).is_none_or(|owners| owners[0].owner.key == self.owner.key);
-        let keys = self.owner.objects.par_iter().filter(is_mine);
-        let examined: Vec<(ManagedObject, Prediction)> =
-            keys.filter_map(|key| self.examine(key, claims.contains_key(key))).collect();
-        let blockers = examined.iter().filter(|(_, prediction)| !prediction.verdicts.is_empty());
-        let blockers = blockers.filter_map(|(managed, prediction)| match prediction.ending {
-            Ending::Blocked { is_late, .. } => Some((self.reconciler.stage(&managed.key.kind), is_late, managed.key)),
-            _ => None,
-        });
-        let blocker: Option<(u8, bool, &ObjectKey)> = blockers.min().filter(|_| self.reconciler.helm.is_none());
-        let recreates: bool = examined.iter().any(|(_, it)| matches!(it.ending, Ending::Recreated { .. }));
-        let mut findings: Vec<Finding> = Vec::new();
-        for (mut managed, prediction) in examined {
-            managed.is_reconcile_destructive = recreates;
-            let own_stage: u8 = self.reconciler.stage(&managed.key.kind);
-            let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Deferral {
-                until: format!("once {key} no longer blocks it"),
-                certain: !is_late || stage < own_stage,
-            });
-            let is_blocker: bool = matches!(prediction.ending, Ending::Blocked { .. });
-            managed.deferral = match (self.is_suspended(), is_blocker) {
-                (true, _) => self.deferral(),
-                (_, true) => None,
-                _ => blocked.or_else(|| self.deferral()),
-            };
-            findings.extend(managed.findings(&prediction));
-        }
-        // Every edit sets the same field of the owner's manifest, so only the first is kept.
-        let mut edited = findings.iter_mut().filter_map(|it| Some((&mut it.edit_group, it.fix.as_mut()?)));
-        if let Some((edit_group, remedy)) = edited.find(|(_, remedy)| !remedy.edits.is_empty()) {
-            *edit_group = remedy.edits.first().and_then(|edit| self.edit_group_of(edit));
-            edited.for_each(|(_, remedy)| remedy.edits.clear());
-        }
-        findings
-    }
-
-    /// A live finding has no place in a file, so its fix is grouped by the document that it edits.
-    fn edit_group_of(&self, edit: &Edit) -> Option<EditGroup> {
-        let Change::Node { document, .. } = edit.change else { return None };
-        let document = self.context.inventory.repository.file(edit.file).documents().get(document)?;
-        Some(EditGroup::at(edit.file, document.span.start))
     }
 }

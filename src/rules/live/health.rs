@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::LiveCluster;
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity, listed};
+use crate::inventory::SOURCE_GROUP;
 use crate::inventory::{Cluster, ObjectKey, ObjectRef};
 use crate::shell::ObjectAction;
 use crate::yaml::Node;
 
-const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
 const WAITERS_NAMED: usize = 3;
 const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
 

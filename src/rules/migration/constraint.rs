@@ -1,6 +1,5 @@
 //! Rules between the fields of one object, and what its patches may add to it.
 
-use super::manifest::edit_group_of;
 use crate::catalog::{Condition, Rule, short};
 use crate::finding::{EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
@@ -70,7 +69,7 @@ pub fn findings(
         if !binds(version) {
             severity = Severity::Warning;
             if let Some((_, manifest)) = subject.manifest.filter(|_| binds(destination)) {
-                output.tie(EditGroup::of_key(&file_node), edit_group_of(manifest));
+                output.tie(EditGroup::of_key(&file_node), EditGroup::of_manifest(manifest));
             }
         }
         let message = format!("from Flux {}, in a {kind} {}", short(&constraint.since), constraint.message);

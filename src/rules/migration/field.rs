@@ -1,7 +1,6 @@
 //! Fields that the migration table knows: removed, dead or deprecated.
 
 use super::destination::Destinations;
-use super::manifest::edit_group_of;
 use super::{json_patch, patch_order, patch_string, rewrite, schema};
 use crate::catalog::{FieldMigration, Release, RewriteStep, Rule, short};
 use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
@@ -45,11 +44,12 @@ pub fn check<'c>(context: &'c Context<'c>, destinations: &Destinations<'c>, id: 
             let is_dropped = cluster_groups
                 .iter()
                 .any(|cluster_group| !occurrence.is_declared(context.current_release(cluster_group), destination));
-            for owner in usage.bases(id).chain([id]).map(|owner| edit_group_of(&usage.manifests[owner])) {
+            for owner in usage.bases(id).chain([id]).map(|owner| EditGroup::of_manifest(&usage.manifests[owner])) {
                 output.needs.extend((is_dropped && version != destination).then_some((owner, edit_group)));
                 // A harmless deletion from a shared patch need not wait for every object that the patch reaches.
                 output.needs.extend(
-                    (!row.is_plain_delete() || owner == edit_group_of(manifest)).then_some((edit_group, owner)),
+                    (!row.is_plain_delete() || owner == EditGroup::of_manifest(manifest))
+                        .then_some((edit_group, owner)),
                 );
             }
             let twins =

@@ -1,7 +1,6 @@
 //! JSON patches and selectors that name a removed field, or that set the version itself.
 
 use super::destination::{self, Destinations};
-use super::manifest::edit_group_of;
 use super::verdict;
 use crate::catalog::{FieldMigration, RewriteStep, Rule, is_common_kind};
 use crate::finding::{Edit, EditGroup, Finding, Remedy, Severity};
@@ -108,10 +107,9 @@ fn set_version(context: &Context<'_>, value: &FileNode<'_>, kind: &str, reach: &
         Some(finding.at(value.location()).in_edit_group(EditGroup::of(value)).remedy(remedy.clone()))
     });
     if output.findings.len() > start && remedy.waits_for.is_none() {
-        reach
-            .objects
-            .iter()
-            .for_each(|id| output.tie(EditGroup::of(value), edit_group_of(&context.inventory.usage.manifests[*id])));
+        reach.objects.iter().for_each(|id| {
+            output.tie(EditGroup::of(value), EditGroup::of_manifest(&context.inventory.usage.manifests[*id]))
+        });
     }
 }
 
@@ -151,7 +149,7 @@ fn removed_field(
             destinations
                 .of(id)
                 .filter(|to| is_gone(target, to))
-                .map(|_| (edit_group_of(manifest), EditGroup::of(path))),
+                .map(|_| (EditGroup::of_manifest(manifest), EditGroup::of(path))),
         );
     }
     output.push_for(context.cluster_groups(path.file.id), |cluster_group| {

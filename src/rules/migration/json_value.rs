@@ -1,7 +1,6 @@
 //! The values that JSON patches write into Flux objects, against those objects' schemas.
 
 use super::destination::Destinations;
-use super::manifest::edit_group_of;
 use super::schema::nearest;
 use super::validate::{Problem, violations};
 use crate::catalog::{Release, Rule};
@@ -77,7 +76,7 @@ fn check_operation(
             let manifest = &usage.manifests[*id];
             let later = destinations.of(*id).and_then(|version| refusal_at(Api { version, ..manifest.api }));
             if let Some(later) = later.filter(|_| refusal_at(manifest.api).is_none()) {
-                output.tie(EditGroup::of(path), edit_group_of(manifest));
+                output.tie(EditGroup::of(path), EditGroup::of_manifest(manifest));
                 verdict = verdict.or(Some((Severity::Warning, later)));
             }
         }

@@ -43,9 +43,9 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, id: Manifes
     let bump = |to: &str| vec![Edit::set(&version, &format!("{}/{to}", api.group))];
     if has_ignored_version(usage, manifest) {
         // The patch's version moves only after its bases have, but they can move without it.
-        output
-            .needs
-            .extend(usage.bases(id).map(|base| (EditGroup::of(&version), edit_group_of(&usage.manifests[base]))));
+        output.needs.extend(
+            usage.bases(id).map(|base| (EditGroup::of(&version), EditGroup::of_manifest(&usage.manifests[base]))),
+        );
         let newer = destinations.of(id).filter(|to| compare_api_versions(to, api.version).is_gt());
         let remedy = destination::remedy(context, *api, newer, bump);
         let effect = "this patch has a target, so kustomize ignores the version in its body";
@@ -127,11 +127,6 @@ pub fn check_built(context: &Context<'_>, subject: &Subject<'_>, output: &mut Ou
     is_known
 }
 
-/// The edit group of a manifest's version bump.
-pub fn edit_group_of(manifest: &Manifest<'_>) -> EditGroup {
-    EditGroup::of(&manifest.version().unwrap_or_else(|| manifest.file_node.clone()))
-}
-
 /// Ties a patch without a target to its bases. Returns a finding if their versions already disagree.
 fn tie_to_bases(
     context: &Context<'_>,
@@ -146,14 +141,14 @@ fn tie_to_bases(
     let bases: Vec<ManifestId> = patches.flat_map(|patch| usage.bases_through(id, patch)).collect();
     let matching: Vec<&Manifest<'_>> =
         bases.iter().map(|base| &usage.manifests[*base]).filter(|base| base.api == manifest.api).collect();
-    matching.iter().for_each(|base| output.tie(EditGroup::of(version), edit_group_of(base)));
+    matching.iter().for_each(|base| output.tie(EditGroup::of(version), EditGroup::of_manifest(base)));
     let namesake =
         bases.iter().find(|base| matching.is_empty() && usage.manifests[**base].name() == manifest.name())?;
     let base = &usage.manifests[*namesake];
     let to = destinations.of(*namesake).unwrap_or(base.api.version);
-    output.needs.push((EditGroup::of(version), edit_group_of(base)));
+    output.needs.push((EditGroup::of(version), EditGroup::of_manifest(base)));
     if to == manifest.api.version {
-        output.needs.push((edit_group_of(base), EditGroup::of(version)));
+        output.needs.push((EditGroup::of_manifest(base), EditGroup::of(version)));
     }
     let message =
         format!("this patch says {} and its base says {}, so the build fails", manifest.api.version, base.api.version);

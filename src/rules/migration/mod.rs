@@ -25,7 +25,6 @@ mod verdict;
 use rayon::prelude::*;
 
 pub use constraint::is_patched;
-pub use manifest::edit_group_of;
 pub use rewrite::operations;
 
 use super::subject::{self, Subject};

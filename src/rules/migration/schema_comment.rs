@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 use regex::Regex;
 
-use super::manifest::edit_group_of;
 use super::{destination, verdict};
 use crate::catalog::compare_api_versions;
 use crate::finding::{Edit, EditGroup, Severity};
@@ -47,7 +46,7 @@ fn check_file(context: &Context<'_>, file: &SourceFile, output: &mut Output) {
         output.needs.extend(
             described
                 .filter(|manifest| manifest.api.kind == api.kind)
-                .map(|manifest| (edit_group, edit_group_of(manifest))),
+                .map(|manifest| (edit_group, EditGroup::of_manifest(manifest))),
         );
         let remedy = destination::remedy(context, api, Some(to), |to| vec![Edit::replace(file.id, span, to)]);
         output.push_for(cluster_groups, |cluster_group| {

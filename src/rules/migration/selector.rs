@@ -1,7 +1,6 @@
 //! Kustomize selectors that name a version, and so lose or gain objects when those move.
 
 use super::destination::{self, Destinations};
-use super::manifest::edit_group_of;
 use super::verdict;
 use crate::catalog::{Rule, is_common_kind};
 use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
@@ -37,7 +36,7 @@ impl<'c> Check<'c> {
     }
 
     fn edit_group(&self, id: ManifestId) -> EditGroup {
-        edit_group_of(&self.context.inventory.usage.manifests[id])
+        EditGroup::of_manifest(&self.context.inventory.usage.manifests[id])
     }
 
     fn write(&self, version: &str) -> Vec<Edit> {

@@ -6,7 +6,6 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::destination;
-use super::manifest::edit_group_of;
 use super::verdict::{self, Verdict};
 use crate::catalog::{Kind, Rule};
 use crate::finding::{Edit, EditGroup, Finding, Remedy, Severity};
@@ -177,7 +176,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         let bases = resources.flat_map(|file| &inventory.usage.manifests[inventory.usage.manifests_in(*file)]);
         bases
             .filter(|base| (base.api.group, base.api.version) == (api.group, api.version))
-            .for_each(|base| output.tie(edit_group, edit_group_of(base)));
+            .for_each(|base| output.tie(edit_group, EditGroup::of_manifest(base)));
         remedy = Remedy {
             held_back: Some("this patch could not be read as YAML; name it .yaml".to_owned()),
             ..Remedy::manual(remedy.description)
@@ -208,7 +207,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         let guarded = usage.manifests[usage.manifests_in(file.id)]
             .iter()
             .filter(|manifest| (manifest.api.group, manifest.api.version) == (api.group, api.version));
-        guarded.for_each(|manifest| output.tie(edit_group, edit_group_of(manifest)));
+        guarded.for_each(|manifest| output.tie(edit_group, EditGroup::of_manifest(manifest)));
     }
 }
 

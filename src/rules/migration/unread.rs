@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::destination::Destinations;
-use super::manifest::edit_group_of;
+use crate::finding::EditGroup;
 use crate::inventory::{BuildId, FileId, Inventory, SourceFile, capitalised_key, kustomization};
 use crate::rules::{Context, Output};
 use crate::yaml::Document;
@@ -26,7 +26,7 @@ pub fn check(context: &Context<'_>, destinations: &Destinations<'_>, output: &mu
             reached.contains(&manifest.file_node.file.id)
                 || (destinations.of(*id).is_some() && names_version(&file.text, manifest.api.version))
         });
-        output.obstacles.extend(at_stake.map(|(_, manifest)| (edit_group_of(manifest), reason.clone())));
+        output.obstacles.extend(at_stake.map(|(_, manifest)| (EditGroup::of_manifest(manifest), reason.clone())));
     });
 }
 

@@ -2,7 +2,7 @@
 
 use semver::Version;
 
-use super::file_node;
+use super::located;
 use crate::catalog::{Catalog, Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Controller, Install, Method};
@@ -70,7 +70,7 @@ fn skew(context: &Context<'_>, install: &Install, controller: &Controller) -> Op
     } else {
         (Severity::Info, format!("{origin}, one minor from the other controllers, and finds every API that it needs"))
     };
-    Some(file_node(
+    Some(located(
         context,
         Finding::new(Rule::ControllerSkew, severity, message).remedy(remedy),
         controller.location.as_ref(),
@@ -99,7 +99,7 @@ fn downgrade(context: &Context<'_>, install: &Install) -> Option<Finding> {
         Severity::Error,
         format!("Git says Flux {declared} and the cluster runs {live}: {effect}"),
     );
-    Some(file_node(
+    Some(located(
         context,
         finding.remedy(Remedy::manual(format!("commit the manifests of Flux {live}"))),
         in_git.location.as_ref(),

@@ -50,7 +50,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
 }
 
 /// A finding about an installation is reported whatever paths were given, but points only into those.
-fn file_node(context: &Context<'_>, finding: Finding, location: Option<&Location>) -> Finding {
+fn located(context: &Context<'_>, finding: Finding, location: Option<&Location>) -> Finding {
     let location = location.filter(|location| context.inventory.repository.file(location.id).in_scope);
     Finding { location: location.cloned(), ..finding }
 }

@@ -2,7 +2,7 @@
 
 use semver::Version;
 
-use super::file_node;
+use super::located;
 use crate::catalog::{LooseVersion, Rule, Shipment, minor_of};
 use crate::finding::{Finding, Remedy, Severity};
 use crate::inventory::{Image, Install, Method, range_admits};
@@ -109,7 +109,7 @@ pub fn finding<'c>(context: &'c Context<'c>, objects: &Neighbours<'c>, install: 
         let remedy = lacking(&Distribution { version: &target, ..distribution }).filter(|_| context.target.named)?;
         (Severity::Warning, format!("the Flux Operator v{operator} is too old for the target, Flux {target}"), remedy)
     };
-    Some(file_node(
+    Some(located(
         context,
         Finding::new(Rule::OperatorSkew, severity, message).remedy(remedy),
         install.location.as_ref(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::file_node;
+use super::located;
 use crate::catalog::{Release, Rule, minor_of, short};
 use crate::finding::{Finding, Remedy, Severity, listed};
 use crate::inventory::{Install, Method, range_admits};
@@ -10,7 +10,7 @@ use crate::rules::Context;
 
 pub fn findings(context: &Context<'_>, install: &Install) -> Vec<Finding> {
     let findings = [kubernetes(context, install), end_of_life(context, install), unattended(context, install)];
-    findings.into_iter().flatten().map(|finding| file_node(context, finding, install.location.as_ref())).collect()
+    findings.into_iter().flatten().map(|finding| located(context, finding, install.location.as_ref())).collect()
 }
 
 fn kubernetes(context: &Context<'_>, install: &Install) -> Option<Finding> {

@@ -148,7 +148,7 @@ fn helm_4_waits_for_a_custom_resource() {
     };
     assert!(passes("legacy", "2m") && !passes("watcher", "2s"));
     assert_says(&only(&workspace.audit(&[]), "helm-change")["message"], "also waits for each Widget");
-    assert_eq!(workspace.audit(&words("--current 2.8")).findings("helm-change"), [json!(0); 0]);
+    assert_eq!(workspace.audit(&words("--current 2.8")).findings("helm-change"), Vec::<Value>::new());
 }
 
 #[test]

@@ -107,7 +107,8 @@ fn a_chart_is_pulled_from_an_http_repository_only_with_the_flag() {
 #[test]
 #[ignore = "needs kustomize and helm"]
 fn a_repository_that_refuses_or_stalls_is_a_note_without_its_password() {
-    let answers: [(fn() -> Response, &str); 2] =
+    type Answer = fn() -> Response;
+    let answers: [(Answer, &str); 2] =
         [(|| Response::new(401, ""), "401"), (|| Response::Stall(""), "did not finish in 5 seconds")];
     for (answer, note) in answers {
         let audit = |url: &str| {

@@ -2,11 +2,11 @@
 
 use super::Setting;
 use crate::catalog::{Flag, short};
-use crate::finding::{Applicability, Edit, Remedy};
+use crate::finding::{Applicability, Edit, EditGroup, Remedy};
 use crate::inventory::FileNode;
 use crate::inventory::usage::Role;
 use crate::rules::Output;
-use crate::rules::migration::{edit_group_of, is_patched};
+use crate::rules::migration::is_patched;
 use crate::rules::subject::Subject;
 use crate::yaml::{Node, Operation, Step, is_unknown_text};
 
@@ -49,7 +49,9 @@ impl<'s> Setting<'s> {
             })
             .collect::<Option<_>>()?;
         output.needs.extend(
-            manifests.iter().map(|(id, _)| (edit_group, edit_group_of(&self.context.inventory.usage.manifests[*id]))),
+            manifests
+                .iter()
+                .map(|(id, _)| (edit_group, EditGroup::of_manifest(&self.context.inventory.usage.manifests[*id]))),
         );
         Some(
             manifests

@@ -6,11 +6,10 @@ use std::cell::RefCell;
 
 use super::crd::Crd;
 use super::destination::{Destinations, has_ignored_version};
-use super::manifest::edit_group_of;
 use super::validate::{Problem, Violation, violations};
 use super::{constraint, extension};
 use crate::catalog::{Release, Rule, Schemas};
-use crate::finding::{Finding, Remedy, Severity};
+use crate::finding::{EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::{Manifest, ManifestId, Role};
 use crate::rules::subject::Subject;
 use crate::rules::{ClusterGroup, Context, Output};
@@ -178,9 +177,9 @@ impl<'c, 'k> Checker<'c, 'k> {
                     && std::ptr::eq(release, today)
                 {
                     let owners = context.inventory.usage.bases(id).chain([id]);
-                    let edit_group = finding.edit_group.unwrap_or_else(|| edit_group_of(manifest));
+                    let edit_group = finding.edit_group.unwrap_or_else(|| EditGroup::of_manifest(manifest));
                     owners.for_each(|owner| {
-                        output.tie(edit_group, edit_group_of(&context.inventory.usage.manifests[owner]))
+                        output.tie(edit_group, EditGroup::of_manifest(&context.inventory.usage.manifests[owner]))
                     });
                 } else if !self.is_in_catalog(cluster_group, release, &violation) {
                     finding.severity = finding.severity.min(Severity::Warning);
