@@ -1,7 +1,6 @@
 //! What is asked of a source, and the items of its answer.
 
 use compact_str::CompactString;
-use futures::StreamExt;
 use serde::Deserialize;
 
 use super::fault::Fault;

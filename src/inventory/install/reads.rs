@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::Scanned;
 use crate::inventory::usage::{Sync, Usage, opens_with_variable};
 use crate::inventory::{BuildId, FileId, Graph, reachable};
