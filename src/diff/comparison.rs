@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::document::{Action, Change};
 use super::mask::Mask;
 use super::pair::Pair;
+use super::release_identity::new_identity;
 use super::side::{Deployer, Side, Unbuilt};
 use super::{Scope, hazard};
 use crate::catalog::Catalog;
@@ -126,7 +127,9 @@ impl<'c> Comparison<'c> {
             }
             return;
         }
-        let is_triggered: bool = after.is_helm() && (is_new || progress.changes_spec(&after.key, &UPGRADE_TRIGGERS));
+        let is_renamed: bool = before.is_some_and(|before| new_identity(before.definition, after.definition).is_some());
+        let is_triggered: bool =
+            after.is_helm() && (is_new || is_renamed || progress.changes_spec(&after.key, &UPGRADE_TRIGGERS));
         if let Some(unbuilt) = after.unbuilt.as_ref().or(before.and_then(|before| before.unbuilt.as_ref())) {
             self.report_unbuilt(after, unbuilt, is_triggered, &mut progress.outcome);
         }

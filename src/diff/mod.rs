@@ -7,6 +7,7 @@ mod hazard;
 mod live;
 mod mask;
 mod pair;
+mod release_identity;
 mod removal;
 mod side;
 mod version;

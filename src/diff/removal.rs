@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::comparison::{Comparison, Progress};
 use super::document::{Action, Change, Hazard};
 use super::live::live_object;
+use super::release_identity::new_identity;
 use super::side::Deployer;
 use crate::catalog::Rule;
 use crate::drift::{KUSTOMIZE_PREFIX, Reconciler, data_lost_with, is_workload};
 use crate::finding::{Severity, listed};
 use crate::inventory::{Live, ObjectKey};
-use crate::yaml::{Node, Unknown};
+use crate::yaml::Node;
 
 const NAMES_SHOWN: usize = 3;
 
@@ -30,31 +31,6 @@ struct Removal<'l> {
 fn prunes(deployer: &Deployer<'_>) -> bool {
     // The field is required, and absent only where no file defines the Kustomization.
     deployer.is_helm() || deployer.definition.at("spec.prune").as_bool() != Some(false)
-}
-
-/// Which part of a release's identity changes. helm-controller then uninstalls the old release.
-fn new_identity(before: &Node, after: &Node) -> Option<&'static str> {
-    fn identity(release: &Node) -> [String; 4] {
-        let text = |path: &str| release.str_at(path).filter(|text| !text.is_empty());
-        let [name, namespace] = ["metadata.name", "metadata.namespace"].map(|path| text(path).unwrap_or_default());
-        let default_name = || text("spec.targetNamespace").map_or(name.to_owned(), |target| format!("{target}-{name}"));
-        // In any other source, `chart` is a path, which says nothing of the name.
-        let is_named: bool = text("spec.chart.spec.sourceRef.kind") == Some("HelmRepository");
-        [
-            text("spec.storageNamespace").unwrap_or(namespace).to_owned(),
-            text("spec.targetNamespace").unwrap_or(namespace).to_owned(),
-            text("spec.releaseName").map_or_else(default_name, str::to_owned),
-            text("spec.chart.spec.chart")
-                .filter(|_| is_named)
-                .and_then(|it| it.rsplit('/').next())
-                .unwrap_or_default()
-                .to_owned(),
-        ]
-    }
-    let is_known = |text: &String| !text.is_empty() && !Unknown::outlasts_build(text);
-    let parts = identity(before).into_iter().zip(identity(after));
-    let names = ["storage namespace", "target namespace", "release name", "chart name"];
-    parts.zip(names).find(|((old, new), _)| old != new && is_known(old) && is_known(new)).map(|(_, name)| name)
 }
 
 impl Comparison<'_> {

@@ -167,7 +167,7 @@ impl<'s> Deployer<'s> {
             unbuilt: match &built.state {
                 State::Built => None,
                 State::Failed(failure) => Some(Unbuilt::Failed(failure.cause.clone())),
-                State::Skipped(skip) if built.is_release() => Some(Unbuilt::Chart(reason(skip))),
+                State::Skipped(skip) if built.is_release() && !may_be_here(skip) => Some(Unbuilt::Chart(reason(skip))),
                 State::Skipped(skip) => Some(Unbuilt::LeftOut(reason(skip))),
             },
             is_real: built.is_real,
@@ -261,9 +261,9 @@ impl<'s> Deployer<'s> {
         if !key.namespace.is_empty() {
             metadata["namespace"] = json!(key.namespace);
         }
-        for file_node in ["labels", "annotations"] {
-            let common = self.definition.at("spec.commonMetadata").at(file_node).entries().iter();
-            add_metadata(metadata, file_node, common.map(|entry| (entry.key.to_string(), json!(entry.value))));
+        for map in ["labels", "annotations"] {
+            let common = self.definition.at("spec.commonMetadata").at(map).entries().iter();
+            add_metadata(metadata, map, common.map(|entry| (entry.key.to_string(), json!(entry.value))));
         }
         let owner = [("name", &self.key.name), ("namespace", &self.key.namespace)];
         add_metadata(metadata, "labels", owner.map(|(part, it)| (format!("helm.toolkit.fluxcd.io/{part}"), json!(it))));
@@ -293,6 +293,11 @@ impl<'s> Deployer<'s> {
         let ManifestSource::Built(_, Some(origin)) = self.objects.get(key)? else { return None };
         Some(origin.at("metadata.name").as_ref().unwrap_or(origin).location())
     }
+}
+
+/// A Git source that was not recognised may still be this repository, whose change then reaches the chart.
+fn may_be_here(skip: &Skip) -> bool {
+    matches!(skip, Skip::OtherSource(source) if source.kind == "GitRepository")
 }
 
 fn reason(skip: &Skip) -> String {

@@ -83,7 +83,13 @@ pub fn next_apply(
     if let Some(method) = upgrade {
         // Where the two manifests agree, `git` may hold the live value, and a patch must still see no change there.
         let new: &Value = if method.resets(live) { &simulation.git } else { &wanted };
-        let after: Value = method.upgrade(&simulation.ownership, old.as_ref().unwrap_or(new), new, &simulation.live);
+        let send =
+            |new: &Value| method.upgrade(&simulation.ownership, old.as_ref().unwrap_or(new), new, &simulation.live);
+        let mut after: Value = send(new);
+        // Client-side apply makes Helm the owner of defaults too. They are not sent, so they cannot be in the way.
+        if simulation.refusal(&after).is_some() {
+            after = send(&only_written(new, &wanted));
+        }
         match simulation.refusal(&after) {
             Some(refusal) => simulation.ending = Ending::Blocked { refusal, is_late: false },
             None => (simulation.ending, simulation.after) = (Ending::Applied, after),
@@ -97,6 +103,19 @@ pub fn next_apply(
     let is_doubtful: bool = simulation.has_unmodelled_ignore || !simulation.doubts.is_empty() || entries.is_empty();
     let Simulation { live: before, after, ending, policy, .. } = simulation;
     NextApply { before, after, ending, skip: policy.skip.filter(|_| upgrade.is_none()), comparer, is_doubtful, entries }
+}
+
+/// `aligned` without the fields that `manifest` lacks.
+fn only_written(aligned: &Value, manifest: &Value) -> Value {
+    match (aligned, manifest) {
+        (Value::Object(fields), Value::Object(written)) => {
+            fields.iter().filter_map(|(key, value)| Some((key, only_written(value, written.get(key)?)))).collect()
+        }
+        (Value::Array(items), Value::Array(written)) if items.len() == written.len() => {
+            items.iter().zip(written).map(|(item, written)| only_written(item, written)).collect()
+        }
+        _ => aligned.clone(),
+    }
 }
 
 /// The new manifest, in line with the live object wherever Git has not changed or cannot be compared.
@@ -160,4 +179,33 @@ pub fn immutable_change(old: &Value, new: &Value) -> Option<Refusal> {
 pub fn restarts_between(old: &Value, new: &Value) -> bool {
     let [before, after] = [old, new].map(|object| stored(content_of(object, old), &Value::Null));
     differences(&before, &after).iter().any(|difference| rolls_pods(&after, &difference.field))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// As seen under helm-controller v1.6.2.
+    #[test]
+    fn defaults_that_client_side_helm_owns_do_not_block_a_new_strategy() {
+        let manifest = |spec: Value| json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec});
+        let old: Value = manifest(json!({"replicas": 1}));
+        let new: Value = manifest(json!({"replicas": 1, "strategy": {"type": "Recreate"}}));
+        let defaults = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}});
+        let mut live: Value = manifest(json!({"replicas": 1, "strategy": defaults}));
+        let strategy = json!({"f:type": {}, "f:rollingUpdate": {".": {}, "f:maxSurge": {}, "f:maxUnavailable": {}}});
+        live["metadata"]["managedFields"] = json!([{
+            "manager": "helm-controller", "operation": "Update", "apiVersion": "apps/v1",
+            "fieldsV1": {"f:spec": {"f:replicas": {}, "f:strategy": strategy}},
+        }]);
+        let release = serde_json::from_value(json!({"kind": "HelmRelease"})).unwrap();
+        let reconciler = Reconciler::with_default_flags(&release, &semver::Version::new(2, 9, 2));
+        for method in [Method::ClientSide, Method::Replace] {
+            let manifest = Manifest { object: &new, placeholders_agree: true, is_client_side: true };
+            let applied: NextApply = next_apply(&reconciler, Some(method), Some(&old), manifest, &live);
+            assert_eq!(applied.after["spec"]["strategy"], json!({"type": "Recreate"}), "{method:?}");
+        }
+    }
 }

@@ -7,7 +7,7 @@ use super::compare::Comparer;
 use super::fields::Entry;
 use super::ownership::Ownership;
 use super::path::FieldPath;
-use super::reconciler::{Policy, Reconciler};
+use super::reconciler::{Exemption, Policy, Reconciler};
 use super::shape::{Shape, is_unlisted_built_in};
 use super::simulation::{Ending, Simulation, Upgrade, content_of};
 use super::upgrade::Method;
@@ -57,6 +57,11 @@ pub fn predict(reconciler: &Reconciler, manifest: Option<Manifest<'_>>, live: &V
     simulation.may_discard = is_unlisted_built_in(live) || (is_untyped && manifest.is_some_and(|it| it.is_client_side));
     if simulation.policy.skip.is_none() {
         simulation.reconcile(reconciler.helm.is_some(), live, wanted);
+    } else if reconciler.only_warns() && simulation.policy.skip == Some(Exemption::Uncorrected) {
+        // Drift is detected by a dry run, which fails as the correction would.
+        if let Some(refusal) = simulation.refusal(&simulation.dry_run) {
+            simulation.ending = Ending::Blocked { refusal, is_late: false };
+        }
     }
     simulation.upgrade = manifest.filter(|_| reconciler.helm.is_some()).map(|manifest| {
         let method: Method = reconciler.method(!manifest.is_client_side);

@@ -100,6 +100,11 @@ impl Reconciler {
         feature.is_in(&self.release)
     }
 
+    /// A HelmRelease that detects drift and does not correct it.
+    pub fn only_warns(&self) -> bool {
+        self.helm == Some(Detection::Warn)
+    }
+
     /// Of a HelmRelease's next upgrade.
     pub fn method(&self, was_server_side: bool) -> Method {
         match self.upgrades_server_side.unwrap_or(was_server_side) {

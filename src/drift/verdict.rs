@@ -208,7 +208,9 @@ impl<'r> Verdicts<'r> {
 
     fn missing(&mut self, trace: &FieldTrace<'r>) {
         let has_outsiders: bool = self.simulation.ownership.claimants().any(Entry::is_outsider);
-        let is_doubtful: bool = self.simulation.may_discard && (!has_outsiders || trace.git.is_some_and(is_zero));
+        let is_corrected_by_helm: bool = self.simulation.upgrade.is_some() && trace.after.is_some();
+        let is_doubtful: bool =
+            self.simulation.may_discard && (!(has_outsiders || is_corrected_by_helm) || trace.git.is_some_and(is_zero));
         if trace.dry_run.is_none() || is_doubtful {
             return;
         }

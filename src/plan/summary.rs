@@ -9,7 +9,7 @@ fn brief(item: &Item) -> String {
     let first: &str = item.text.split_once(". ").map_or(item.text.as_str(), |(first, _)| first).trim_end_matches('.');
     match &item.places[..] {
         [] => format!("{first}."),
-        [file_node] => format!("{first} ({file_node})."),
+        [place] => format!("{first} ({place})."),
         places => format!("{first} ({}).", counted(places.len(), "place")),
     }
 }

@@ -115,7 +115,10 @@ pub fn points(plan: &Plan) -> Vec<(&'static str, Vec<String>)> {
         ("Blocks", first_of(&summary.blockers, "Nothing in what was checked, beyond what the commands mend.")),
         ("Restarts", first_of(&summary.disruptions, "Nothing.")),
         ("Point of no return", first_of(summary.point_of_no_return.as_slice(), "None: Flux can go back at any step.")),
-        ("Needs a person", first_of(&summary.by_hand, "Only to run the commands, and to review and push the commits.")),
+        (
+            "Needs a person",
+            first_of(&summary.by_hand, "To clear any blocker, run the commands, and review and push the commits."),
+        ),
         ("Not checked", first_of(&summary.not_checked, "Nothing that was given.")),
     ]
 }

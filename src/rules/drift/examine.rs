@@ -55,15 +55,22 @@ impl<'a> LiveOwner<'a> {
         });
         let blocker: Option<(u8, bool, &ObjectKey)> = blockers.min().filter(|_| self.reconciler.helm.is_none());
         let recreates: bool = examined.iter().any(|(_, it)| matches!(it.ending, Ending::Recreated { .. }));
+        let is_blocked = |prediction: &Prediction| matches!(prediction.ending, Ending::Blocked { .. });
+        // helm-controller only logs a failed dry run when another object has drifted.
+        let tolerates_failure: bool =
+            self.reconciler.only_warns() && examined.iter().any(|(_, prediction)| !is_blocked(prediction));
         let mut findings: Vec<Finding> = Vec::new();
-        for (mut managed, prediction) in examined {
+        for (mut managed, mut prediction) in examined {
             managed.is_reconcile_destructive = recreates;
             let own_stage: u8 = self.reconciler.stage(&managed.key.kind);
             let blocked = blocker.filter(|(stage, ..)| *stage <= own_stage).map(|(stage, is_late, key)| Deferral {
                 until: format!("once {key} no longer blocks it"),
                 certain: !is_late || stage < own_stage,
             });
-            let is_blocker: bool = matches!(prediction.ending, Ending::Blocked { .. });
+            let is_blocker: bool = is_blocked(&prediction);
+            if is_blocker && tolerates_failure {
+                prediction.verdicts.iter_mut().for_each(|verdict| verdict.certain = false);
+            }
             managed.deferral = match (self.is_suspended(), is_blocker) {
                 (true, _) => self.deferral(),
                 (_, true) => None,
@@ -116,6 +123,7 @@ impl ManagedObject<'_> {
             }
         };
         let mut drift = Drift::new(Drift::WHOLE_OBJECT, outcome, is_known);
+        drift.on_upgrade = self.applier.stored.map(|_| Outcome::Restored);
         drift.restarts_pods = outcome == Outcome::Restored && is_workload(&self.key.group, &self.key.kind);
         let message: String = format!("the object is missing from the cluster; {consequence}");
         Some(self.finding(Rule::ObjectMissing, Severity::Warning, &message, drift).remedy(remedy))

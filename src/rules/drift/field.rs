@@ -59,7 +59,9 @@ pub fn finding(managed: &ManagedObject<'_>, prediction: &Prediction, verdict: &V
     // A release that was adopted from the Helm CLI stays under that name, and its Secrets cannot be compared.
     let is_adopted: bool =
         managed.applier.reconciler.helm.is_some() && verdict.writer.as_ref().is_some_and(|it| it.manager == "helm");
-    if is_adopted && verdict.live.as_ref().is_some_and(|live| is_opaque(&live.to_string())) {
+    // What Helm owns and its stored manifest lacks is a default of the server.
+    let is_default: bool = verdict.fate == Fate::Added && managed.git.is_object();
+    if is_adopted && (is_default || verdict.live.as_ref().is_some_and(|live| is_opaque(&live.to_string()))) {
         return None;
     }
     let author: Option<Author> = verdict.writer.as_ref().map(|writer| Author::of(managed, writer));
@@ -200,10 +202,20 @@ impl FieldEdit<'_> {
             Fate::Blocks(reason, repair) => {
                 let remedy: Remedy = remedy::unblock(managed, repair.as_ref());
                 let consequence: String = match managed.applier.reconciler.helm {
+                    Some(_) if managed.applier.reconciler.only_warns() => format!(
+                        "merged with the chart, {reason}, so drift detection fails, and the HelmRelease with it unless \
+                         another object has drifted"
+                    ),
                     Some(_) => format!("merged with the chart, {reason}, so every drift correction will fail"),
                     None => format!("merged with Git, {reason}, so every reconcile of the Kustomization will fail"),
                 };
-                assess(Severity::Error, Outcome::Blocked, &consequence, Some(remedy))
+                let is_tolerated: bool = managed.applier.reconciler.only_warns() && !verdict.certain;
+                assess(
+                    if is_tolerated { Severity::Warning } else { Severity::Error },
+                    Outcome::Blocked,
+                    &consequence,
+                    Some(remedy),
+                )
             }
             _ if let Some(OnUpgrade::Fails(reason)) = &verdict.on_upgrade => {
                 let consequence: String = format!("it stays, and the next Helm upgrade will fail, because {reason}");

@@ -50,3 +50,26 @@ fn a_changed_template_waits_for_a_new_chart_version_unless_the_strategy_is_revis
         );
     }
 }
+
+#[test]
+#[ignore = "needs helm and kustomize"]
+fn a_renamed_release_is_installed_anew_whatever_its_charts_version() {
+    let workspace: Workspace =
+        repository("2.9.4", &release("web", ""), "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: fixed}\n");
+    commit(&workspace);
+    workspace.write("charts/app/templates/NOTES.txt", "Installed.\n");
+    workspace.write("clusters/prod/apps.yaml", release("web", "releaseName: other"));
+    assert_eq!(
+        briefs(&diff(&workspace)),
+        ["changed HelmRelease/web, release-uninstalled", "recreated ConfigMap/fixed"]
+    );
+}
+
+#[test]
+#[ignore = "needs helm and kustomize"]
+fn a_chart_in_a_git_source_that_is_not_recognised_is_named_as_left_out() {
+    let workspace: Workspace =
+        committed(&with_token("a").replace("name: flux-system}", "name: other}").replace("./charts/app", "./chart"));
+    let notes: String = diff(&workspace).json()["notes"].to_string();
+    assert!(notes.contains("not compared: what HelmRelease") && notes.contains("--source"), "{notes}");
+}

@@ -10,6 +10,7 @@ mod lab;
 mod libraries;
 mod manifests;
 mod next;
+mod observed;
 mod random;
 mod replay;
 mod restarts;
