@@ -16,7 +16,7 @@ pub struct Output {
     pub notes: Vec<String>,
     /// The first edit group may be fixed only together with the second.
     pub needs: Vec<(EditGroup, EditGroup)>,
-    /// Units that only a person may fix, for a reason that is no finding.
+    /// Edit groups that only a person may fix, for a reason that is no finding.
     pub obstacles: Vec<(EditGroup, String)>,
 }
 
