@@ -230,6 +230,24 @@ behaviours:
     affects: [{kind: HelmRepository, when: [{field: spec.type, oneOf: [oci]}], once: true}]
     change: Alerts, Providers and OCI HelmRepositories have no status.
     advice: Stop waiting for them to become Ready.
+  - id: static-objects-awaited
+    release: 2.2.0
+    source: fluxcd/source-controller/blob/v1.2.2/internal/controller/helmrepository_controller.go
+    effect: changes
+    lasting: true
+    affects:
+      - mentions: condition=
+        text: &kubectl-wait 'kubectl [^\n;|&]*wait (\\\r?\n|[^\n;|&])*'
+        when: [&for-ready {like: '(?i)condition=.?ready'}, {like: '(?i)[ ,]helmrepo(sitory|sitories)?[ ./,]'}]
+        onlyIf: [{with: {kind: HelmRepository, when: [{field: spec.type, oneOf: [oci]}]}}]
+        doubt: Check whether it waits for one of type oci.
+      - mentions: condition=
+        text: *kubectl-wait
+        when: [*for-ready, {like: '(?i)[ ,](alert|provider)s?(\.notification|[/,])'}]
+        onlyIf: [{with: {kind: Alert}}]
+        doubt: Check that the kind is Flux's.
+    change: An Alert, a Provider or an OCI HelmRepository never becomes Ready, so `kubectl wait` for that times out.
+    advice: Wait for the HelmRelease that uses the repository, and not at all for the other two.
   - id: helm-status-halfway
     release: 2.2.0
     source: fluxcd/flux2/issues/4524
