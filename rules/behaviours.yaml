@@ -186,6 +186,21 @@ behaviours:
     affects: [{kind: Kustomization, when: [{field: spec.force, oneOf: [true]}], once: true}]
     change: '`force` also deletes and makes anew an object whose change a webhook or a CEL rule refuses as immutable.'
     advice: Keep custom resources that hold data out of such a Kustomization.
+  - id: push-event-wording
+    release: 2.1.0
+    source: fluxcd/image-automation-controller/commit/68ad71b1
+    effect: changes
+    lasting: true
+    kinds: [ImageUpdateAutomation]
+    partly: true
+    affects:
+      - kind: Alert
+        when:
+          - any:
+              - {field: 'spec.inclusionList[]', like: &old-push-event 'Committed and pushed|pushed change'}
+              - {field: 'spec.exclusionList[]', like: *old-push-event}
+    change: The event of an automated push no longer reads `Committed and pushed change`.
+    advice: Let Alert patterns and tools that parse it match `pushed commit`.
   - id: bucket-lookup
     release: 2.1.1
     source: fluxcd/source-controller/pull/1222
@@ -399,7 +414,10 @@ behaviours:
     effect: changes
     lasting: true
     partly: true
-    affects: [{mentions: gotk_, text: *object-metric, onlyIf: *not-redefined}]
+    affects:
+      - {mentions: gotk_, text: *object-metric, onlyIf: *not-redefined}
+      # Datadog's names for the two.
+      - {mentions: fluxcd.gotk., text: 'fluxcd\.gotk\.(reconcile\.condition|suspend\.status)(?-u:\b)', onlyIf: *not-redefined}
     change: The controllers no longer export gotk_reconcile_condition and gotk_suspend_status.
     advice: Move alerts and dashboards to kube-state-metrics, or they go quiet.
   - id: github-app-needs-provider

@@ -106,6 +106,18 @@ behaviours:
         needsBuild: true
     change: A HelmRepository fails if its Secret is of another type than Opaque or kubernetes.io/tls.
     advice: *skip-it
+  - id: push-branch-unnamed
+    release: 2.1.0
+    mendedIn: 2.1.1
+    source: fluxcd/image-automation-controller/pull/581
+    effect: changes
+    affects:
+      - kind: ImageUpdateAutomation
+        when: [{field: spec.git.push.branch}]
+        onlyIf: [{with: {kind: Alert, when: [{field: 'spec.eventSources[].kind', oneOf: [ImageUpdateAutomation]}]}}]
+        doubt: Check whether the two are the same.
+    change: The event of an automated push names no branch if the push branch is the one that is checked out.
+    advice: *skip-it
   - id: anonymous-tls-login
     release: 2.1.0
     mendedIn: 2.2.0
@@ -174,7 +186,8 @@ behaviours:
     release: 2.2.0
     mendedIn: 2.2.1
     source: fluxcd/helm-controller/pull/851
-    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection}], once: true}]
+    effect: changes
+    affects: [{kind: HelmRelease, when: [{field: spec.driftDetection}], once: true, doubt: One that was never applied as v2beta1 is safe.}]
     change: Moving a HelmRelease from v2beta1 to v2beta2 can fail if the same change turns on `driftDetection`.
     advice: Make the two changes one after the other.
   - id: post-renderers-untracked
@@ -348,6 +361,9 @@ behaviours:
     affects: &over-ssh
       - {kind: GitRepository, when: [{field: spec.url, like: '^ssh://'}], once: true, doubt: &host-keys That depends on the server's host keys.}
       - {mentions: FluxInstance, when: [{field: spec.sync.url, like: '^ssh://'}, {field: kind, oneOf: [FluxInstance]}], once: true, doubt: *host-keys}
+      - {kind: HelmRelease, when: [{field: spec.values.instance.sync.url, like: '^ssh://'}], onlyIf: [notRendered], once: true, doubt: *host-keys}
+      # A module's own address starts with git::, and is not matched.
+      - {file: '\.(tf|tofu)$', mentions: flux-instance, text: '(?-u:\b)(url|value|default) *[=:] *"?ssh://', once: true, doubt: *host-keys}
     change: 'Git over SSH can fail with `knownhosts: key mismatch`.'
     advice: *skip-it
   - id: provider-public-ecr
@@ -642,8 +658,9 @@ behaviours:
     source: fluxcd/helm-controller/pull/1461
     kinds: [HelmRelease]
     partly: true
-    affects: [{kind: HelmRelease, when: [{field: 'spec.postRenderers[]'}], onlyIf: [notRendered], once: true}]
-    change: Hooks go through the post-renderers, so patches reach them, and a chart fails if a hook and a template share a name.
+    # Flux sets its labels with a post-renderer, so every release has one.
+    affects: [{kind: HelmRelease, when: [{field: spec}], onlyIf: [notRendered], once: true}]
+    change: Hooks are post-rendered, so patches reach them, and a chart fails if a hook and a template share a name, even without `postRenderers`.
     advice: *skip-it
   - id: reinstall-original-missing
     release: 2.8.0
