@@ -186,6 +186,21 @@ behaviours:
     affects: [{kind: Kustomization, when: [{field: spec.force, oneOf: [true]}], once: true}]
     change: '`force` also deletes and makes anew an object whose change a webhook or a CEL rule refuses as immutable.'
     advice: Keep custom resources that hold data out of such a Kustomization.
+  - id: push-event-wording
+    release: 2.1.0
+    source: fluxcd/image-automation-controller/commit/68ad71b1
+    effect: changes
+    lasting: true
+    kinds: [ImageUpdateAutomation]
+    partly: true
+    affects:
+      - kind: Alert
+        when:
+          - any:
+              - {field: 'spec.inclusionList[]', like: &old-push-event 'Committed and pushed|pushed change'}
+              - {field: 'spec.exclusionList[]', like: *old-push-event}
+    change: The event of an automated push no longer reads `Committed and pushed change`.
+    advice: Let Alert patterns and tools that parse it match `pushed commit`.
   - id: bucket-lookup
     release: 2.1.1
     source: fluxcd/source-controller/pull/1222
@@ -230,6 +245,24 @@ behaviours:
     affects: [{kind: HelmRepository, when: [{field: spec.type, oneOf: [oci]}], once: true}]
     change: Alerts, Providers and OCI HelmRepositories have no status.
     advice: Stop waiting for them to become Ready.
+  - id: static-objects-awaited
+    release: 2.2.0
+    source: fluxcd/source-controller/blob/v1.2.2/internal/controller/helmrepository_controller.go
+    effect: changes
+    lasting: true
+    affects:
+      - mentions: condition=
+        text: &kubectl-wait 'kubectl [^\n;|&]*wait (\\\r?\n|[^\n;|&])*'
+        when: [&for-ready {like: '(?i)condition=.?ready'}, {like: '(?i)[ ,]helmrepo(sitory|sitories)?[ ./,]'}]
+        onlyIf: [{with: {kind: HelmRepository, when: [{field: spec.type, oneOf: [oci]}]}}]
+        doubt: Check whether it waits for one of type oci.
+      - mentions: condition=
+        text: *kubectl-wait
+        when: [*for-ready, {like: '(?i)[ ,](alert|provider)s?(\.notification|[/,])'}]
+        onlyIf: [{with: {kind: Alert}}]
+        doubt: Check that the kind is Flux's.
+    change: An Alert, a Provider or an OCI HelmRepository never becomes Ready, so `kubectl wait` for that times out.
+    advice: Wait for the HelmRelease that uses the repository, and not at all for the other two.
   - id: helm-status-halfway
     release: 2.2.0
     source: fluxcd/flux2/issues/4524
@@ -381,7 +414,10 @@ behaviours:
     effect: changes
     lasting: true
     partly: true
-    affects: [{mentions: gotk_, text: *object-metric, onlyIf: *not-redefined}]
+    affects:
+      - {mentions: gotk_, text: *object-metric, onlyIf: *not-redefined}
+      # Datadog's names for the two.
+      - {mentions: fluxcd.gotk., text: 'fluxcd\.gotk\.(reconcile\.condition|suspend\.status)(?-u:\b)', onlyIf: *not-redefined}
     change: The controllers no longer export gotk_reconcile_condition and gotk_suspend_status.
     advice: Move alerts and dashboards to kube-state-metrics, or they go quiet.
   - id: github-app-needs-provider
