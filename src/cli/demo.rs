@@ -9,7 +9,7 @@ use semver::Version;
 use tracing::warn;
 
 use super::inputs::Inputs;
-use super::{Exit, print, stdout_takes_colour};
+use super::{Exit, stdout_takes_colour, stream_output};
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::inventory::Stated;
@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         cluster_arguments: format!(" --snapshot {SNAPSHOT}"),
         fail_on: Some(Severity::Error),
     };
-    print(&inputs.report(&context).render(args.format, &presentation))?;
+    stream_output(None, |out| inputs.report(&context).write(out, args.format, &presentation))?;
     warn!(
         "{}",
         match &args.write {

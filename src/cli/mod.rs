@@ -34,7 +34,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::warn;
 
 use crate::inventory::Gap;
-use streams::{print, start_log, stdout_takes_colour, write_output};
+use streams::{print, start_log, stdout_takes_colour, stream_output, write_output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {

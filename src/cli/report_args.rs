@@ -2,14 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::builder::{EnumValueParser, PossibleValue, TypedValueParser};
 use clap::{Arg, Command, ValueEnum};
 
-use super::{stdout_takes_colour, write_output};
+use super::{stdout_takes_colour, stream_output};
 use crate::report::{Format, Presentation, Report};
 
 #[derive(Clone, Debug)]
@@ -72,17 +71,15 @@ impl Destinations<'_> {
     pub fn write(&self, report: &Report<'_>, presentation: &Presentation) -> Result<()> {
         for (format, file) in &self.0 {
             let colour = file.is_none() && stdout_takes_colour();
-            let text = report.render(*format, &Presentation { colour, ..presentation.clone() });
-            write_output(*file, &text)?;
+            stream_output(*file, |out| report.write(out, *format, &Presentation { colour, ..presentation.clone() }))?;
         }
         let summary = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
         let Some(path) = summary.filter(|_| self.0.iter().any(|(format, _)| *format == Format::Github)) else {
             return Ok(());
         };
-        let text = report.render(Format::Markdown, presentation);
         let summary = OpenOptions::new().create(true).append(true).open(&path);
         summary
-            .and_then(|mut summary| summary.write_all(text.as_bytes()))
+            .and_then(|mut summary| report.write(&mut summary, Format::Markdown, presentation))
             .with_context(|| format!("cannot write the job summary to {}", path.display()))
     }
 }

@@ -1,5 +1,6 @@
 //! Standard output, standard error and `--output`.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -11,17 +12,21 @@ use tracing_subscriber::prelude::*;
 
 /// Writes to the file, or without one to stdout.
 pub fn write_output(path: Option<&Path>, text: &str) -> Result<()> {
-    let Some(path) = path else { return print(text) };
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
+    stream_output(path, |out| out.write_all(text.as_bytes()))
 }
 
-/// Writes to stdout. A reader that has left is no error.
 pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    stream_output(None, |out| out.write_all(text.as_ref()))
+}
+
+/// As [`write_output`], piece by piece. A reader of stdout that has left is no error.
+pub fn stream_output(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    if let Some(path) = path {
+        let file = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(path));
+        return file.and_then(|mut file| write(&mut file)).with_context(|| format!("cannot write {}", path.display()));
+    }
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

@@ -66,17 +66,17 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// An operation on the document that `position` is in.
-    pub fn new(position: &FileNode<'_>, operation: Operation) -> Self {
-        Self { file: position.file.id, change: Change::Node { document: position.document, operation } }
+    /// An operation on the document that `file_node` is in.
+    pub fn new(file_node: &FileNode<'_>, operation: Operation) -> Self {
+        Self { file: file_node.file.id, change: Change::Node { document: file_node.document, operation } }
     }
 
-    pub fn set(position: &FileNode<'_>, text: &str) -> Self {
-        Self::new(position, Operation::Set { path: position.path.clone(), value: Node::string(text) })
+    pub fn set(file_node: &FileNode<'_>, text: &str) -> Self {
+        Self::new(file_node, Operation::Set { path: file_node.path.clone(), value: Node::string(text) })
     }
 
-    pub fn remove(position: &FileNode<'_>) -> Self {
-        Self::new(position, Operation::Remove { path: position.path.clone() })
+    pub fn remove(file_node: &FileNode<'_>) -> Self {
+        Self::new(file_node, Operation::Remove { path: file_node.path.clone() })
     }
 
     pub fn replace(file: FileId, span: Span, replacement: impl Into<String>) -> Self {

@@ -37,7 +37,7 @@ pub struct Outcome<'a> {
     pub refused: Vec<(&'a Finding, String)>,
 }
 
-/// Units that could not be made, each with the reason.
+/// Edit groups that could not be made, each with the reason.
 type Failures = Vec<(EditGroup, String)>;
 
 fn edits(finding: &Finding) -> &[Edit] {

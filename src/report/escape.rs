@@ -1,7 +1,11 @@
 //! Keeps users' text from acting on a terminal or on a CI runner that reads the log.
 
-use serde::Serialize;
+use std::io::{self, BufWriter, Write};
 
+use serde::Serialize;
+use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
+
+const JSON_BUFFER_BYTES: usize = 64 << 10;
 const LONGEST_LINE: usize = 16_000;
 
 /// Control and direction characters, and those that XML forbids.
@@ -41,21 +45,43 @@ pub fn without_log_commands(text: &str) -> String {
 }
 
 /// Indented JSON in which the same characters and log commands are `\u` escapes, so a parser gets them back.
+pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    let mut buffered = BufWriter::with_capacity(JSON_BUFFER_BYTES, out);
+    document.serialize(&mut Serializer::with_formatter(&mut buffered, Escaping(PrettyFormatter::new())))?;
+    buffered.write_all(b"\n")?;
+    buffered.flush()
+}
+
 pub fn json(document: &impl Serialize) -> String {
-    let mut text = serde_json::to_string_pretty(document).expect("a report has only string keys");
-    text.push('\n');
-    if text.is_ascii() && !text.contains('\x7f') && !text.contains("##[") {
-        return text;
-    }
-    let mut escaped = String::new();
-    let mut done: usize = 0;
-    // Serde has escaped what is below a space, so the line ends that are left are the layout's.
-    let suspects = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'[' | 0x7f | 0xc0..));
-    for (at, letter) in suspects.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {
-        if is_hostile(letter) || (letter == '[' && text[..at].ends_with("##")) {
-            escaped += &format!("{}\\u{:04x}", &text[done..at], letter as u32);
-            done = at + letter.len_utf8();
+    let mut bytes: Vec<u8> = Vec::new();
+    write_json(&mut bytes, document).expect("a report has only string keys");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
+}
+
+struct Escaping(PrettyFormatter<'static>);
+
+macro_rules! layout_as_pretty {
+    ($($method:ident($($first:ident)?)),*) => {$(
+        fn $method<W: ?Sized + Write>(&mut self, out: &mut W $(, $first: bool)?) -> io::Result<()> {
+            self.0.$method(out $(, $first)?)
         }
+    )*};
+}
+
+impl Formatter for Escaping {
+    layout_as_pretty!(begin_array(), end_array(), begin_array_value(first), end_array_value());
+    layout_as_pretty!(begin_object(), end_object(), begin_object_key(first), begin_object_value(), end_object_value());
+
+    /// Serde has already escaped what is below a space.
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        let mut done: usize = 0;
+        let suspects = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'[' | 0x7f | 0xc0..));
+        for (at, letter) in suspects.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {
+            if is_hostile(letter) || (letter == '[' && text[..at].ends_with("##")) {
+                write!(out, "{}\\u{:04x}", &text[done..at], letter as u32)?;
+                done = at + letter.len_utf8();
+            }
+        }
+        out.write_all(&text.as_bytes()[done..])
     }
-    escaped + &text[done..]
 }

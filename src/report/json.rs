@@ -1,5 +1,6 @@
 //! The JSON report.
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use semver::Version;
@@ -70,7 +71,7 @@ struct Summary {
     baselined: Option<NonZeroUsize>,
 }
 
-pub fn render(report: &Report<'_>) -> String {
+pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     let detected = report.inventory.installs.iter().zip(report.blockers()).zip(report.next_hops());
     let detected = detected.filter(|((install, _), _)| !install.name.is_empty());
     let clusters = detected.map(|((install, blockers), next_hop)| ClusterFacts {
@@ -111,5 +112,5 @@ pub fn render(report: &Report<'_>) -> String {
             baselined: NonZeroUsize::new(report.baselined.len()),
         },
     };
-    super::escape::json(&document)
+    super::escape::write_json(out, &document)
 }

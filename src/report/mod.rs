@@ -22,6 +22,7 @@ mod text;
 mod verdict;
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
 
 use semver::Version;
 
@@ -160,18 +161,19 @@ impl<'a> Report<'a> {
         in_files + self.inventory.clusters.iter().map(|cluster| cluster.flux_objects.len()).sum::<usize>()
     }
 
-    pub fn render(&self, format: Format, presentation: &Presentation) -> String {
-        match format {
+    pub fn write(&self, out: &mut dyn Write, format: Format, presentation: &Presentation) -> io::Result<()> {
+        let text: String = match format {
             Format::Text => escape::without_log_commands(&text::render(self, presentation)),
             Format::Table => escape::without_log_commands(&table::render(self, presentation)),
-            Format::Json => json::render(self),
+            Format::Json => return json::write(out, self),
             Format::Markdown => markdown::render(self, presentation),
             Format::Sarif => sarif::render(self),
             Format::Junit => junit::render(self, presentation),
             Format::Github => github::render(self),
             Format::Gitlab => gitlab::render(self),
             Format::Html => html::audit::render(self, presentation),
-        }
+        };
+        out.write_all(text.as_bytes())
     }
 
     /// The findings with their indexes, for formats whose readers keep only the first.

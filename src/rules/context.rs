@@ -1,6 +1,6 @@
 //! What every rule is given: the inventory, the target, and which clusters read each file.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use semver::Version;
@@ -8,7 +8,7 @@ use semver::Version;
 use super::variant::{self, Variant};
 use crate::catalog::{Catalog, Release};
 use crate::finding::Severity;
-use crate::inventory::usage::{ManifestId, Role};
+use crate::inventory::usage::{ManifestId, Patch, Role};
 use crate::inventory::{Applier, FileId, Install, Inventory};
 
 /// The Flux to be ready for.
@@ -51,6 +51,7 @@ pub struct Context<'a> {
     variants: Vec<(Variant<'a>, usize)>,
     /// One for each cluster that was read.
     live: Vec<ClusterGroup<'a>>,
+    crd_patches: OnceLock<Vec<usize>>,
 }
 
 impl<'a> Context<'a> {
@@ -95,7 +96,28 @@ impl<'a> Context<'a> {
         });
         let variants: Vec<(Variant<'a>, usize)> = variants.collect();
         let live = inventory.live().flat_map(|(_, install)| group([install].into_iter(), true)).collect();
-        Self { catalog, inventory, target, cluster_group_sets, set_of_file, unbuilt_set_of_file, variants, live }
+        Self {
+            catalog,
+            inventory,
+            target,
+            cluster_group_sets,
+            set_of_file,
+            unbuilt_set_of_file,
+            variants,
+            live,
+            crd_patches: OnceLock::new(),
+        }
+    }
+
+    /// The patches that may change the versions or schemas of some CRD.
+    pub fn crd_patches(&self) -> impl Iterator<Item = &'a Patch<'a>> {
+        let patches: &'a [Patch<'a>] = &self.inventory.usage.patches;
+        let may_change_crd = |patch: &Patch<'_>| {
+            patch.target.is_some_and(|it| it.admits("kind", "CustomResourceDefinition"))
+                || patch.bodies.iter().any(|body| !body.node.at("spec.versions").is_null())
+        };
+        let find = || (0..patches.len()).filter(|index| may_change_crd(&patches[*index])).collect();
+        self.crd_patches.get_or_init(find).iter().map(|index| &patches[*index])
     }
 
     /// Each form in which a Flux object is applied, with the clusters that apply it so.

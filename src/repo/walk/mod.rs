@@ -180,7 +180,7 @@ impl Scanner<'_> {
     fn add(&self, path: &Path, bytes: io::Result<Vec<u8>>, kind: FileKind, naming: Naming) {
         let in_scope = naming != Naming::Context && !(self.options.is_excluded)(path);
         let (text, encoding) = match bytes {
-            Ok(bytes) => Encoding::decode(&bytes),
+            Ok(bytes) => Encoding::decode_owned(bytes),
             Err(error) if in_scope => return self.gap(path, cause(&error)),
             Err(_) => return,
         };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::mentions::Mentions;
 use crate::catalog::{Affected, Condition};
 use crate::finding::Finding;
 use crate::inventory::usage::Role;
@@ -33,13 +34,18 @@ pub enum Origin<'c> {
 }
 
 /// Those that pass the row's tests on their own content.
-pub fn passing<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], affected: &Affected) -> Vec<Candidate<'c>> {
+pub fn passing<'c>(
+    context: &'c Context<'c>,
+    subjects: &[Subject<'c>],
+    mentions: &Mentions<'c>,
+    affected: &Affected,
+) -> Vec<Candidate<'c>> {
     let word: &str = affected.mentions.as_deref().unwrap_or_default();
     let files = || {
         let is_named = |file: &SourceFile| affected.file.as_ref().is_none_or(|name| name.matches(file.file_name()));
-        let files = context.inventory.repository.files().par_iter();
-        files.filter(|file| !file.is_prose() && file.mentions(word) && is_named(file)).collect::<Vec<&SourceFile>>()
+        mentions.files_with(word).iter().copied().filter(|file| is_named(file)).collect::<Vec<&SourceFile>>()
     };
+    let passes = |node: &Node| affected.when.iter().all(|condition| condition.holds(node));
     let mut found: Vec<Candidate<'c>> = if let Some(kind) = &affected.kind {
         let own = subjects.par_iter().filter(|subject| subject.kind == kind && is_hit(context, subject, affected));
         return own
@@ -56,7 +62,7 @@ pub fn passing<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], affected:
         };
         files().into_iter().flat_map(matches).collect()
     } else if affected.file.is_some() {
-        let roots = files().into_iter().flat_map(FileNode::roots);
+        let roots = files().into_par_iter().flat_map_iter(FileNode::roots).filter(|it| passes(it.node));
         roots.map(|it| Candidate::borrowed(it.node, context.cluster_groups(it.file.id), Origin::Document(it))).collect()
     } else {
         let graph = &context.inventory.graph;
@@ -68,7 +74,7 @@ pub fn passing<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], affected:
             .map(|it| Candidate::borrowed(it.node, context.unbuilt_cluster_groups_of(it.file.id), Origin::Written(it)));
         applied(context, word, affected).into_iter().chain(written).collect()
     };
-    found.retain(|candidate| affected.when.iter().all(|condition| condition.holds(&candidate.node)));
+    found.retain(|candidate| passes(&candidate.node));
     found
 }
 
@@ -199,8 +205,7 @@ impl<'c> Candidate<'c> {
             return appliers.iter().map(|applier| &applier.kustomization.definition.node).collect();
         };
         let builds = context.inventory.graph.around(file);
-        let syncs =
-            context.inventory.usage.syncs.iter().filter(|sync| sync.builds.iter().any(|id| builds.contains(id)));
+        let syncs = context.inventory.usage.syncs_at(&builds);
         let is_read = |file: FileId| cluster_group.installs.iter().any(|it| it.reads.is_empty() || it.has_file(file));
         syncs.filter(|sync| is_read(sync.file_node.file.id)).map(|sync| sync.file_node.node).collect()
     }

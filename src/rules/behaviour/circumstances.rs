@@ -38,6 +38,15 @@ fn texts<'n>(object: &'n Node, field: &str) -> Vec<&'n str> {
     object.select(field).into_iter().filter(|(_, it)| !it.is_unknown()).filter_map(|(_, it)| it.as_str()).collect()
 }
 
+/// The others are asked once for all clusters.
+fn differs_by_cluster(circumstance: &Circumstance) -> bool {
+    use Circumstance::{AppliedBy, Differs, FileAt, NotFromChart, Nowhere, PathIn};
+    !matches!(
+        circumstance,
+        AppliedBy(_) | Differs { .. } | PathIn { .. } | FileAt { .. } | Nowhere { .. } | NotFromChart
+    )
+}
+
 fn turns_identity_on(cluster: &Node) -> bool {
     IDENTITY_SETTINGS.iter().any(|key| cluster.at(key).as_bool() == Some(true))
 }
@@ -60,9 +69,11 @@ impl<'c> Surroundings<'c> {
         candidate: &Candidate<'c>,
         cluster_group: &ClusterGroup<'c>,
     ) -> bool {
-        let holds_in =
-            |install: &&Install| circumstances.iter().all(|it| self.holds(it, candidate, cluster_group, install));
-        cluster_group.installs.iter().any(holds_in)
+        let hold_in = |install: &Install, of_clusters: bool| {
+            let mut asked = circumstances.iter().filter(|it| differs_by_cluster(it) == of_clusters);
+            asked.all(|it| self.holds(it, candidate, cluster_group, install))
+        };
+        hold_in(cluster_group.installs[0], false) && cluster_group.installs.iter().any(|install| hold_in(install, true))
     }
 
     fn holds(

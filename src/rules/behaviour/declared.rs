@@ -2,8 +2,11 @@
 
 use std::cell::LazyCell;
 
+use rayon::prelude::*;
+
 use super::candidate::{self, Candidate};
 use super::circumstances::Surroundings;
+use super::mentions::Mentions;
 use super::sources::Sources;
 use super::timing::{Scope, is_crossed, is_in_reach, severity};
 use crate::catalog::{Affected, Behaviour, Rule};
@@ -17,13 +20,18 @@ const UNSEEN_SECRET: &str = "Its Secret is not among the scanned files, so check
 type Hits<'c> = (&'c Behaviour, &'c Affected, Vec<Candidate<'c>>);
 
 pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>], output: &mut Output) {
-    let mut rows: Vec<Hits<'c>> = Vec::new();
+    let mut due: Vec<(&Behaviour, &Affected)> = Vec::new();
     for behaviour in &context.catalog.behaviours().behaviours {
-        let reaches = |cluster_group| is_in_reach(context, scope, cluster_group, behaviour);
-        for affected in behaviour.affects.iter().filter(|_| context.all_cluster_groups().iter().any(reaches)) {
-            rows.push((behaviour, affected, candidate::passing(context, subjects, affected)));
+        if context.all_cluster_groups().iter().any(|it| is_in_reach(context, scope, it, behaviour)) {
+            due.extend(behaviour.affects.iter().map(|affected| (behaviour, affected)));
         }
     }
+    let searched = due.iter().filter(|(_, affected)| affected.kind.is_none() && affected.argument_of.is_none());
+    let words = searched.map(|(_, affected)| affected.mentions.as_deref().unwrap_or_default());
+    let mentions = Mentions::find(context.inventory.repository, words.collect());
+    let find =
+        |(behaviour, affected)| (behaviour, affected, candidate::passing(context, subjects, &mentions, affected));
+    let rows: Vec<Hits<'c>> = due.into_par_iter().map(find).collect();
     let secrets = LazyCell::new(|| {
         let reading = rows.iter().filter(|(_, affected, _)| affected.reads_secret());
         let mut names: Vec<&str> =

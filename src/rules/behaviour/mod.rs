@@ -5,6 +5,7 @@ mod circumstances;
 mod commit_template;
 mod declared;
 mod flags;
+mod mentions;
 mod neighbours;
 mod permissions;
 mod sources;

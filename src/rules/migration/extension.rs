@@ -28,5 +28,5 @@ pub fn may_be_patched(context: &Context<'_>, kind: &str) -> bool {
         (is_target && paths.any(|path| path.contains("/openAPIV3Schema/")))
             || patch.bodies.iter().any(|body| is_own(body.node) && !body.node.at("spec.versions").is_null())
     };
-    context.inventory.usage.patches.iter().any(changes_schema)
+    context.crd_patches().any(changes_schema)
 }
