@@ -112,6 +112,12 @@ fn in_safe_order(groups: &[Vec<&Edit>]) -> Vec<usize> {
 }
 
 fn edit_part(file: &SourceFile, span: Span, document: Option<usize>, part: &Part<'_>) -> Result<String, &'static str> {
+    if let ([], [(_, operation)], Some(index)) = (&part.texts[..], &part.operations[..], document)
+        && let Some((own, word)) = yaml::swapped_word(&file.text, &file.documents()[index], operation)
+    {
+        let (before, after) = (span.range().start..own.range().start, own.range().end..span.range().end);
+        return Ok([&file.text[before], word, &file.text[after]].concat());
+    }
     let mut texts: Vec<(Span, &str)> = part.texts.iter().map(|(_, span, replacement)| (*span, *replacement)).collect();
     texts.sort_unstable();
     texts.dedup();

@@ -15,6 +15,8 @@ pub struct Checkout {
     pub root: PathBuf,
     pub is_git: bool,
     pub remotes: Vec<String>,
+    /// None where no branch is checked out.
+    pub branch: Option<String>,
 }
 
 #[derive(Debug, Default)]

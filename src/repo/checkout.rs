@@ -25,6 +25,11 @@ impl WorkTree {
         Self::around(root).filter(|found| found.root == root)
     }
 
+    fn branch(&self) -> Option<String> {
+        let head: PathBuf = Some(self.git_directory.join("HEAD")).filter(|path| path.is_file())?;
+        Some(std::fs::read_to_string(head).ok()?.trim_end().strip_prefix("ref: refs/heads/")?.to_owned())
+    }
+
     fn remotes(&self) -> Option<Vec<String>> {
         // A linked work tree shares the configuration of the main one.
         let common = gix_discover::path::from_plain_file_relative_to_file(&self.git_directory.join("commondir"));
@@ -43,9 +48,17 @@ fn directory_of(path: &Path) -> &Path {
 /// Outside Git, the checkout is `fallback`, or else the directory at or around `path`.
 pub fn around(path: &Path, fallback: Option<&Path>) -> Checkout {
     match WorkTree::around(path) {
-        Some(found) => Checkout { is_git: true, remotes: found.remotes().unwrap_or_default(), root: found.root },
-        None => {
-            Checkout { root: fallback.unwrap_or(directory_of(path)).to_owned(), is_git: false, remotes: Vec::new() }
-        }
+        Some(found) => Checkout {
+            is_git: true,
+            remotes: found.remotes().unwrap_or_default(),
+            branch: found.branch(),
+            root: found.root,
+        },
+        None => Checkout {
+            root: fallback.unwrap_or(directory_of(path)).to_owned(),
+            is_git: false,
+            remotes: Vec::new(),
+            branch: None,
+        },
     }
 }

@@ -198,6 +198,7 @@ impl BlockReader<'_> {
             self.at = self.after_spaces(self.at + 1);
             items.push(self.node(Some(column), depth + 1)?);
         }
+        items.shrink_to_fit();
         let span = Span { start: (self.offset + start) as u32, end: items.last()?.span.end };
         items.shrink_to_fit();
         (self.column() <= column).then_some(Node { value: Value::Sequence(items), span, style: Style::Block })

@@ -30,4 +30,4 @@ pub use node::{Entry, Node, Span, Style, Value};
 pub use path::{Path, Step, pointer_to, split_pointer};
 pub use unknown::{Unknown, WITHHELD, is_unknown_text};
 
-pub use splice::{splice, splice_item};
+pub use splice::{splice, splice_item, swapped_word};

@@ -153,7 +153,10 @@ impl Locator<'_, '_> {
         let remotes = || checkouts.iter().flat_map(|it| it.remotes.iter().map(move |remote| (it, remote.as_str())));
         if let Some((clone, _)) = remotes().find(|(_, remote)| url.is_some() && normalise_remote(remote) == url) {
             let is_pinned: bool = definition.at("spec.ref").entries().iter().any(|entry| entry.key != "branch");
-            return Ok((clone.root.clone(), is_pinned.then(other_revision), false));
+            // A pull request is checked out under a name of its own, and is taken to be for the main branch.
+            let is_here = |branch: &str| matches!(branch, "main" | "master") || clone.branch.as_deref() == Some(branch);
+            let is_other_branch: bool = definition.str_at("spec.ref.branch").is_some_and(|branch| !is_here(branch));
+            return Ok((clone.root.clone(), (is_pinned || is_other_branch).then(other_revision), false));
         }
         let own_urls = remotes().map(|(_, remote)| remote).chain(home.str_at("spec.url"));
         let own_names: Vec<String> = own_urls.filter_map(repository_name).collect();

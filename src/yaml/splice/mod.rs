@@ -13,7 +13,7 @@ mod string;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::document::{parse_manifests, verbatim_content};
+use super::document::{Document, parse_manifests, verbatim_content};
 use super::{Node, Operation, Path, Span, Step, Style, comments, template};
 use layout::Source;
 
@@ -46,6 +46,21 @@ pub fn splice(text: &str, root: &Node, operations: &[&Operation]) -> Result<Stri
         return Err("a comment would be lost");
     }
     Ok(edited)
+}
+
+/// The span and the new text, if `operation` only puts one plain word for another, which needs no second parse.
+/// `text` is the whole file, in which `document` has its spans.
+pub fn swapped_word<'o>(text: &str, document: &Document, operation: &'o Operation) -> Option<(Span, &'o str)> {
+    let Operation::Set { path, value } = operation else { return None };
+    let (old, new): (&Node, &str) = (document.root.as_ref().ok()?.find(path)?, value.as_str()?);
+    let has_anchor_or_tag: bool = memchr::memchr2(b'&', b'!', text[document.span.range()].as_bytes()).is_some();
+    let is_simple: bool = !document.templated
+        && !has_anchor_or_tag
+        && !path.iter().any(|step| matches!(step, Step::Embedded(_)))
+        && old.style == Style::Plain
+        && old.as_str() == text.get(old.span.range())
+        && [old.as_str()?, new].iter().all(|word| emit::can_be_plain(word, true));
+    is_simple.then_some((old.span, new))
 }
 
 /// As [`splice`] for operations inside one item of a `List`, at the cost of that item alone. `root` has spans in `text`.

@@ -58,3 +58,41 @@ fn utf_16_without_a_byte_order_mark_is_a_gap() {
     let run: Run = workspace.run(&words("audit --no-build"));
     assert!(run.code == 3 && run.stdout.contains("save it as UTF-8"), "{run:?}");
 }
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_source_on_another_branch_of_this_repository_is_certain_only_where_that_is_checked_out() {
+    let spec = "interval: 1m\nurl: https://example.com/team/fleet\nref: {branch: tenant}";
+    let apps: String = kustomization("v1", "apps", "./apps", "").replace("name: flux-system", "name: own");
+    let workspace = Workspace::with(&[
+        ("clusters/prod/apps.yaml", &format!("{}---\n{apps}", object("source/v1", "GitRepository", "own", spec))),
+        ("apps/kustomization.yaml", &kustomization_file("resources: [missing.yaml]\n")),
+    ]);
+    bootstrap(&workspace, "prod", "2.9.4", &[]);
+    commit(&workspace);
+    git(&workspace, &words("remote add origin https://example.com/team/fleet"));
+    let is_error = || workspace.audit(&[]).findings("build-failed").iter().any(|it| it["severity"] == "error");
+    assert!(!is_error());
+    git(&workspace, &words("checkout --quiet -b tenant"));
+    assert!(is_error());
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_required_field_is_no_error_in_a_retired_application_while_a_remote_base_hides_part_of_the_tree() {
+    let workspace = Workspace::with(&[
+        ("clusters/prod/apps.yaml", &kustomization("v1", "apps", "./apps/live", "")),
+        ("apps/live/kustomization.yaml", &kustomization_file("resources: [https://example.com/base.yaml]\n")),
+        ("apps/retired/sync/kustomization.yaml", &kustomization_file("resources: [../../live]\n")),
+        (
+            "apps/retired/sync/sync.yaml",
+            &object("kustomize/v1", "Kustomization", "retired", "path: ./apps/retired/base"),
+        ),
+        ("apps/retired/base/kustomization.yaml", &kustomization_file("resources: [source.yaml]\n")),
+        ("apps/retired/base/source.yaml", &object("source/v1", "GitRepository", "old", "url: https://example.com/a")),
+    ]);
+    bootstrap(&workspace, "prod", "2.9.4", &[]);
+    let findings = workspace.audit(&[]).findings("field-invalid");
+    let missing = findings.iter().find(|it| it["file"] == "apps/retired/base/source.yaml").unwrap();
+    assert_eq!(missing["severity"], "warning", "{missing}");
+}

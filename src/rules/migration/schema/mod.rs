@@ -217,7 +217,13 @@ impl<'c, 'k> Checker<'c, 'k> {
             |release: &'c Release| self.violations(release, version).iter().any(|it| it.path == violation.path);
         let is_placeholder = |text: &str| text.contains('_') && !text.contains(|it: char| it.is_ascii_lowercase());
         let is_final: bool = subject.built.is_some_and(|variant| variant.object.by.kustomization.is_exact);
-        let is_stand_in: bool = subject.built.is_some_and(|it| !is_final && it.object.by.tree.install.is_none());
+        let is_orphan = |(_, manifest): (ManifestId, &Manifest<'_>)| {
+            let (inventory, file) = (context.inventory, manifest.file_node.file.id);
+            inventory.applied.trees.iter().any(|tree| tree.install.is_some())
+                && !inventory.installs.iter().any(|install| install.has_file(file))
+        };
+        let is_stand_in: bool = subject.built.is_some_and(|it| !is_final && it.object.by.tree.install.is_none())
+            || self.unbuilt().is_some_and(is_orphan);
         if violation.problem != Problem::Unknown && !is_final && subject.manifest.is_some_and(may_be_patched) {
             Some(", wherever no patch replaces it")
         } else if violation.problem == Problem::Missing && is_stand_in && !context.inventory.usage.syncs.is_empty() {
