@@ -240,7 +240,8 @@ mod tests {
             let fields = affected.when.iter().flat_map(Condition::fields).filter(|field| field.starts_with("spec"));
             named.extend(fields.map(|field| (kind.as_str(), field)));
         }
-        named.retain(|(kind, field)| !ever_declared(&catalog, kind, field));
+        // What lies below `values` is the chart's, and no CRD describes it.
+        named.retain(|(kind, field)| !field.starts_with("spec.values.") && !ever_declared(&catalog, kind, field));
         assert_eq!(named, []);
     }
 
