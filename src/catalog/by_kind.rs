@@ -82,12 +82,12 @@ impl<T> Default for ByKind<T> {
 
 impl<T: KindName> ByKind<T> {
     fn position(&self, name: impl KindName) -> Option<usize> {
-        let first: usize = self.0.partition_point(|row| row.kind() < name.kind());
         let is_in_group = |row: &T| match name.group() {
             Some(group) => row.group() == Some(group),
             None => row.group().is_some_and(is_flux_group),
         };
-        Some(first + self.0[first..].iter().take_while(|row| row.kind() == name.kind()).position(is_in_group)?)
+        // The rows are few, and most differ in length, so this beats a binary search.
+        self.0.iter().position(|row| row.kind() == name.kind() && is_in_group(row))
     }
 
     pub fn get(&self, name: impl KindName) -> Option<&T> {

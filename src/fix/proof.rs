@@ -36,7 +36,10 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
             let outcome: Outcome<'_> = apply(context.inventory.repository, output, &selection, write::obstacle);
             let refused: Causes =
                 outcome.refused.iter().filter_map(|(it, why)| Some((it.edit_group?, why.clone()))).collect();
-            let mut faults: Causes = Proof::new(context, &outcome, allow_unsafe).faults(stage);
+            let mut faults: Causes = match context.inventory.applied.trees.is_empty() {
+                true => Vec::new(),
+                false => Proof::new(context, &outcome, allow_unsafe).faults(stage),
+            };
             if let Some((_, why)) = faults.first().cloned().filter(|_| round == MAX_ROUNDS) {
                 faults.extend(
                     outcome.fixed.iter().filter(|it| is_due(it)).filter_map(|it| Some((it.edit_group?, why.clone()))),

@@ -55,6 +55,8 @@ pub struct SourceFile {
     pub in_scope: bool,
     /// The user named this very file, so it must be readable whatever it holds.
     pub is_named: bool,
+    /// It was read through a symbolic link.
+    pub is_link: bool,
     is_kustomization: bool,
     is_prose: bool,
     documents: OnceLock<Vec<Document>>,
@@ -85,6 +87,7 @@ impl SourceFile {
             encoding,
             in_scope: true,
             is_named: false,
+            is_link: false,
             encrypted: OnceLock::new(),
             documents: OnceLock::new(),
             lines: OnceLock::new(),

@@ -42,7 +42,7 @@ fn staged_path(path: &Path) -> PathBuf {
 /// Why a file may not be replaced.
 pub fn obstacle(file: &SourceFile) -> Option<String> {
     // Links within the scanned tree are read at their destination, so this one leads out of it.
-    file.path.is_symlink().then(|| "it is a link that leaves the scanned tree".to_owned())
+    file.is_link.then(|| "it is a link that leaves the scanned tree".to_owned())
 }
 
 /// Keeps other runs out of the checkouts around `paths` until the result is dropped. It leaves nothing on disk.

@@ -88,6 +88,8 @@ const SAMPLES: &[&str] = &[
     "---\n# note\na: b\nc:\n  d: 1 # one\n  e:\n  - f\n  - g: h\n    i:\n  j: {}\nk:\n  - - l\n    - 'm'\n",
     "a: one two\n  three\n\n  four\nb:\n  five\n  six\nc: 'it''s\n\n  on  \n  lines'\nd: \"x \\\"y\\\"\n  z\\n\"\n",
     "a: |\n  one\n\n    two\n  # three\n\nb: |-\n  four\n# five\nc:\n- |\n  six\n- d: |\n    seven",
+    "a: [b, 'c', \"d\", -1, 2.5]\ne: {f: g, \"h\":[i, {}], 'j': {k: null}} # l\nm:\n- [\n   n,\n   [o]\n  ]\n- {p: q}\n",
+    "{\n  \"a\": [1, true,\n\"b\\n\"],\n\n  \"c\": {\"d\": null}\n}\n",
     "a: &a {b: [1, 2]}\nc:\n  <<: *a\npatches:\n- patch: |-\n    - op: add\n      path: /a\n- patch: '{\"a\": 1}'\n",
     "{{- if .on }}\nname: {{ .Name }}-é\nlabels: {{ toYaml . | nindent 2 }}\n{{/* a\nb */}}\nv: \"{{ .v }}\"\n{{ end }}\n",
 ];
@@ -131,8 +133,8 @@ fn both_trees(text: &str) -> Option<(String, String)> {
 }
 
 #[test]
-fn the_quick_reader_takes_plain_block_style() {
-    assert!(SAMPLES[..3].iter().all(|sample| both_trees(sample).is_some()));
+fn the_quick_reader_takes_plain_block_and_flow_style() {
+    assert!(SAMPLES[..5].iter().all(|sample| both_trees(sample).is_some()));
 }
 
 proptest! {

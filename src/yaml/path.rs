@@ -76,7 +76,7 @@ impl Path {
 
     /// `spec.a[].b`, as the tables in `rules/` name fields.
     pub fn pattern(&self) -> String {
-        let parts = self.iter().map(|step| step.as_key().map_or_else(|| "[]".to_owned(), |key| format!(".{key}")));
+        let parts = self.iter().flat_map(|step| step.as_key().map_or(["[", "]"], |key| [".", key]));
         parts.collect::<String>().trim_start_matches('.').to_owned()
     }
 

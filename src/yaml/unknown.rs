@@ -61,5 +61,7 @@ impl Unknown {
 
 /// For text as it is written in a file.
 pub fn is_unknown_text(text: &str) -> bool {
-    Unknown::ALL.iter().any(|kind| kind.is_in(text))
+    // Each sign has one of these, and most texts have none.
+    text.bytes().any(|byte| matches!(byte, b'{' | b'<' | b'[' | b'_'))
+        && Unknown::ALL.iter().any(|kind| kind.is_in(text))
 }

@@ -124,7 +124,7 @@ pub fn list(_options: &Options) -> Vec<Row> {
     };
     let texts: [String; 2] = [2_000, 20_000].map(list_of);
     let formats = crate::support::FORMATS.iter().map(|format| format!("audit --format {format}"));
-    let others = ["fix --diff", "fix", "plan", "notes .", "audit --write-baseline known.json"].map(str::to_owned);
+    let others = ["fix --diff", "fix", "plan .", "notes .", "audit --write-baseline known.json"].map(str::to_owned);
     let growth = |command: String| {
         let arguments: String = format!("{command} --no-build --current 2.6 --target 2.7");
         let run = |text: &str| once(&mut Workspace::with(&[("list.yaml", text)]).command(&words(&arguments)));

@@ -56,14 +56,9 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
     let mut named: Vec<PathBuf> = Vec::new();
     for path in paths {
         if path == Path::new("-") {
-            scanner.add(Path::new(STDIN), read_limited(io::stdin().lock(), 0), FileKind::Manifest, Naming::Named);
+            scanner.read_pipe(read_limited(io::stdin().lock(), 0));
         } else if path.starts_with("/dev/fd") || path.starts_with("/dev/stdin") {
-            scanner.add(
-                Path::new(STDIN),
-                File::open(path).and_then(|pipe| read_limited(pipe, 0)),
-                FileKind::Manifest,
-                Naming::Named,
-            );
+            scanner.read_pipe(File::open(path).and_then(|pipe| read_limited(pipe, 0)));
         } else {
             let path = fs::canonicalize(path).with_context(|| format!("cannot read {}", path.display()))?;
             let widened = Some(scanner.working_directory.as_path())
@@ -106,12 +101,12 @@ fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Res
     let (mut files, mut links, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     for found in found {
         match found {
-            Found::File(file) => files.push(*file),
+            Found::File(file) => files.push(file),
             Found::Link(link, target) => links.push((link, target)),
             Found::Gap(gap) => gaps.push(gap),
         }
     }
-    let mut repository = Repository::new(files);
+    let mut repository = Repository::new(files.into_iter().map(|file| *file).collect());
     let has_input = repository.in_scope().any(|file| match file.kind {
         FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
         FileKind::Manifest => !file.text.trim().is_empty(),
@@ -137,7 +132,7 @@ impl Scanner<'_> {
     fn walk(&self, root: &Path, checkout: &Checkout, skipped: &[PathBuf], in_scope: bool) {
         let naming = if in_scope { Naming::Walked } else { Naming::Context };
         let visit = |path: PathBuf, kind: io::Result<FileType>| match kind {
-            Ok(kind) if kind.is_file() => self.read_regular(&path, naming),
+            Ok(kind) if kind.is_file() => self.add(self.read_regular(&path, naming)),
             Ok(kind) if kind.is_symlink() => self.link(&path, root, naming),
             Ok(_) => self.read(&path, naming),
             Err(error) if in_scope => self.gap(&path, cause(&error)),
@@ -160,7 +155,11 @@ impl Scanner<'_> {
 
     fn read(&self, path: &Path, naming: Naming) {
         let problem = match fs::metadata(path) {
-            Ok(metadata) if metadata.is_file() => return self.read_regular(path, naming),
+            Ok(metadata) if metadata.is_file() => {
+                let mut file: Option<SourceFile> = self.read_regular(path, naming);
+                file.iter_mut().for_each(|file| file.is_link = path.is_symlink());
+                return self.add(file);
+            }
             // Opening a pipe without a writer would wait for ever.
             Ok(_) => "it is not a regular file; pipe its content to `-` instead".to_owned(),
             Err(error) => cause(&error),
@@ -170,30 +169,37 @@ impl Scanner<'_> {
         }
     }
 
-    fn read_regular(&self, path: &Path, naming: Naming) {
-        let Some(kind) = kind_of(path, naming) else { return };
-        if let Some(bytes) = read_file(path, kind).transpose() {
-            self.add(path, bytes, kind, naming);
-        }
+    fn read_regular(&self, path: &Path, naming: Naming) -> Option<SourceFile> {
+        let kind: FileKind = kind_of(path, naming)?;
+        self.decode(path, read_file(path, kind).transpose()?, kind, naming)
     }
 
-    fn add(&self, path: &Path, bytes: io::Result<Vec<u8>>, kind: FileKind, naming: Naming) {
+    fn read_pipe(&self, bytes: io::Result<Vec<u8>>) {
+        self.add(self.decode(Path::new(STDIN), bytes, FileKind::Manifest, Naming::Named));
+    }
+
+    /// None if it is not to be audited, or has become a gap.
+    fn decode(&self, path: &Path, bytes: io::Result<Vec<u8>>, kind: FileKind, naming: Naming) -> Option<SourceFile> {
         let in_scope = naming != Naming::Context && !(self.options.is_excluded)(path);
         let (text, encoding) = match bytes {
             Ok(bytes) => Encoding::decode_owned(bytes),
-            Err(error) if in_scope => return self.gap(path, cause(&error)),
-            Err(_) => return,
+            Err(error) => {
+                if in_scope {
+                    self.gap(path, cause(&error));
+                }
+                return None;
+            }
         };
         // Nothing in it would be recognised, so it would pass.
         if in_scope
             && kind == FileKind::Manifest
             && matches!(text.as_bytes(), [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..])
         {
-            return self
-                .gap(path, "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8".to_owned());
+            self.gap(path, "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8".to_owned());
+            return None;
         }
         if naming != Naming::Named && is_own_output(&text) {
-            return;
+            return None;
         }
         let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, text, encoding);
         file.in_scope = in_scope;
@@ -203,7 +209,11 @@ impl Scanner<'_> {
         } else if kind == FileKind::Manifest && (file.is_named || relevance::concerns_flux(&file)) {
             file.parse_with(relevance::trim_flux_crd);
         }
-        _ = self.found.send(Found::File(Box::new(file)));
+        Some(file)
+    }
+
+    fn add(&self, file: Option<SourceFile>) {
+        file.into_iter().for_each(|file| _ = self.found.send(Found::File(Box::new(file))));
     }
 
     fn gap(&self, path: &Path, why: String) {

@@ -104,9 +104,8 @@ fn changed_lines(file: &SourceFile, span: Span, text: &str) -> Vec<(Span, String
     let line_end = ["\r\n", "\n"].into_iter().find(|end| rest.starts_with(end)).unwrap_or_default();
     let [old, new]: [String; 2] = [&file.text[span.range()], text].map(|text| format!("{text}{line_end}"));
     let diff = TextDiff::from_lines(&old, &new);
-    let offset = |line: usize| span.range().start + diff.old_slices()[..line].iter().map(|it| it.len()).sum::<usize>();
+    let [old, new]: [Vec<&str>; 2] = [diff.iter_old_slices().collect(), diff.iter_new_slices().collect()];
+    let offset = |line: usize| span.range().start + old[..line].iter().map(|it| it.len()).sum::<usize>();
     let changes = diff.ops().iter().map(|change| change.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changes
-        .map(|(_, old, new)| (Span::new(offset(old.start)..offset(old.end)), diff.new_slices()[new].concat()))
-        .collect()
+    changes.map(|(_, from, to)| (Span::new(offset(from.start)..offset(from.end)), new[to].concat())).collect()
 }

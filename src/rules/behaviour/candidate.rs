@@ -33,25 +33,34 @@ pub enum Origin<'c> {
     Text(Option<Location>),
 }
 
-/// Those that pass the row's tests on their own content.
-pub fn passing<'c>(
-    context: &'c Context<'c>,
-    subjects: &[Subject<'c>],
-    mentions: &Mentions<'c>,
-    affected: &Affected,
-) -> Vec<Candidate<'c>> {
+/// For each row, the Flux objects that pass its tests. One object meets all rows while it is in the processor's cache.
+pub fn passing_subjects<'s, 'c>(
+    context: &Context<'c>,
+    subjects: &'s [Subject<'c>],
+    rows: &[&Affected],
+) -> Vec<Vec<&'s Subject<'c>>> {
+    let mut by_kind: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    for (row, affected) in rows.iter().enumerate() {
+        affected.kind.iter().for_each(|kind| by_kind.entry(kind).or_default().push(row));
+    }
+    let hits = subjects.par_iter().flat_map_iter(|subject| {
+        let own = by_kind.get(subject.kind).into_iter().flatten();
+        own.filter(|row| is_hit(context, subject, rows[**row])).map(move |row| (*row, subject))
+    });
+    let mut by_row: Vec<Vec<&Subject<'c>>> = vec![Vec::new(); rows.len()];
+    hits.collect_vec_list().into_iter().flatten().for_each(|(row, subject)| by_row[row].push(subject));
+    by_row
+}
+
+/// For a row that names no Flux kind, all that passes its tests on its own content.
+pub fn passing<'c>(context: &'c Context<'c>, mentions: &Mentions<'c>, affected: &Affected) -> Vec<Candidate<'c>> {
     let word: &str = affected.mentions.as_deref().unwrap_or_default();
     let files = || {
         let is_named = |file: &SourceFile| affected.file.as_ref().is_none_or(|name| name.matches(file.file_name()));
         mentions.files_with(word).iter().copied().filter(|file| is_named(file)).collect::<Vec<&SourceFile>>()
     };
     let passes = |node: &Node| affected.when.iter().all(|condition| condition.holds(node));
-    let mut found: Vec<Candidate<'c>> = if let Some(kind) = &affected.kind {
-        let own = subjects.par_iter().filter(|subject| subject.kind == kind && is_hit(context, subject, affected));
-        return own
-            .map(|subject| Candidate::borrowed(subject.node, subject.cluster_groups, Origin::Flux(*subject)))
-            .collect();
-    } else if let Some(controller) = &affected.argument_of {
+    let mut found: Vec<Candidate<'c>> = if let Some(controller) = &affected.argument_of {
         arguments(context, controller)
     } else if let Some(pattern) = &affected.text {
         let matches = |file: &'c SourceFile| {
@@ -146,6 +155,10 @@ fn arguments<'c>(context: &'c Context<'c>, controller: &str) -> Vec<Candidate<'c
 }
 
 impl<'c> Candidate<'c> {
+    pub fn of(subject: &Subject<'c>) -> Self {
+        Self::borrowed(subject.node, subject.cluster_groups, Origin::Flux(*subject))
+    }
+
     fn borrowed(node: &'c Node, cluster_groups: &'c [ClusterGroup<'c>], origin: Origin<'c>) -> Self {
         Self { node: Cow::Borrowed(node), cluster_groups: Cow::Borrowed(cluster_groups), origin }
     }

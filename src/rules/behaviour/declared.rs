@@ -12,12 +12,10 @@ use super::timing::{Scope, is_crossed, is_in_reach, severity};
 use crate::catalog::{Affected, Behaviour, Rule};
 use crate::finding::{Applicability, Edit, Finding, Remedy, Severity, counted};
 use crate::rules::subject::Subject;
-use crate::rules::{Context, Output};
+use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::{Node, Operation, Path};
 
 const UNSEEN_SECRET: &str = "Its Secret is not among the scanned files, so check it.";
-
-type Hits<'c> = (&'c Behaviour, &'c Affected, Vec<Candidate<'c>>);
 
 pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>], output: &mut Output) {
     let mut due: Vec<(&Behaviour, &Affected)> = Vec::new();
@@ -29,25 +27,32 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
     let searched = due.iter().filter(|(_, affected)| affected.kind.is_none() && affected.argument_of.is_none());
     let words = searched.map(|(_, affected)| affected.mentions.as_deref().unwrap_or_default());
     let mentions = Mentions::find(context.inventory.repository, words.collect());
-    let find =
-        |(behaviour, affected)| (behaviour, affected, candidate::passing(context, subjects, &mentions, affected));
-    let rows: Vec<Hits<'c>> = due.into_par_iter().map(find).collect();
+    let rows: Vec<&Affected> = due.iter().map(|(_, affected)| *affected).collect();
+    let flux_objects: Vec<Vec<&Subject<'c>>> = candidate::passing_subjects(context, subjects, &rows);
+    let find = |affected: &&Affected| match affected.kind {
+        Some(_) => Vec::new(),
+        None => candidate::passing(context, &mentions, affected),
+    };
+    let others: Vec<Vec<Candidate<'c>>> = rows.par_iter().map(find).collect();
     let secrets = LazyCell::new(|| {
-        let reading = rows.iter().filter(|(_, affected, _)| affected.reads_secret());
-        let mut names: Vec<&str> =
-            reading.flat_map(|(_, affected, hits)| hits.iter().filter_map(|it| affected.secret_of(&it.node))).collect();
+        let mut names: Vec<&str> = Vec::new();
+        for (row, affected) in rows.iter().enumerate().filter(|(_, affected)| affected.reads_secret()) {
+            let nodes = flux_objects[row].iter().map(|it| it.node).chain(others[row].iter().map(|it| &*it.node));
+            names.extend(nodes.filter_map(|node| affected.secret_of(node)));
+        }
         names.sort_unstable();
         names.dedup();
         Sources::named(context.inventory.repository, &names)
     });
     let surroundings = Surroundings::new(context);
-    for (behaviour, affected, hits) in &rows {
-        let judge = |hit: &Candidate<'c>, cluster_group| {
+    for (row, (behaviour, affected)) in due.iter().enumerate() {
+        let judge = |hit: &Candidate<'c>, cluster_group: &ClusterGroup<'c>| {
             let is_due: bool = is_in_reach(context, scope, cluster_group, behaviour);
             let severity = is_due.then(|| severity(context, cluster_group, behaviour, hit))??;
             surroundings.show(&affected.only_if, hit, cluster_group).then_some(severity)
         };
-        let mut hits: Vec<&Candidate<'c>> = hits.iter().collect();
+        let own: Vec<Candidate<'c>> = flux_objects[row].iter().copied().map(Candidate::of).collect();
+        let mut hits: Vec<&Candidate<'c>> = own.iter().chain(&others[row]).collect();
         let mut extent = String::new();
         if affected.once {
             hits.retain(|hit| {

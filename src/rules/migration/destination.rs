@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use rayon::prelude::*;
+
 use super::verdict;
 use crate::catalog::{Release, compare_api_versions, short};
 use crate::finding::{Applicability, Edit, Remedy};
@@ -105,12 +107,11 @@ impl<'c> Destinations<'c> {
                 }
             }
         }
-        let versions = usage
-            .manifests
-            .iter()
-            .enumerate()
-            .map(|(id, manifest)| newest_served(context, &cluster_groups[groups.leader(id)], manifest.api));
-        Self(versions.collect())
+        let leaders: Vec<ManifestId> = (0..usage.manifests.len()).map(|id| groups.leader(id)).collect();
+        let manifests = usage.manifests.par_iter().zip(leaders);
+        Self(
+            manifests.map(|(manifest, leader)| newest_served(context, &cluster_groups[leader], manifest.api)).collect(),
+        )
     }
 
     /// None if the manifest stays as it is.

@@ -1,12 +1,16 @@
 //! A quick reader for the plain block style in which nearly all manifests are written.
 //!
-//! It gives the same tree as the full parser, or nothing: for anchors, tags, flow style, tabs, CRLF and every error.
+//! It gives the same tree as the full parser, or nothing: for anchors, tags, tabs, CRLF and every error.
+
+mod flow;
 
 use compact_str::CompactString;
 
 use super::builder::{Chunk, MAX_DEPTH, reject_duplicates};
 use super::node::{Entry, Node, Span, Style, Value};
 use super::scalar;
+
+const LONGEST_KEY: usize = 512;
 
 /// The root, and how many nodes it has, if those are at most `most_nodes`.
 pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
@@ -144,13 +148,12 @@ impl BlockReader<'_> {
         } else if let Some(colon) = self.key_end() {
             self.mapping(colon, depth)
         } else {
-            self.scalar(parent?)
+            self.value(parent, depth)
         }
     }
 
     /// The colon of the plain key that starts here.
     fn key_end(&self) -> Option<usize> {
-        const LONGEST_KEY: usize = 512;
         let rest = &self.text.as_bytes()[self.at..];
         let can_start = |byte: &u8| byte.is_ascii_alphanumeric() || b"_/.$".contains(byte);
         if !rest.first().is_some_and(can_start) || rest.starts_with(b"...") {
@@ -168,7 +171,7 @@ impl BlockReader<'_> {
             self.at = colon + 1;
             let value = if self.finish_line().is_none() {
                 self.at = self.after_spaces(self.at);
-                self.scalar(column)?
+                self.value(Some(column), depth + 1)?
             } else if self.column() > column {
                 self.node(Some(column), depth + 1)?
             } else if self.column() == column && self.is_at_item() {
@@ -198,28 +201,31 @@ impl BlockReader<'_> {
             self.at = self.after_spaces(self.at + 1);
             items.push(self.node(Some(column), depth + 1)?);
         }
-        items.shrink_to_fit();
         let span = Span { start: (self.offset + start) as u32, end: items.last()?.span.end };
         items.shrink_to_fit();
         (self.column() <= column).then_some(Node { value: Value::Sequence(items), span, style: Style::Block })
     }
 
-    /// Also reads `[]` and `{}`. Leaves the reader at the next content.
+    /// A scalar, or a collection in flow style. Leaves the reader at the next content.
+    fn value(&mut self, parent: Option<usize>, depth: usize) -> Option<Node> {
+        let node: Node = match self.byte(self.at) {
+            b'[' | b'{' => self.flow(parent.map_or(0, |column| column + 1), depth)?,
+            _ => self.scalar(parent?)?,
+        };
+        self.finish_line().map(|()| node)
+    }
+
     fn scalar(&mut self, parent: usize) -> Option<Node> {
         let start = self.at;
         self.count_node()?;
         let (value, style, end): (Value, Style, usize) = match (self.byte(start), self.byte(start + 1)) {
-            (b'[', b']') => (Value::Sequence(Vec::new()), Style::Flow, start + 2),
-            (b'{', b'}') => (Value::Mapping(Vec::new()), Style::Flow, start + 2),
-            (b'\'', _) => self.quoted(b'\'', Style::SingleQuoted, parent)?,
-            (b'"', _) => self.quoted(b'"', Style::DoubleQuoted, parent)?,
+            (b'\'' | b'"', _) => self.quoted(parent)?,
             (b'|', _) => self.literal(parent)?,
             (b'-', b' ' | b'\n') => return None,
-            (first, _) if b"\n#?:,[]{}&*!>%@`".contains(&first) => return None,
+            (first, _) if b"\n#?:,]}&*!>%@`".contains(&first) => return None,
             _ => self.plain(parent)?,
         };
         self.at = end;
-        self.finish_line()?;
         Some(Node { value, span: self.span(start, end), style })
     }
 
@@ -247,8 +253,9 @@ impl BlockReader<'_> {
         }
     }
 
-    fn quoted(&self, quote: u8, style: Style, parent: usize) -> Option<(Value, Style, usize)> {
-        let escape = if quote == b'"' { b'\\' } else { quote };
+    fn quoted(&self, parent: usize) -> Option<(Value, Style, usize)> {
+        let quote: u8 = self.byte(self.at);
+        let (style, escape) = if quote == b'"' { (Style::DoubleQuoted, b'\\') } else { (Style::SingleQuoted, quote) };
         let (mut value, mut start): (String, usize) = (String::new(), self.at + 1);
         loop {
             let stop = start + memchr::memchr3(quote, escape, b'\n', self.text.as_bytes().get(start..)?)?;
