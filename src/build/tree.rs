@@ -2,10 +2,11 @@
 //!
 //! All trees go level by level, so that they share builds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use semver::Version;
 
 use super::builder::{Builder, Order};
@@ -39,7 +40,8 @@ struct Walk<'w, 'a> {
     /// The positions of those that are not built yet.
     pending: Vec<usize>,
     known: Known,
-    seen: HashSet<(ObjectKey, String)>,
+    /// The positions of those of each name.
+    seen: FxHashMap<ObjectKey, Vec<usize>>,
 }
 
 enum Job {
@@ -118,7 +120,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let release: Version = release_of(install.unwrap_or(&installs[0]));
         root.around.iter().for_each(|object| known.add(object));
         let mut walk =
-            Self { root, install, release, found: Vec::new(), pending: Vec::new(), known, seen: HashSet::new() };
+            Self { root, install, release, found: Vec::new(), pending: Vec::new(), known, seen: FxHashMap::default() };
         root.starts.iter().for_each(|start| walk.add(start.clone(), builder.concealer));
         walk
     }
@@ -140,7 +142,11 @@ impl<'w, 'a> Walk<'w, 'a> {
         let repeats: bool = ancestors
             .map(|(parent, _)| &self.found[parent])
             .any(|ancestor| is_same(&ancestor.origin) && path_of(&ancestor.definition.node) == path_of(node));
-        if !repeats && self.seen.insert((key, serde_json::json!(node.at("spec")).to_string())) {
+        let namesakes: &mut Vec<usize> = self.seen.entry(key).or_default();
+        let is_twin = |other: &usize| self.found[*other].definition.node.at("spec").same_data(node.at("spec"));
+        // Past the limit nothing is built, so there is no work to spare.
+        if !repeats && (self.found.len() > MAX_KUSTOMIZATIONS || !namesakes.iter().any(is_twin)) {
+            namesakes.push(self.found.len());
             self.pending.push(self.found.len());
             self.found.push(new);
         }

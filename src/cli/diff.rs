@@ -77,6 +77,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Format::Json => report::diff::json(&diff, base.as_deref()),
     };
     write_output(output.as_deref(), &text)?;
+    std::mem::forget(inputs);
     Ok(if diff.changes_anything() { Exit::Findings } else { Exit::by_gaps(&diff.unchecked, allow_incomplete) })
 }
 
@@ -115,5 +116,8 @@ fn against_revision(inputs: &Inputs, path: Option<&PathBuf>, revision: &str) -> 
         !(now.applied.trees.is_empty() && base.applied.trees.is_empty()),
         "found no cluster, Flux Kustomization or overlay of Flux objects to compare"
     );
-    Ok(diff::between(&inputs.catalog, &base, &now, &errors))
+    let (diff, ()) = rayon::join(|| diff::between(&inputs.catalog, &base, &now, &errors), || drop(export));
+    // As in `audit`, freeing them would only delay the end of the process.
+    std::mem::forget((base, now));
+    Ok(diff)
 }

@@ -117,6 +117,17 @@ impl<'t> Parser<'t> {
         run
     }
 
+    /// Text in which no escape or expression starts, up to one of `stops`.
+    fn ordinary_text(&mut self, stops: &[char]) -> &'t str {
+        let rest: &str = self.rest();
+        let mut run: &str = &rest[..memchr::memchr2(b'$', b'\\', rest.as_bytes()).unwrap_or(rest.len())];
+        for stop in stops {
+            run = run.split(*stop).next().unwrap_or(run);
+        }
+        self.at += run.len();
+        run
+    }
+
     fn error(&self, cause: &'static str) -> SyntaxError {
         SyntaxError { offset: self.open.last().copied().unwrap_or(self.at), cause }
     }
@@ -136,6 +147,7 @@ impl<'t> Parser<'t> {
             } else {
                 text.push(character);
                 self.at += character.len_utf8();
+                text.push_str(self.ordinary_text(stops));
             }
         }
         if text.is_empty() { Err(self.error("an argument is missing")) } else { Ok(Part::Text(text)) }

@@ -1,6 +1,7 @@
 //! The behaviour changes and faults whose reach the tables in `rules/` describe.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
@@ -34,36 +35,30 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
         None => candidate::passing(context, &mentions, affected),
     };
     let others: Vec<Vec<Candidate<'c>>> = rows.par_iter().map(find).collect();
-    let secrets = LazyCell::new(|| {
-        let mut names: Vec<&str> = Vec::new();
-        for (row, affected) in rows.iter().enumerate().filter(|(_, affected)| affected.reads_secret()) {
-            let nodes = flux_objects[row].iter().map(|it| it.node).chain(others[row].iter().map(|it| &*it.node));
-            names.extend(nodes.filter_map(|node| affected.secret_of(node)));
-        }
-        names.sort_unstable();
-        names.dedup();
-        Sources::named(context.inventory.repository, &names)
-    });
+    let mut secret_names: Vec<&str> = Vec::new();
+    for (row, affected) in rows.iter().enumerate().filter(|(_, affected)| affected.reads_secret()) {
+        let nodes = flux_objects[row].iter().map(|it| it.node).chain(others[row].iter().map(|it| &*it.node));
+        secret_names.extend(nodes.filter_map(|node| affected.secret_of(node)));
+    }
+    let secret_names: BTreeSet<String> = secret_names.into_iter().map(str::to_owned).collect();
+    let secrets = LazyCell::new(|| Sources::named(context.inventory.repository, &secret_names));
     let surroundings = Surroundings::new(context);
-    for (row, (behaviour, affected)) in due.iter().enumerate() {
+    for (((behaviour, affected), flux_objects), others) in due.iter().zip(flux_objects).zip(others) {
         let judge = |hit: &Candidate<'c>, cluster_group: &ClusterGroup<'c>| {
             let is_due: bool = is_in_reach(context, scope, cluster_group, behaviour);
             let severity = is_due.then(|| severity(context, cluster_group, behaviour, hit))??;
             surroundings.show(&affected.only_if, hit, cluster_group).then_some(severity)
         };
-        let own: Vec<Candidate<'c>> = flux_objects[row].iter().copied().map(Candidate::of).collect();
-        let mut hits: Vec<&Candidate<'c>> = own.iter().chain(&others[row]).collect();
-        let mut extent = String::new();
-        if affected.once {
-            hits.retain(|hit| {
-                hit.is_whole() && hit.cluster_groups.iter().any(|cluster_group| judge(hit, cluster_group).is_some())
-            });
-            let manifest = |hit: &Candidate<'_>| Some(hit.subject()?.manifest?.0);
-            hits.dedup_by(|a, b| manifest(a).is_some() && manifest(a) == manifest(b));
-            extent = format!(" That concerns {}.", counted(hits.len(), affected.kind.as_deref().unwrap_or("place")));
-            hits.truncate(1);
-        }
-        for hit in hits {
+        let mut hits = flux_objects.into_iter().map(Candidate::of).chain(others);
+        let counts =
+            |hit: &Candidate<'c>| hit.is_whole() && hit.cluster_groups.iter().any(|it| judge(hit, it).is_some());
+        let first: Option<(Candidate<'c>, usize)> =
+            affected.once.then(|| first_of(hits.by_ref().filter(counts))).flatten();
+        let noun: &str = affected.kind.as_deref().unwrap_or("place");
+        let extent: String =
+            first.iter().map(|(_, count)| format!(" That concerns {}.", counted(*count, noun))).collect();
+        for hit in first.map(|(hit, _)| hit).into_iter().chain(hits) {
+            let hit: &Candidate<'c> = &hit;
             let doubt = if affected.reads_secret() { secret_doubt(&secrets, &hit.node, affected) } else { Some(None) };
             let Some(doubt) = doubt.map(|doubt| doubt.or(affected.doubt.as_deref())) else { continue };
             let start: usize = output.findings.len();
@@ -91,6 +86,16 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
             }
         }
     }
+}
+
+/// The first, and how many there are. The forms in which one manifest is built count once.
+fn first_of<'c>(mut hits: impl Iterator<Item = Candidate<'c>>) -> Option<(Candidate<'c>, usize)> {
+    let manifest = |hit: &Candidate<'_>| Some(hit.subject()?.manifest?.0);
+    let first: Candidate<'c> = hits.next()?;
+    let mut last: Option<usize> = manifest(&first);
+    let others =
+        hits.map(|hit| manifest(&hit)).filter(|own| std::mem::replace(&mut last, *own) != *own || own.is_none());
+    Some((first, 1 + others.count()))
 }
 
 /// None if the Secret shows that the object is not affected; otherwise why that is not certain.

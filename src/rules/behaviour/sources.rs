@@ -1,6 +1,6 @@
 //! The keys of the Secrets and ConfigMaps that the scanned files define. SOPS leaves keys readable.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -18,7 +18,7 @@ pub struct Source<'a> {
 pub struct Sources<'a>(BTreeMap<(&'a str, &'a str), Vec<Source<'a>>>);
 
 impl<'a> Sources<'a> {
-    pub fn named(repository: &'a Repository, names: &[&str]) -> Self {
+    pub fn named(repository: &'a Repository, names: &BTreeSet<String>) -> Self {
         static KINDS: LazyLock<AhoCorasick> =
             LazyLock::new(|| AhoCorasick::new(["Secret", "ConfigMap", "Generator"]).expect("few, short words"));
         let files = repository.files().par_iter().filter(|file| !names.is_empty() && KINDS.is_match(&file.text));
