@@ -1,7 +1,8 @@
 //! `fluxaudit fix`.
 
 use crate::catalog::Topic;
-use crate::inventory::SourceFile;
+use crate::inventory::{Repository, SourceFile};
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -70,7 +71,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         let selection = Selection { allow_unsafe: args.allow_unsafe, only: &args.only };
         let outcome = fix::apply(&inputs.repository, output, &selection, write::obstacle);
         let mut notes = vouch_for_release(context, &outcome)?;
-        notes.extend(unproved(context, &outcome));
+        notes.extend(unproved(context, &outcome).into_iter().chain(edited_charts(&inputs.repository, &outcome)));
         if args.diff || outcome.files.is_empty() {
             return conclude(args, &outcome, output, &notes);
         }
@@ -99,6 +100,20 @@ fn unproved(context: &Context<'_>, outcome: &Outcome<'_>) -> Option<String> {
     };
     let names: Vec<&str> = outcome.files.iter().map(|it| it.file).filter(is_unbuilt).map(|file| &*file.name).collect();
     (!names.is_empty()).then(|| format!("no build has confirmed the changes to {}", listed(&names, 3)))
+}
+
+/// source-controller packs a chart again only for a new version, which is the user's to choose.
+fn edited_charts(repository: &Repository, outcome: &Outcome<'_>) -> Option<String> {
+    let directories = outcome.files.iter().flat_map(|it| it.file.path.ancestors().skip(1));
+    let manifests = directories.filter_map(|directory| repository.find(&directory.join("Chart.yaml")));
+    let names: Vec<&str> = Vec::from_iter(manifests.map(|file| &*file.name).collect::<BTreeSet<&str>>());
+    (!names.is_empty()).then(|| {
+        format!(
+            "raise the version in {} with these changes, or Flux keeps the chart that it has, unless its \
+             `reconcileStrategy` is `Revision`",
+            listed(&names, 3)
+        )
+    })
 }
 
 /// Nothing is written for a cluster of unknown release, unless the user has named a target.

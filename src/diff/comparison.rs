@@ -156,6 +156,7 @@ impl<'c> Comparison<'c> {
         if scope == Scope::ChangedInGit && after.is_helm() && !pair.is_upgraded {
             return;
         }
+        let doubt: Option<String> = before.filter(|_| !is_stale).and_then(|before| self.doubt(before, after));
         let compare = |key: &ObjectKey| self.compare_object(&pair, key, scope);
         let results: Vec<(Option<Change>, bool)> = source.objects.par_iter().map(|(key, _)| compare(key)).collect();
         let mut changes: Vec<Change> = Vec::new();
@@ -166,11 +167,29 @@ impl<'c> Comparison<'c> {
             }
             let Some(mut change) = change else { continue };
             change.certain &= !(uses_stored_manifest && is_triggered);
+            change.certain &= doubt.is_none();
+            change.notes.extend(doubt.clone());
             change.held = held.clone();
             changes.push(change);
         }
         progress.holds.insert(after.key.clone(), held.or(self.block(&pair, &mut changes)));
         changes.into_iter().for_each(|change| progress.add(change));
+    }
+
+    /// Why Flux may do something else than what the builds of two revisions show.
+    fn doubt(&self, before: &Deployer<'_>, after: &Deployer<'_>) -> Option<String> {
+        if self.cluster.is_some() {
+            return None;
+        }
+        let has_left =
+            |it: &&ObjectKey| self.before().deployer_of(it).is_some() && self.after().deployer_of(it).is_none();
+        if let Some(source) = after.unread_sources.iter().find(has_left) {
+            return Some(format!("{} has left Git: unless it is optional, this fails without it", self.name(source)));
+        }
+        let is_same_chart: bool = before.definition.at("spec.chart").same_data(after.definition.at("spec.chart"));
+        let is_renamed: bool = new_identity(before.definition, after.definition).is_some();
+        (is_same_chart && !is_renamed && keeps_old_chart(before, after))
+            .then(|| "the chart's version is the same, so Flux upgrades with the templates that it has".to_owned())
     }
 
     fn report_unbuilt(&self, after: &Deployer<'_>, unbuilt: &Unbuilt, is_triggered: bool, outcome: &mut Outcome) {

@@ -68,6 +68,8 @@ pub struct Deployer<'s> {
     pub is_remote: bool,
     /// Its manifests may be others than those that Flux has.
     pub doubt: Option<String>,
+    /// The ConfigMaps and Secrets whose values it needs, and that nobody gave.
+    pub unread_sources: &'s [ObjectKey],
     pub stored: Option<&'s StoredRelease>,
     pub rendering: Option<&'s Rendering>,
     renames: &'s [(String, String)],
@@ -141,6 +143,7 @@ impl<'s> Deployer<'s> {
             is_real: true,
             is_remote: false,
             doubt: None,
+            unread_sources: &[],
             stored: None,
             rendering: None,
             renames: &[],
@@ -173,6 +176,7 @@ impl<'s> Deployer<'s> {
             is_real: built.is_real,
             is_remote: built.is_remote,
             doubt: built.source_doubt.clone().or_else(doubt),
+            unread_sources: &built.unread_sources,
             rendering,
             renames: live.and_then(|live| live.render(&key)).map_or(&[], |render| &render.renames),
             ..Self::new(key, in_cluster.unwrap_or(&built.definition.node))

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::Regex;
+use semver::Version;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -14,7 +15,7 @@ use super::pull::Remote;
 use super::values::{merge, read_values};
 use super::{ChartFault, Helm};
 use crate::build::source::{Artifact, clamp, prefix_of, resolve};
-use crate::inventory::{ChartTraits, Skip};
+use crate::inventory::{ChartTraits, Skip, range_admits};
 use crate::yaml::{Encoding, Path};
 
 const MAX_NESTING: usize = 16;
@@ -81,11 +82,29 @@ fn dependencies_in(files: &Files, directory: &str, names: [&str; 2]) -> Vec<Valu
     listed.iter().filter_map(Value::as_array).flatten().cloned().collect()
 }
 
+/// False in doubt: Helm's ranges treat pre-releases in their own way.
+fn is_refused(version: &str, range: &str) -> bool {
+    let Some(version) = Version::parse(version).ok().filter(|it| it.pre.is_empty() && it.build.is_empty()) else {
+        return false;
+    };
+    Version::parse(range)
+        .map_or_else(|_| range_admits(range, &version) == Some(false), |exact| exact.cmp_precedence(&version).is_ne())
+}
+
 const MANIFESTS: [&str; 2] = ["Chart.yaml", "requirements.yaml"];
 
 impl Chart {
     pub fn version(&self) -> String {
         data_in(&self.files, "Chart.yaml")["version"].as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Whether its `kubeVersion` could refuse a newer Kubernetes, as a lower bound alone cannot.
+    pub fn limits_kubernetes(&self) -> bool {
+        static LOWER_BOUND: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^ *>=? *[v0-9.-]+ *$").expect("a valid pattern"));
+        data_in(&self.files, "Chart.yaml")["kubeVersion"]
+            .as_str()
+            .is_some_and(|it| !LOWER_BOUND.is_match(it.as_bytes()))
     }
 
     pub fn load(reference: &Reference, helm: &Helm) -> Result<Self, ChartFault> {
@@ -214,7 +233,16 @@ impl Loader<'_> {
                 }
                 None => Location::Remote(Remote::in_repository(repository, name, version, false)),
             };
-            let inner = self.files_at(&location, depth + 1)?.into_iter().filter(|(path, _)| path != ".helmignore");
+            let inner: Files = self.files_at(&location, depth + 1)?;
+            let found: Value = data_in(&inner, "Chart.yaml")["version"].take();
+            // Flux resolves only the dependencies of the chart that is named.
+            if let Some(found) = found.as_str().filter(|it| depth == 0 && is_refused(it, version))
+                && matches!(location, Location::InSource(..))
+            {
+                let cause = format!("the chart asks for {name} {version}, and {repository} is {found}");
+                return Err(ChartFault::at_field(cause, "spec.chart.spec.chart"));
+            }
+            let inner = inner.into_iter().filter(|(path, _)| path != ".helmignore");
             files.extend(inner.map(|(path, file)| (format!("charts/dependency-{position}/{path}"), file)));
             present.push(dependency["name"].clone());
         }

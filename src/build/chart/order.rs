@@ -47,6 +47,7 @@ impl Capabilities {
 pub struct Environment {
     /// The installed Kubernetes, or the target if that is unknown.
     pub today: Capabilities,
+    pub installed_minor: u64,
     pub knows_version: bool,
     /// The target's minor and capabilities, where it is newer.
     pub later: Option<(u64, Capabilities)>,
@@ -65,6 +66,7 @@ impl Environment {
         };
         Self {
             today: Capabilities::new(installed, flux, live),
+            installed_minor: installed.minor,
             knows_version: install.kubernetes.as_ref().is_some_and(|known| known.has_patch),
             later: (wanted.minor > installed.minor).then(|| (wanted.minor, Capabilities::new(&wanted, flux, live))),
             post_renders_hooks: has(HelmChange::PostRenderedHooks),

@@ -104,6 +104,7 @@ impl<'a> Renderer<'_, 'a> {
             let dropped = retired_apis(&emitted).filter(|(api, kind, _)| !kept.contains(&(api, kind)));
             rendering.outgrown = dropped.map(|(api, kind, _)| (api.to_owned(), kind.to_owned())).collect();
         }
+        rendering.refused_kubernetes = self.refused_kubernetes()?;
         let (mut crds, templates): (Vec<Emitted>, Vec<Emitted>) = emitted.into_iter().partition(Emitted::is_in_crds);
         crds.retain(|it| !settings.skips_crds && it.object.is_some());
         let strays = crds.extract_if(.., |it| it.node().str_at("kind") != Some("CustomResourceDefinition"));
@@ -116,6 +117,26 @@ impl<'a> Renderer<'_, 'a> {
         });
         rendering.crds = crds.len();
         Ok([crds, objects].concat())
+    }
+
+    /// The first minor on the way to the target that the chart's `kubeVersion` refuses.
+    fn refused_kubernetes(&self) -> Result<Option<u64>, State> {
+        let environment = &self.order.environment;
+        let Some((target, later)) = environment.later.as_ref().filter(|_| self.chart.limits_kubernetes()) else {
+            return Ok(None);
+        };
+        let refuses = |minor: u64| -> Result<bool, State> {
+            let emitted = self.emitted(&Capabilities { kubernetes: format!("1.{minor}.0"), ..later.clone() }, true)?;
+            Ok(matches!(emitted, Err(HelmError { stage: Stage::KubernetesVersion, .. })))
+        };
+        let mut first: Option<u64> = None;
+        for minor in (environment.installed_minor + 1..=*target).rev() {
+            if !refuses(minor)? {
+                break;
+            }
+            first = Some(minor);
+        }
+        Ok(first)
     }
 
     fn post_rendered(&self, all: Vec<Emitted>, rendering: &mut Rendering) -> Result<Vec<Emitted>, State> {

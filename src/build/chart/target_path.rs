@@ -66,6 +66,13 @@ fn slot<'v>(values: &'v mut Value, path: &str) -> Option<&'v mut Value> {
     })
 }
 
+/// Whether Helm takes what follows a comma for a key, and fails because that has no value.
+pub fn has_stray_comma(text: &str) -> bool {
+    let is_list: bool = text.trim_start_matches(['"', '\'']).starts_with('{');
+    !is_list
+        && split(text, ',').get(1).is_some_and(|key| key.contains(char::is_alphanumeric) && !key.contains(['=', '[']))
+}
+
 /// False where Helm would refuse it, or read more than one setting from it.
 pub fn set(values: &mut Value, path: &str, text: &str, is_literal: bool) -> bool {
     value_of(text, is_literal).zip(slot(values, path)).map(|(value, slot)| *slot = value).is_some()

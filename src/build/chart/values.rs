@@ -60,13 +60,13 @@ impl ChartValues {
             let source =
                 ObjectKey::new("", text("kind").unwrap_or_default(), namespace, text("name").unwrap_or_default());
             let key: &str = text("valuesKey").unwrap_or("values.yaml");
+            let field: Path = Path::default().keys("spec.valuesFrom").index(position);
             let in_git = known.get(&source).map(|object| data_of(&object.node)).filter(|data| !data.is_empty());
             let lacks_key: bool = in_git.as_ref().is_some_and(|data| !data.contains_key(key));
             let from_git: Option<String> = in_git.and_then(|mut data| data.remove(key)?);
             let is_secret: bool = from_git.is_none();
             values.reads_secret |= is_secret || source.kind == "Secret";
             let Some(content) = from_git.or_else(|| data_of(given.object(&source)?).remove(key)?) else {
-                let field: Path = Path::default().keys("spec.valuesFrom").index(position);
                 match (lacks_key, reference.at("optional").as_bool() == Some(true)) {
                     (true, true) => {}
                     // Git may hold an empty Secret that a controller fills later.
@@ -83,6 +83,10 @@ impl ChartValues {
                     // Flux merges the inline values into the same maps first, so the target path wins over nested ones.
                     merge(&mut values.merged, &inline);
                     let is_literal: bool = reference.at("literal").as_bool() == Some(true);
+                    if !is_literal && !is_unknown(&content) && target_path::has_stray_comma(&content) {
+                        let cause = format!("Helm splits the value of {key} in {source} at its comma; write `\\,`");
+                        return Err(ChartFault::Field(cause, field));
+                    }
                     [&mut values.merged, &mut added]
                         .into_iter()
                         .all(|it| target_path::set(it, path, &content, is_literal))

@@ -58,6 +58,8 @@ pub struct Rendering {
     pub differences: Vec<Difference>,
     /// The retired APIs that it emits today and not on the target Kubernetes, as `apiVersion` and kind.
     pub outgrown: BTreeSet<(String, String)>,
+    /// The first Kubernetes minor up to the target that its `kubeVersion` refuses.
+    pub refused_kubernetes: Option<u64>,
     /// Every string and number in the release's own values that the chart does not hold itself.
     pub values: Vec<Sensitive>,
 }

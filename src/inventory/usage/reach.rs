@@ -106,6 +106,13 @@ fn scope(usage: &Usage<'_>, repository: &Repository, graph: &Graph, file_node: &
     objects_in(usage, graph, &builds)
 }
 
+impl Usage<'_> {
+    /// What a patch or selector that stands at `file_node` may reach beyond the scanned files.
+    pub fn unseen_from(&self, repository: &Repository, graph: &Graph, file_node: &FileNode<'_>) -> Option<String> {
+        scope(self, repository, graph, file_node).outside
+    }
+}
+
 fn outside(what: &str) -> Reach {
     Reach { outside: Some(what.to_owned()), ..Reach::default() }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::verdict::Kubernetes;
 use crate::catalog::RetiredApi;
 use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
-use crate::inventory::{FileKind, FileNode, Install, ObjectRef, SourceFile, split_api_version};
+use crate::inventory::{Applier, FileKind, FileNode, Install, Inventory, ObjectRef, SourceFile, split_api_version};
 use crate::rules::{Context, Output, applied_by};
-use crate::yaml::Step;
+use crate::yaml::{Entry, Node, Step};
 
 /// A mapping with such an `apiVersion` and kind.
 struct Use<'c> {
@@ -75,6 +76,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             .map(|ways| ways.into_iter().min_by_key(Vec::len).unwrap_or_default());
         // Patches and selectors may lie anywhere, so all the objects of one API move together.
         let edit_group: EditGroup = EditGroup::of(&uses[0].file_node);
+        let obstacles = patches_of(context, uses).filter_map(|patch| unseen_reach(context, patch));
+        output.obstacles.extend(obstacles.chain(empty_when_built(context, &uses[0])).map(|why| (edit_group, why)));
         let mut others: Option<Vec<Edit>> = None;
         for found in uses {
             let start: usize = output.findings.len();
@@ -96,6 +99,39 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             }
         }
     }
+}
+
+/// The patches that find their object by the version in one of `uses`.
+fn patches_of<'c>(context: &Context<'c>, uses: &[Use<'c>]) -> impl Iterator<Item = &'c FileNode<'c>> {
+    let bodies: FxHashSet<*const Node> = uses.iter().map(|it| std::ptr::from_ref(it.file_node.node)).collect();
+    let patches = context.inventory.usage.patches.iter().filter(|patch| patch.target.is_none());
+    patches
+        .filter(move |patch| patch.bodies.iter().any(|body| bodies.contains(&std::ptr::from_ref(body.node))))
+        .map(|patch| &patch.file_node)
+}
+
+/// Why a patch or a selector may not move: its objects might stay behind.
+fn unseen_reach(context: &Context<'_>, file_node: &FileNode<'_>) -> Option<String> {
+    let Inventory { usage, repository, graph, .. } = context.inventory;
+    let unseen: String = usage.unseen_from(repository, graph, file_node)?;
+    Some(format!("{} selects by this version from {unseen}, which this fix may not move", file_node.location()))
+}
+
+fn has_empty(object: &Node, field: &str) -> bool {
+    let is_blank = |entry: &Entry| entry.value.children().next().is_none();
+    object.lookup(field).is_some_and(|node| node.is_mapping() && node.entries().iter().all(is_blank))
+}
+
+/// A patch may empty the field whose emptiness changes its meaning.
+fn empty_when_built(context: &Context<'_>, found: &Use<'_>) -> Option<String> {
+    let field: &str = found.row.unless_empty.as_ref()?;
+    let is_hit = |object: &Node| {
+        (object.str_at("apiVersion"), object.str_at("kind")) == (Some(&found.row.api), Some(found.kind))
+            && has_empty(object, field)
+    };
+    let mut objects = context.inventory.applied.appliers().flat_map(Applier::objects);
+    let object: ObjectRef = objects.find(|it| is_hit(it.node()))?.reference();
+    Some(format!("{object} is built with an empty `{field}`, which would then mean every pod and not none"))
 }
 
 fn judge(context: &Context<'_>, found: &Use<'_>, install: &Install, start: usize, output: &mut Output) {
@@ -154,12 +190,7 @@ fn remedy(found: &Use<'_>, way: &Result<Vec<&RetiredApi>, u64>) -> Remedy {
         }
     };
     let last: &RetiredApi = steps.last().unwrap_or(row);
-    let is_empty = |field: &String| {
-        file_node.node.lookup(field).is_some_and(|node| {
-            node.is_mapping() && node.entries().iter().all(|it| it.value.children().next().is_none())
-        })
-    };
-    if let Some(field) = row.unless_empty.as_ref().filter(|field| is_empty(field)) {
+    if let Some(field) = row.unless_empty.as_ref().filter(|field| has_empty(file_node.node, field)) {
         return Remedy::manual(format!(
             "{}, where an empty `{field}` means every pod and not none",
             super::advice(last)
@@ -195,6 +226,7 @@ fn selector_edits(
     {
         match selector.node.str_at("kind") {
             Some(kind) if kind == found.kind => {
+                output.obstacles.extend(unseen_reach(context, selector).map(|why| (edit_group, why)));
                 edits.extend(selector.at("version").map(|file_node| Edit::set(&file_node, new_version)));
                 edits.extend(
                     selector

@@ -8,13 +8,14 @@ use verdict::Kubernetes;
 use super::{Context, Output, applied_by};
 use crate::catalog::{RetiredApi, Rule};
 use crate::finding::{Finding, Remedy, Severity};
-use crate::inventory::{AppliedObject, Rendering};
+use crate::inventory::{AppliedObject, Applier, Rendering};
 use crate::yaml::Path;
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     files::check(context, output);
     let objects = context.inventory.applied.trees.iter().flat_map(|tree| tree.own_objects());
     objects.for_each(|object| check_built(context, object, output));
+    context.inventory.applied.appliers().for_each(|by| check_chart_range(context, by, output));
     check_stored(context, output);
 }
 
@@ -77,6 +78,31 @@ fn check_built(context: &Context<'_>, object: AppliedObject<'_>, output: &mut Ou
     }
 }
 
+fn check_chart_range(context: &Context<'_>, by: Applier<'_>, output: &mut Output) {
+    let release = by.kustomization;
+    let minor: Option<u64> = by.rendering().and_then(|rendering| rendering.refused_kubernetes);
+    let Some(minor) = minor.filter(|_| release.is_real && !release.is_remote) else { return };
+    for install in context.installs_behind(by) {
+        let kubernetes = Kubernetes::of(context, install);
+        let is_certain: bool = kubernetes.is_named && by.tree.install.is_some() && release.source_doubt.is_none();
+        let message: String = format!(
+            "HelmRelease {} fails at its next change on Kubernetes 1.{minor}, which its chart's `kubeVersion` refuses",
+            release.name
+        );
+        let finding =
+            Finding::new(Rule::BuildFailed, if is_certain { Severity::Error } else { Severity::Warning }, message);
+        output.push(Finding {
+            location: by.locate(),
+            applied_by: Some(applied_by::names([by].into_iter())),
+            clusters: context.names_of(install),
+            ..kubernetes
+                .dated(context, minor, finding)
+                .about(by.reference())
+                .remedy(Remedy::manual("upgrade the chart first"))
+        });
+    }
+}
+
 fn check_stored(context: &Context<'_>, output: &mut Output) {
     for (cluster, install) in context.inventory.live() {
         let kubernetes = Kubernetes::of(context, install);
@@ -107,7 +133,7 @@ fn check_stored(context: &Context<'_>, output: &mut Output) {
             };
             let severity = if is_gone || kubernetes.is_named { Severity::Error } else { Severity::Warning };
             let finding = Finding::new(Rule::HelmStoredApi, severity, message).remedy(Remedy::manual(advice));
-            output.push(kubernetes.dated(context, row, finding).about(object.clone()).in_cluster(&cluster.name));
+            output.push(kubernetes.dated(context, removed, finding).about(object.clone()).in_cluster(&cluster.name));
         }
     }
 }

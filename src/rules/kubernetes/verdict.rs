@@ -47,17 +47,17 @@ impl Kubernetes {
             severity,
             format!("Kubernetes 1.{removed} no longer serves {name}"),
         );
-        Some(self.dated(context, row, finding))
+        Some(self.dated(context, removed, finding))
     }
 
-    /// Says in which releases it starts to break, if that lies ahead.
-    pub fn dated(self, context: &Context<'_>, row: &RetiredApi, finding: Finding) -> Finding {
-        let is_ahead: bool = self.oldest.is_none_or(|oldest| oldest < row.removed);
+    /// Says in which releases it starts to break, if Kubernetes 1.`minor` lies ahead.
+    pub fn dated(self, context: &Context<'_>, minor: u64, finding: Finding) -> Finding {
+        let is_ahead: bool = self.oldest.is_none_or(|oldest| oldest < minor);
         let mut releases = context.catalog.releases().iter().filter(|it| it.version <= context.target.release.version);
-        let needs_it = releases.find(|it| it.kubernetes_floor().is_some_and(|floor| floor.minor >= row.removed));
+        let needs_it = releases.find(|it| it.kubernetes_floor().is_some_and(|floor| floor.minor >= minor));
         Finding {
             breaks_in: needs_it.filter(|_| is_ahead).map(|release| release.version.clone()),
-            breaks_in_kubernetes: is_ahead.then(|| Version::new(1, row.removed, 0)),
+            breaks_in_kubernetes: is_ahead.then(|| Version::new(1, minor, 0)),
             ..finding
         }
     }

@@ -73,3 +73,33 @@ fn a_chart_in_a_git_source_that_is_not_recognised_is_named_as_left_out() {
     let notes: String = diff(&workspace).json()["notes"].to_string();
     assert!(notes.contains("not compared: what HelmRelease") && notes.contains("--source"), "{notes}");
 }
+
+#[test]
+#[ignore = "needs helm and kustomize"]
+fn new_values_with_new_templates_are_certain_only_under_a_new_chart_version() {
+    for (version, doubt) in [("1.0.0", ", uncertain"), ("1.0.1", "")] {
+        let workspace: Workspace = committed(&with_token("a"));
+        workspace.write("clusters/prod/apps.yaml", with_token("b"));
+        workspace.write("charts/app/Chart.yaml", CHART.replace("1.0.0", version));
+        workspace.write("charts/app/templates/a.yaml", deployment("command: [{{ .Values.token }}]", ""));
+        assert_eq!(briefs(&diff(&workspace))[0], format!("changed Deployment/web, restart{doubt}"));
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn what_rests_on_variables_that_have_left_git_is_not_certain() {
+    let sync = "interval: 5m\npath: ./apps\nprune: true\nsourceRef: {kind: GitRepository, name: flux-system}\n\
+                postBuild: {substituteFrom: [{kind: ConfigMap, name: site}]}";
+    let settings = |name: &str, value: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: flux-system}}, data: {{HOST: '{value}'}}}}"
+        )
+    };
+    let workspace: Workspace = repository("2.9.4", &object("kustomize/v1", "Kustomization", "apps", sync), "");
+    workspace.write("clusters/prod/site.yaml", settings("site", "shop.example.com"));
+    workspace.write("apps/web.yaml", settings("web", "${HOST}"));
+    commit(&workspace);
+    workspace.write("clusters/prod/site.yaml", "");
+    assert_eq!(briefs(&diff(&workspace)), ["changed ConfigMap/web, uncertain", "pruned ConfigMap/site"]);
+}

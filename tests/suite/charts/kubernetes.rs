@@ -145,3 +145,53 @@ fn the_table_agrees_with_a_server_that_has_every_api_on() {
         }
     }
 }
+
+#[test]
+fn fix_leaves_a_kind_that_a_patch_selects_from_what_is_not_here() {
+    let by_target: Value = json!([{"target": {"version": "v1beta1", "kind": "CronJob"}, "patch": "[]"}]);
+    for patches in [by_target, json!([{"patch": CRON_JOB}])] {
+        let holders: [(&str, String); 2] = [
+            ("release.yaml", release("shop", &format!("postRenderers: [{{kustomize: {{patches: {patches}}}}}]"))),
+            ("app/kustomization.yaml", format!("resources: ['https://example.com/base']\npatches: {patches}\n")),
+        ];
+        for (name, text) in holders {
+            let workspace = Workspace::with(&[("job.yaml", CRON_JOB), (name, &text)]);
+            let run = workspace.run(&words("fix --unsafe --no-build --current 2.9 --kubernetes-version 1.25"));
+            assert_says(&json!(run.stdout + &run.stderr), "selects by this version from");
+            assert_eq!([workspace.read("job.yaml"), workspace.read(name)], [CRON_JOB, &text]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn fix_leaves_a_budget_whose_selector_a_patch_empties() {
+    for (emptied, is_moved) in [("/spec/selector/matchLabels", false), ("/spec/selector", true)] {
+        let patch: String = json!([{"op": "remove", "path": emptied}]).to_string();
+        let patches: Value = json!([{"target": {"name": "shop"}, "patch": patch}]);
+        let workspace = repository("2.9.4", BUDGET, "");
+        let overlay = json!({"resources": ["flux-system", "apps.yaml"], "patches": patches});
+        workspace.write("clusters/prod/kustomization.yaml", overlay.to_string());
+        workspace.run(&words("fix --unsafe"));
+        assert_eq!(workspace.read("clusters/prod/apps.yaml") != BUDGET, is_moved, "{emptied}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn fix_asks_for_a_new_version_of_a_chart_that_it_edits() {
+    let run = repository("2.9.4", &release("shop", ""), CRON_JOB).run(&["fix"]);
+    assert_says(&json!(run.stdout + &run.stderr), "raise the version in charts/app/Chart.yaml");
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn a_chart_that_refuses_the_target_kubernetes_blocks_the_step_to_it() {
+    let workspace = repository("2.9.4", &release("shop", ""), "");
+    workspace.write("charts/app/Chart.yaml", format!("{CHART}kubeVersion: '>=1.25.0-0 <1.35.0-0'\n"));
+    let within = workspace.audit(&words("--kubernetes-version 1.33.1 --kubernetes-target 1.34"));
+    assert_eq!(within.code, 0, "{within:?}");
+    let run = workspace.audit(&words("--kubernetes-version 1.33.1 --kubernetes-target 1.36"));
+    let finding: Value = only(&run, "build-failed");
+    assert_eq!((run.code, &finding["breaksInKubernetes"]), (1, &json!("1.35.0")));
+}

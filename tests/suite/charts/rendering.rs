@@ -237,3 +237,32 @@ fn a_plan_and_the_notes_name_what_a_template_emits() {
         assert!(text.contains("HelmRelease flux-system/shop-mesh"), "{text}");
     }
 }
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn a_comma_in_a_value_for_a_target_path_fails_where_helm_refuses_it() {
+    for value in ["a.example.com,b.example.com", "a,b=c", "a,", r"a\,b", "{a,b}"] {
+        let from = "valuesFrom: [{kind: ConfigMap, name: site, valuesKey: hosts, targetPath: hosts}]";
+        let workspace =
+            repository("2.9.4", &(release("shop", from) + &holder("ConfigMap", "site", json!({"hosts": value}))), "");
+        let mut helm = std::process::Command::new(crate::support::server::program("helm"));
+        helm.args(["template", "shop", "charts/app", &format!("--set=hosts={value}")]).current_dir(workspace.path());
+        assert_eq!(workspace.audit(&[]).code == 0, helm.output().unwrap().status.success(), "{value}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn a_local_dependency_must_have_a_version_that_helm_accepts() {
+    for range in ["1.x.x", "0.1.1", "0.1.2", "0.1", "~0.1.0", ">=0.0.0-0", "^0.2.0", "*"] {
+        let workspace = repository("2.9.4", &release("shop", ""), "");
+        let dependency: String =
+            format!("dependencies: [{{name: lib, version: '{range}', repository: 'file://../lib'}}]\n");
+        workspace.write("charts/app/Chart.yaml", format!("{CHART}{dependency}"));
+        workspace.write("charts/lib/Chart.yaml", "apiVersion: v2\nname: lib\nversion: 0.1.2\ntype: library\n");
+        let is_accepted: bool = workspace.audit(&[]).code == 0;
+        let mut helm = std::process::Command::new(crate::support::server::program("helm"));
+        helm.args(["dependency", "build", "--skip-refresh", "charts/app"]).current_dir(workspace.path());
+        assert_eq!(is_accepted, helm.env("HOME", workspace.path()).output().unwrap().status.success(), "{range}");
+    }
+}
