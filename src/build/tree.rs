@@ -22,7 +22,7 @@ use super::variables::Values;
 use crate::catalog::is_flux_group;
 use crate::drift::release_of;
 use crate::inventory::{
-    BuiltObject, Cluster, Concealer, FileNode, Install, Kustomization, ObjectKey, Skip, State, Tree,
+    BuiltObject, Cluster, Concealer, FileNode, Install, Kustomization, ObjectKey, Skip, SourceDoubt, State, Tree,
     is_flux_kustomization, is_helm_release, release_namespace,
 };
 use crate::yaml::{Node, Unknown, is_unknown_text};
@@ -54,8 +54,7 @@ struct Planned {
     position: usize,
     job: Result<Job, State>,
     doubt: Option<String>,
-    /// Why the files that were read may not be those that Flux reads.
-    source_doubt: Option<String>,
+    source_doubt: Option<SourceDoubt>,
 }
 
 pub fn follow<'a>(builder: &mut Builder<'_, 'a>, roots: &[Root<'a>]) -> Vec<Tree<'a>> {
@@ -172,7 +171,7 @@ impl<'w, 'a> Walk<'w, 'a> {
                 allows_remote_charts: builder.settings.allow_remote_charts,
             };
             let definition: &Node = &kustomization.definition.node;
-            let planned: Result<(Job, Option<String>), State> = if position >= MAX_KUSTOMIZATIONS {
+            let planned: Result<(Job, Option<SourceDoubt>), State> = if position >= MAX_KUSTOMIZATIONS {
                 let why =
                     format!("the tree has more than the limit of {MAX_KUSTOMIZATIONS} Kustomizations and HelmReleases");
                 Err(State::Skipped(Skip::Other(why)))
@@ -189,15 +188,21 @@ impl<'w, 'a> Walk<'w, 'a> {
                     .map(|(order, doubt)| (Job::Build(order), doubt))
                     .map_err(State::Skipped)
             };
-            let source_doubt: Option<String> = planned.as_ref().ok().and_then(|(_, doubt)| doubt.clone());
-            let doubt: Option<String> =
-                self.doubt_about(kustomization, builder).map(str::to_owned).or(source_doubt.clone());
+            let source_doubt: Option<SourceDoubt> = planned.as_ref().ok().and_then(|(_, doubt)| doubt.clone());
+            let doubt: Option<String> = self
+                .doubt_about(kustomization, builder)
+                .map(str::to_owned)
+                .or(source_doubt.as_ref().map(ToString::to_string));
             plans.push(Planned { position, job: planned.map(|(job, _)| job), doubt, source_doubt });
         }
         plans
     }
 
-    fn order_for(&self, definition: &Node, locator: &mut Locator<'_, '_>) -> Result<(Order, Option<String>), Skip> {
+    fn order_for(
+        &self,
+        definition: &Node,
+        locator: &mut Locator<'_, '_>,
+    ) -> Result<(Order, Option<SourceDoubt>), Skip> {
         let (source, path) = (source_of(definition), path_of(definition));
         let components = definition.at("spec.components").items().iter().filter_map(Node::as_str);
         if [path, &source.name].into_iter().chain(components).any(is_unknown_text) {

@@ -175,7 +175,7 @@ impl<'s> Deployer<'s> {
             },
             is_real: built.is_real,
             is_remote: built.is_remote,
-            doubt: built.source_doubt.clone().or_else(doubt),
+            doubt: built.source_doubt.as_ref().map(ToString::to_string).or_else(doubt),
             unread_sources: &built.unread_sources,
             rendering,
             renames: live.and_then(|live| live.render(&key)).map_or(&[], |render| &render.renames),

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::catalog::Catalog;
 use crate::inventory::ObjectKey;
-use crate::rules::rewrite_operations;
+use crate::rules::{rewrite_operations, undeclared_fields};
 use crate::yaml::{Node, Path, Step};
 
 /// The hash in a generated name changes with what the object holds.
@@ -43,6 +43,15 @@ fn migrated(object: &Node, catalog: &Catalog) -> Node {
 /// The first field that differs, unless `is_edited` says that the fix changes it on purpose.
 pub fn first(before: &Node, after: &Node, catalog: &Catalog, is_edited: &dyn Fn(&Path) -> bool) -> Option<Path> {
     compare(&migrated(before, catalog), &migrated(after, catalog), &Path::default(), is_edited)
+}
+
+/// A field that the object keeps although its new version lacks it, as one that reaches it through a chart's values does.
+pub fn stranded(before: &Node, after: &Node, catalog: &Catalog) -> Option<Path> {
+    if before.str_at("apiVersion") == after.str_at("apiVersion") {
+        return None;
+    }
+    let known: Vec<Path> = undeclared_fields(catalog, before);
+    undeclared_fields(catalog, after).into_iter().find(|field| !known.contains(field))
 }
 
 fn compare(before: &Node, after: &Node, path: &Path, is_edited: &dyn Fn(&Path) -> bool) -> Option<Path> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::{Outcome, Selection, apply, difference, edit_group, edits};
 use crate::build::{Edits, Stage};
 use crate::catalog::{Rule, Topic};
-use crate::finding::{Applicability, Change, EditGroup, Finding};
-use crate::inventory::{AppliedObject, Applier, FileId, FileNode, ObjectKey, State};
+use crate::finding::{Applicability, Change, Edit, EditGroup, Finding, Severity};
+use crate::inventory::{AppliedObject, Applier, FileId, FileNode, ObjectKey, SourceDoubt, State};
 use crate::repo::{absent_paths, enclosing_project, write};
 use crate::rules::{Context, Output};
 use crate::yaml::{Path, Step, Unknown};
@@ -140,6 +140,7 @@ impl<'p> Proof<'p> {
                 .get_mut(&(&*old.tree.name, old.kustomization.kind(), &*old.kustomization.name))
                 .and_then(Vec::pop);
             let Some(new) = new.filter(|_| old.kustomization.has_output()) else { continue };
+            causes.extend(self.parted_from_their_objects(old));
             for (object, why) in self.compare(old, new) {
                 let why: String = old.conceal(&why);
                 let why: String = Unknown::as_variables(&before.concealer.conceal_text(&why));
@@ -149,6 +150,30 @@ impl<'p> Proof<'p> {
             }
         }
         causes
+    }
+
+    /// The fixes of a Kustomization's patches, if its objects may come from another revision than the one that is fixed.
+    fn parted_from_their_objects(&self, by: Applier<'p>) -> Causes {
+        let (Some(doubt @ SourceDoubt::OtherRevision(_)), Some(origin)) =
+            (&by.kustomization.source_doubt, &by.kustomization.origin)
+        else {
+            return Vec::new();
+        };
+        let is_in_patch = |edit: &Edit| match &edit.change {
+            Change::Node { document, operation } => {
+                (edit.file, *document) == (origin.file.id, origin.document)
+                    && operation.path().starts_with(&origin.path.keys("spec.patches"))
+            }
+            Change::Text { .. } => false,
+        };
+        // An info is about a version that kustomize ignores.
+        let moves_version = |it: &&Finding| it.severity > Severity::Info && it.rule.topic() != Topic::Field;
+        let fixes =
+            self.in_document(origin).into_iter().filter(moves_version).filter(|it| edits(it).iter().any(is_in_patch));
+        let why: String = format!("a patch of {} would move, and its objects may not: {doubt}", by.kustomization.name);
+        let why: String =
+            Unknown::as_variables(&self.context.inventory.applied.concealer.conceal_text(&by.conceal(&why)));
+        fixes.filter_map(|it| Some((it.edit_group?, why.clone()))).collect()
     }
 
     /// What goes wrong, each with the object that it concerns.
@@ -179,7 +204,10 @@ impl<'p> Proof<'p> {
                 Some(after) => {
                     let is_edited = |path: &Path| self.is_edited(before, path);
                     let field = difference::first(before.node(), after.node(), self.context.catalog, &is_edited);
-                    field.map(|field| format!("in {build}, `{field}` of {key} would change as well"))
+                    let stranded = || difference::stranded(before.node(), after.node(), self.context.catalog);
+                    field.map(|field| format!("in {build}, `{field}` of {key} would change as well")).or_else(|| {
+                        Some(format!("in {build}, {key} would keep `{}`, which its new version lacks", stranded()?))
+                    })
                 }
             };
             faults.extend(why.map(|why| (Some(before), why)));

@@ -29,7 +29,13 @@ pub fn names<'s>(appliers: impl Iterator<Item = Applier<'s>>) -> Vec<AppliedBy> 
 }
 
 pub fn settle(context: &Context<'_>, output: &mut Output) {
-    let applied = &context.inventory.applied;
+    let Inventory { applied, repository, .. } = context.inventory;
+    for finding in output.findings.iter_mut().filter(|it| it.severity == Severity::Error && it.applied_by.is_none()) {
+        if finding.location.as_ref().is_some_and(|at| is_chart_test(context.inventory, repository.file(at.id))) {
+            finding.severity = Severity::Warning;
+            finding.message += "; this is a test of a chart, which no cluster applies";
+        }
+    }
     if applied.trees.is_empty() {
         return;
     }
@@ -55,6 +61,13 @@ pub fn settle(context: &Context<'_>, output: &mut Output) {
         }
     });
     merge(&mut output.findings);
+}
+
+/// Under `tests/` beside a Chart.yaml, where helm-unittest has its suites and fixtures.
+fn is_chart_test(inventory: &Inventory<'_>, file: &SourceFile) -> bool {
+    let mut tests = file.path.ancestors().filter(|directory| directory.ends_with("tests"));
+    inventory.graph.holders(file.id).is_empty()
+        && tests.any(|directory| inventory.repository.find(&directory.with_file_name("Chart.yaml")).is_some())
 }
 
 fn concerns(finding: &Finding, cluster: &str) -> bool {

@@ -23,7 +23,7 @@ use rayon::prelude::*;
 
 pub use behaviour::faults_on_the_way;
 pub use context::{ClusterGroup, Context, Target};
-pub use migration::operations as rewrite_operations;
+pub use migration::{operations as rewrite_operations, undeclared_fields};
 pub use output::Output;
 
 type Check = fn(&Context<'_>, &mut Output);

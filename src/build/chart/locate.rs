@@ -6,11 +6,11 @@ use super::contents::{Location, Reference};
 use super::pull::Remote;
 use super::values::read_values;
 use crate::build::source::{Artifact, Locator, clamp, prefix_of, referred};
-use crate::inventory::{BuiltObject, ObjectKey, Skip};
+use crate::inventory::{BuiltObject, ObjectKey, Skip, SourceDoubt};
 use crate::yaml::{Encoding, Node, is_unknown_text};
 
 /// The chart, and why its source may hold other files than these.
-pub fn chart_of(release: &Node, locator: &mut Locator<'_, '_>) -> Result<(Reference, Option<String>), Skip> {
+pub fn chart_of(release: &Node, locator: &mut Locator<'_, '_>) -> Result<(Reference, Option<SourceDoubt>), Skip> {
     let by_reference: ObjectKey = referred(release.at("spec.chartRef"), release);
     let helm_chart: Option<Arc<BuiltObject>> =
         (by_reference.kind == "HelmChart").then(|| locator.known.get(&by_reference)).flatten();

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::store::address;
 use super::{Artifact, Found, Locator, clamp, referred};
-use crate::inventory::{ObjectKey, Skip};
+use crate::inventory::{ObjectKey, Skip, SourceDoubt};
 use crate::repo::files::Files;
 use crate::yaml::Node;
 
@@ -23,7 +23,7 @@ pub fn generate(
     let copies: &Node =
         generator.at("spec.artifacts").items().iter().find(is_wanted).ok_or_else(unsupported)?.at("copy");
     let mut moves: Vec<(Arc<Artifact>, String, String)> = Vec::new();
-    let mut doubt: Option<String> = None;
+    let mut doubt: Option<SourceDoubt> = None;
     for copy in copies.items() {
         let parts = |key: &str| copy.str_at(key)?.strip_prefix('@').map(|it| it.split_once('/').unwrap_or((it, "")));
         let ((alias, from), (_, to)) = parts("from").zip(parts("to")).ok_or_else(unsupported)?;

@@ -17,7 +17,7 @@ pub use store::Sources;
 use super::known::Known;
 use crate::inventory::SOURCE_GROUP;
 use crate::inventory::usage::{directories_at, repository_name};
-use crate::inventory::{BuiltObject, Inventory, ObjectKey, Skip, normalise_remote};
+use crate::inventory::{BuiltObject, Inventory, ObjectKey, Skip, SourceDoubt, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
 const MAX_INCLUDE_DEPTH: usize = 8;
@@ -64,7 +64,7 @@ pub fn root_above(directory: &Path, path: &str) -> Option<PathBuf> {
 pub struct Found {
     pub artifact: Arc<Artifact>,
     /// Why the source may hold other files than these.
-    pub doubt: Option<String>,
+    pub doubt: Option<SourceDoubt>,
     /// Nothing but the path says that these files are the source.
     pub is_guess: bool,
 }
@@ -129,7 +129,7 @@ impl Locator<'_, '_> {
         source: &ObjectKey,
         definition: &Node,
         path: &str,
-    ) -> Result<(PathBuf, Option<String>, bool), Skip> {
+    ) -> Result<(PathBuf, Option<SourceDoubt>, bool), Skip> {
         let is_home = |home: &ObjectKey| {
             (&home.kind, &home.name) == (&source.kind, &source.name)
                 && (home.namespace == source.namespace || source.namespace.is_empty())
@@ -144,7 +144,7 @@ impl Locator<'_, '_> {
         let home: Option<Arc<BuiltObject>> = self.home_source.and_then(|home| self.known.get(home));
         let home: &Node = home.as_ref().map_or(Node::absent(), |home| &home.node);
         let url: Option<String> = normalise_remote(written).filter(|_| !is_unknown_text(written));
-        let other_revision = || format!("{source} may follow another revision than the one that is checked out");
+        let other_revision = || SourceDoubt::OtherRevision(source.clone());
         if url.is_some() && url == home.str_at("spec.url").and_then(normalise_remote) {
             let is_same: bool = definition.at("spec.ref").same_data(home.at("spec.ref"));
             return Ok((self.home.to_owned(), (!is_same).then(other_revision), false));
@@ -167,7 +167,7 @@ impl Locator<'_, '_> {
         let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.near, path);
         match directories.iter().find_map(|directory| root_above(directory, path)) {
             Some(root) if says_something && is_namesake != Some(false) => {
-                Ok((root, Some(format!("these files are taken for {source} only because they have its path")), true))
+                Ok((root, Some(SourceDoubt::OnlyItsPath(source.clone())), true))
             }
             _ => Err(Skip::OtherSource(source.clone())),
         }

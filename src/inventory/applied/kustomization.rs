@@ -83,6 +83,15 @@ pub enum Skip {
     Other(String),
 }
 
+/// Why a source may hold other files than those that were built.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SourceDoubt {
+    #[error("{0} may follow another revision than the one that is checked out")]
+    OtherRevision(ObjectKey),
+    #[error("these files are taken for {0} only because they have its path")]
+    OnlyItsPath(ObjectKey),
+}
+
 /// A `${name}` that needs a value, and has none.
 #[derive(Clone, Debug)]
 pub struct Unset {
@@ -109,8 +118,7 @@ pub struct Kustomization<'a> {
     /// It applies to another cluster, through `spec.kubeConfig`.
     pub is_remote: bool,
     pub state: State,
-    /// Why its source may hold other files than those that were built.
-    pub source_doubt: Option<String>,
+    pub source_doubt: Option<SourceDoubt>,
     pub built: Arc<Built<'a>>,
     /// After substitution, in the order of `built`.
     pub objects: Vec<Arc<BuiltObject>>,

@@ -26,6 +26,7 @@ use rayon::prelude::*;
 
 pub use constraint::is_patched;
 pub use rewrite::operations;
+pub use validate::undeclared_fields;
 
 use super::subject::{self, Subject};
 use super::{Context, Output};

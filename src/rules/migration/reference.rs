@@ -82,6 +82,9 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
         Purpose::PolicyKind | Purpose::Admission if has_current_sibling() => {
             (Severity::Info, "this rule also lists a current version")
         }
+        Purpose::PolicyKind if is_in_denial(file_node) => {
+            (Severity::Warning, "this rule then denies nothing of that kind")
+        }
         Purpose::PolicyKind => (Severity::Error, "this policy then stops matching that kind"),
         Purpose::Admission => (Severity::Warning, "this rule may then stop matching"),
         Purpose::Other => (Severity::Error, "whatever follows this reference then finds nothing"),
@@ -89,6 +92,9 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
     let to = destination::destination_in(context, cluster_groups, *api);
     let remedy = match purpose {
         Purpose::Admission => Remedy::manual("list the new version beside it, or `*`"),
+        Purpose::PolicyKind if is_in_denial(file_node) => {
+            Remedy::manual("name the new version, unless the rule is there to ban the old one")
+        }
         _ => remedy(context, reference, to),
     };
     output.push_for(cluster_groups, |cluster_group| {
@@ -98,6 +104,12 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
             verdict.into_reference(ceiling, effect).at(file_node.location()).in_edit_group(EditGroup::of(file_node));
         Some(Finding { object: file_node.enclosing_object(), ..finding.remedy(remedy.clone()) })
     });
+}
+
+/// Whether it is in a Kyverno rule that denies what it matches.
+fn is_in_denial(file_node: &FileNode<'_>) -> bool {
+    let mut above = (1..=file_node.path.len()).filter_map(|levels| file_node.ancestor(levels));
+    above.any(|rule| rule.node.lookup("validate.deny").is_some())
 }
 
 /// The versions that the same list names for the same kind, the reference's own included.

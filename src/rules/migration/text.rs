@@ -1,21 +1,26 @@
 //! Versions in plain text: scripts, Terraform, template actions, and documents that do not parse.
 
-use crate::yaml::Unknown;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use regex::Regex;
 
 use super::destination;
 use super::verdict::{self, Verdict};
 use crate::catalog::{Kind, Rule};
-use crate::finding::{Edit, EditGroup, Finding, Remedy, Severity};
+use crate::finding::{Applicability, Edit, EditGroup, Finding, Remedy, Severity};
 use crate::inventory::usage::Api;
 use crate::inventory::{FileKind, SourceFile, is_commented};
 use crate::rules::{Context, Output};
-use crate::yaml::{Document, Span};
+use crate::yaml::{Document, Span, Unknown};
 
 /// How far around a mention its kind and its fields are looked for.
 const NEIGHBOURHOOD: usize = 400;
+
+/// Before a mention on its line, it shows that the version is looked for and not used.
+static COMPARISON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u:\b)([ef]?grep|rg|sed|awk|perl) |==|!=|=~").expect("a valid pattern"));
 
 struct Mention<'t> {
     group: &'t str,
@@ -158,13 +163,22 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         });
     }
     let line = around(&file.text, &mention.whole, NEIGHBOURHOOD).0.rsplit('\n').next().unwrap_or_default();
-    let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions");
+    let is_pattern: bool = mention.resource.is_empty() && !line.contains("APIVersions") && COMPARISON.is_match(line);
+    let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions") && !is_pattern;
+    // Such as a value in a policy, which may well be there to ban the version.
+    let is_bare: bool = file.kind == FileKind::Manifest
+        && mention.resource.is_empty()
+        && !["apiVersion", "APIVersions", "lookup"].iter().any(|word| line.contains(word));
     let to = destination::destination_in(context, cluster_groups, api);
     let mut remedy = destination::remedy(context, api, to, |to| {
         vec![Edit::replace(file.id, Span::new(mention.version.clone()), to)]
     });
     if let Some(obstacle) = obstacle(context, file, mention, api, is_manifest).filter(|_| !remedy.edits.is_empty()) {
         remedy = Remedy { held_back: (!file.is_prose()).then_some(obstacle), ..Remedy::manual(remedy.description) };
+    }
+    if (is_pattern || is_bare) && !remedy.edits.is_empty() {
+        remedy.applicability = if is_pattern { Applicability::Manual } else { Applicability::Unsafe };
+        remedy.held_back = Some("it may be meant to find or to ban the old version".to_owned());
     }
     // A patch that could not be read as YAML still has to match its base.
     let builds = context.inventory.graph.configured_by(file.id);
@@ -189,9 +203,8 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         () if line.contains("APIVersions") => {
             (Severity::Error, "this test then turns false, and what it guards is silently left out")
         }
-        () if file.kind == FileKind::Manifest && !is_manifest && mention.resource.is_empty() => {
-            (Severity::Warning, "whatever uses this string then finds nothing")
-        }
+        () if is_pattern => (Severity::Warning, "this search or comparison then finds nothing"),
+        () if is_bare => (Severity::Warning, "whatever uses this string then finds nothing"),
         () => (Severity::Error, "a request at this version then fails"),
     };
     let start = output.findings.len();

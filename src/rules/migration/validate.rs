@@ -1,7 +1,8 @@
 //! Checks a manifest against a schema, as the API server would.
 
-use crate::catalog::{Schema, Schemas};
-use crate::yaml::{Node, Path, Step, Value};
+use crate::catalog::{Catalog, Schema, Schemas};
+use crate::inventory::split_api_version;
+use crate::yaml::{Node, Path, Step, Value, is_unknown_text};
 
 #[derive(Clone, Debug)]
 pub struct Violation<'s> {
@@ -22,6 +23,15 @@ pub enum Problem {
 }
 
 const TOP_LEVEL: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "sops"];
+
+/// The fields of a Flux object that its version lacks, in the last release that serves it.
+pub fn undeclared_fields(catalog: &Catalog, object: &Node) -> Vec<Path> {
+    let (group, version) = split_api_version(object.str_at("apiVersion").unwrap_or_default());
+    let kind = catalog.flux_kind(group, object.str_at("kind").unwrap_or_default());
+    let api = kind.and_then(|kind| catalog.at(&kind.lifecycle(version)?.last_served).api(kind, version));
+    let found = api.into_iter().flat_map(|api| violations(&catalog.schemas, &api.schema, object, is_unknown_text));
+    found.filter(|violation| violation.problem == Problem::Unknown).map(|violation| violation.path).collect()
+}
 
 /// `is_unknown` tells the text whose value is decided later.
 pub fn violations<'s>(

@@ -40,7 +40,10 @@ fn fix_moves_a_kind_with_its_patches_once_the_cluster_serves_the_new_version() {
     let workspace = Workspace::with(&files);
     workspace.run(&words("fix --kubernetes-version 1.20 --kubernetes-target 1.25"));
     files.iter().for_each(|(name, text)| assert_eq!(workspace.read(name), *text));
-    assert_eq!(workspace.run(&words("fix --kubernetes-version 1.24 --kubernetes-target 1.25")).code, 0);
+    let unbuilt = "fix --no-build --kubernetes-version 1.24 --kubernetes-target 1.25";
+    assert_eq!(workspace.run(&words(unbuilt)).code, 1);
+    files.iter().for_each(|(name, text)| assert_eq!(workspace.read(name), *text));
+    assert_eq!(workspace.run(&words(&format!("{unbuilt} --unsafe"))).code, 0);
     files.iter().for_each(|(name, text)| assert_eq!(workspace.read(name), text.replace("v1beta1", "v1")));
 }
 

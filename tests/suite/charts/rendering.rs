@@ -266,3 +266,28 @@ fn a_local_dependency_must_have_a_version_that_helm_accepts() {
         assert_eq!(is_accepted, helm.env("HOME", workspace.path()).output().unwrap().status.success(), "{range}");
     }
 }
+
+#[test]
+fn a_charts_own_tests_are_no_error() {
+    let suite = "tests:\n  - asserts:\n      - containsDocument: {kind: HelmRelease, apiVersion: helm.toolkit.fluxcd.io/v2beta1}\n";
+    for (path, code) in [("charts/app/tests/a_test.yaml", 0), ("tests/a_test.yaml", 1)] {
+        let workspace = Workspace::with(&[("charts/app/Chart.yaml", CHART), (path, suite)]);
+        assert_eq!(workspace.audit(&words("--no-build --current 2.9")).code, code, "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn a_removed_field_that_comes_through_values_holds_its_template_back() {
+    let template = |version: &str| {
+        let spec = "interval: 5m\nchart:\n  spec:\n    chart: web\n    sourceRef: {kind: HelmRepository, name: web}\n    \
+                    {{- toYaml .Values.extra | nindent 6 }}";
+        object(&format!("helm/{version}"), "HelmRelease", "inner", spec)
+    };
+    let apps: String = release("shop", "values: {extra: {valuesFile: prod.yaml}}");
+    let workspace = repository("2.6.4", &apps, &template("v2beta2"));
+    workspace.run(&["fix"]);
+    assert_eq!(workspace.read("charts/app/templates/a.yaml"), template("v2beta2"));
+    workspace.write("charts/app/templates/a.yaml", template("v2"));
+    assert_says(&only(&workspace.audit(&[]), "field-unknown")["message"], "valuesFile");
+}

@@ -109,3 +109,40 @@ fn runs_at_once_take_turns() {
     assert!((0..200).all(|number| workspace.read(&format!("{number}.yaml")).contains("/v2\n")));
     assert_eq!(std::fs::read_dir(workspace.path()).unwrap().count(), 200);
 }
+
+#[test]
+fn a_guard_against_an_old_version_is_no_error_and_is_not_turned_around() {
+    let old: &str = "helm.toolkit.fluxcd.io/v2beta1";
+    let rule = format!("{{match: {{resources: {{kinds: [{old}/HelmRelease]}}}}, validate: {{deny: {{}}}}}}");
+    for (name, text) in [
+        ("check.sh", format!("if grep -rn 'apiVersion: {old}' apps; then exit 1; fi\n")),
+        ("move.sh", format!("sed -i 's#{old}#helm.toolkit.fluxcd.io/v2#' apps/*.yaml\n")),
+        ("ban.rego", format!("deny {{ input.apiVersion == \"{old}\" }}\n")),
+        ("ban.yaml", format!("apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec:\n  rules:\n    - {rule}\n")),
+        ("ban.yaml", format!("kind: VerifyDeprecatedAPI\nspec:\n  deprecatedAPI: {old}\n")),
+    ] {
+        let workspace = Workspace::with(&[(name, &text)]);
+        let run = workspace.audit(&["--current", "2.9"]);
+        assert_eq!((run.code, run.findings("stale-reference").len()), (0, 1), "{text}");
+        fix(&workspace, "");
+        assert_eq!(workspace.read(name), text);
+    }
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_selector_stays_while_its_objects_come_from_a_tag() {
+    let sync = "interval: 5m\npath: ./apps\nprune: true\nsourceRef: {kind: GitRepository, name: pinned}\n\
+                patches: [{target: {kind: HelmRelease, version: v2beta2}, patch: '[{\"op\": \"add\", \"path\": \"/spec/suspend\", \"value\": true}]'}]";
+    let source: String =
+        object("source/v1", "GitRepository", "pinned", "interval: 5m\nurl: https://example.com/fleet\nref: {tag: v1}");
+    let apps: String = format!("{}---\n{source}", object("kustomize/v1", "Kustomization", "apps", sync));
+    let workspace = Workspace::with(&[("clusters/prod/apps.yaml", &apps)]);
+    bootstrap(&workspace, "prod", "2.6.4", &[("kustomize", ":v1.6.1")]);
+    commit(&workspace);
+    git(&workspace, &words("remote add origin https://example.com/fleet"));
+    workspace.write("apps/shop.yaml", helm_release("v2beta2", "shop", ""));
+    let run = workspace.run(&["fix"]);
+    assert_says(&Value::from(run.stdout + &run.stderr), "would move, and its objects may not");
+    assert_eq!(workspace.read("clusters/prod/apps.yaml"), apps);
+}

@@ -112,7 +112,12 @@ impl<'c, 'k> Checker<'c, 'k> {
             {
                 true
             }
-            Problem::Unknown => rows.any(|row| row.field == field),
+            // The table's rules read files, so they miss a field that a chart takes from its values.
+            Problem::Unknown => {
+                let is_rendered: bool = self.subject.built.is_some_and(|it| it.object.by.rendering().is_some());
+                let is_written = || !manifest.file_node.node.select(&field).is_empty();
+                rows.any(|row| row.field == field) && (!is_rendered || is_written())
+            }
             Problem::Missing => {
                 rows.any(|row| {
                     self.subject.node.lookup(&row.field).is_some()
