@@ -167,7 +167,7 @@ impl<'a> Report<'a> {
             Format::Table => escape::without_log_commands(&table::render(self, presentation)),
             Format::Json => return json::write(out, self),
             Format::Markdown => markdown::render(self, presentation),
-            Format::Sarif => sarif::render(self),
+            Format::Sarif => return sarif::write(out, self),
             Format::Junit => junit::render(self, presentation),
             Format::Github => github::render(self),
             Format::Gitlab => gitlab::render(self),

@@ -3,12 +3,14 @@
 mod fixes;
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 use serde_sarif::sarif::{
     self, ArtifactLocation, Invocation, LogicalLocation, Message, MultiformatMessageString, Notification,
-    PhysicalLocation, PropertyBag, Region, ReportingDescriptor, ResultLevel, Run, Sarif, ToolComponent,
+    PhysicalLocation, PropertyBag, Region, ReportingDescriptor, ResultLevel, Run, ToolComponent,
 };
 
 use super::escape::{self, printable_lines, shortened};
@@ -85,7 +87,24 @@ fn location(finding: &Finding, report: &Report<'_>) -> sarif::Location {
     }
 }
 
-fn results(report: &Report<'_>) -> Vec<sarif::Result> {
+/// The library's types hold every result at once, at several kilobytes each, so these two wrap them to stream instead.
+#[derive(Serialize)]
+struct Log<'r> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    runs: [StreamedRun<'r>; 1],
+    version: &'static str,
+}
+
+#[derive(Serialize)]
+struct StreamedRun<'r> {
+    #[serde(flatten)]
+    run: Run,
+    #[serde(serialize_with = "write_results")]
+    results: &'r Report<'r>,
+}
+
+fn write_results<S: Serializer>(report: &&Report<'_>, serializer: S) -> Result<S::Ok, S::Error> {
     let fingerprints: Vec<String> = fingerprints(&report.findings, report.inventory.repository);
     let fixes = Fixes::new(report);
     let result = |(index, finding): (usize, _)| sarif::Result {
@@ -98,7 +117,7 @@ fn results(report: &Report<'_>) -> Vec<sarif::Result> {
             .partial_fingerprints(FINGERPRINT_KEYS.map(|key| (key.to_owned(), fingerprints[index].clone())))
             .build()
     };
-    report.gravest_first().into_iter().take(MOST_RESULTS).map(result).collect()
+    serializer.collect_seq(report.gravest_first().into_iter().take(MOST_RESULTS).map(result))
 }
 
 fn invocation(report: &Report<'_>) -> Invocation {
@@ -116,7 +135,7 @@ fn invocation(report: &Report<'_>) -> Invocation {
         .build()
 }
 
-pub fn render(report: &Report<'_>) -> String {
+pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     let driver: ToolComponent = ToolComponent::builder()
         .name("fluxaudit")
         .semantic_version(env!("CARGO_PKG_VERSION"))
@@ -131,7 +150,6 @@ pub fn render(report: &Report<'_>) -> String {
         .column_kind("unicodeCodePoints")
         .invocations(vec![invocation(report)])
         .properties(PropertyBag::builder().additional_properties(properties).build())
-        .results(results(report))
         .build();
-    escape::json(&Sarif::builder().schema(SCHEMA).version("2.1.0").runs(vec![run]).build())
+    escape::write_json(out, &Log { schema: SCHEMA, runs: [StreamedRun { run, results: report }], version: "2.1.0" })
 }
