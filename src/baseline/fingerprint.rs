@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
+use crate::catalog::Rule;
 use crate::finding::Finding;
 use crate::inventory::{Gap, Location, Repository, SourceFile};
 use crate::yaml::{Node, Span};
@@ -34,7 +35,11 @@ pub fn subject(finding: &Finding, repository: &Repository) -> String {
     let object = object.map(ToString::to_string).unwrap_or_default();
     let position =
         finding.location.as_ref().map(|at| position(repository.file(at.id), finding.operation.unwrap_or(at.span)));
-    let position: String = position.unwrap_or_default();
+    let mut position: String = position.unwrap_or_default();
+    // Every entry of every kustomization has the same keys, so the entry itself tells two failures apart.
+    if let Some(at) = finding.location.as_ref().filter(|_| finding.rule == Rule::BuildFailed && object.is_empty()) {
+        position += repository.file(at.id).text.get(at.span.range()).unwrap_or_default();
+    }
     let drift = finding.drift.as_deref();
     let (field, manager) = drift.map_or(("", ""), |drift| (&drift.field, drift.manager.as_deref().unwrap_or_default()));
     digest(&[rule, &object, &position, finding.change.as_deref().unwrap_or_default(), field, manager])

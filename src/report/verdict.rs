@@ -43,8 +43,12 @@ fn answer(report: &Report<'_>) -> String {
     let target = &report.target.release.version;
     let is_about_target: bool = report.target.named || report.inventory.oldest().is_none();
     let has_error = |findings: &[Finding]| findings.iter().any(|finding| finding.severity == Severity::Error);
+    let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
     match (has_error(&report.findings), is_about_target) {
         (true, true) => format!("Not ready for Flux {target}"),
+        (true, false) if errors.all(|it| it.breaks_in_kubernetes.is_some()) => {
+            "Not ready for the target Kubernetes".to_owned()
+        }
         (true, false) => "Broken on the installed Flux".to_owned(),
         _ if !report.gaps.is_empty() => "Not fully checked".to_owned(),
         _ if has_error(&report.baselined) => "No new errors".to_owned(),

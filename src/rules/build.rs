@@ -6,7 +6,7 @@ use super::{Context, Output, applied_by};
 use crate::catalog::Rule;
 use crate::finding::{Finding, Remedy, Severity, counted, listed, shell_word};
 use crate::inventory::{
-    AppliedObject, Applier, Culprit, Failure, FileNode, Gap, Inventory, Location, ObjectKey, Skip, State,
+    AppliedObject, Applier, Culprit, Failure, FileId, FileNode, Gap, Inventory, Location, ObjectKey, Skip, State,
 };
 use crate::yaml::Unknown;
 
@@ -53,7 +53,9 @@ pub fn report(inventory: &Inventory<'_>, appliers: &[Applier<'_>], output: &mut 
             false => sources.for_each(|source| *unread.entry(source).or_default() += 1),
         }
         if let State::Failed(failure) = &applier.kustomization.state {
-            output.push(failed(inventory, *applier, failure));
+            output.push(within_scope(inventory, *applier, failed(inventory, *applier, failure)));
+            let gap = || Gap::new(format!("the build of {}", name(applier)), "it fails");
+            output.gaps.extend((applied.is_required && applier.kustomization.is_real).then(gap));
         }
     }
     if !unread_values.is_empty() {
@@ -127,6 +129,20 @@ fn skipped(appliers: &[Applier<'_>], noun: &str) -> Vec<(String, String)> {
         (format!("{} ({})", counted(count, noun), listed(&Vec::from_iter(names), SHOWN)), why)
     };
     reasons.into_iter().map(describe).collect()
+}
+
+/// A failure is reported if the build holds a file that the user named, wherever the line at fault lies.
+fn within_scope(inventory: &Inventory<'_>, applier: Applier<'_>, mut finding: Finding) -> Finding {
+    let is_named = |file: &FileId| inventory.repository.file(*file).in_scope;
+    let definition: Option<Location> = applier.locate().filter(|at| is_named(&at.id));
+    if let Some(culprit) = finding.location.as_ref().filter(|at| !is_named(&at.id))
+        && (definition.is_some() || applier.kustomization.built.reads.iter().any(is_named))
+    {
+        finding.message += &format!(" (at {culprit})");
+        finding.object = applier.kustomization.is_real.then(|| applier.reference());
+        finding.location = definition;
+    }
+    finding
 }
 
 fn failed(inventory: &Inventory<'_>, applier: Applier<'_>, failure: &Failure) -> Finding {

@@ -82,13 +82,15 @@ fn dependencies_in(files: &Files, directory: &str, names: [&str; 2]) -> Vec<Valu
     listed.iter().filter_map(Value::as_array).flatten().cloned().collect()
 }
 
-/// False in doubt: Helm's ranges treat pre-releases in their own way.
+/// False in doubt: Helm's ranges treat pre-releases and 0.0.0 in their own way.
 fn is_refused(version: &str, range: &str) -> bool {
     let Some(version) = Version::parse(version).ok().filter(|it| it.pre.is_empty() && it.build.is_empty()) else {
         return false;
     };
-    Version::parse(range)
-        .map_or_else(|_| range_admits(range, &version) == Some(false), |exact| exact.cmp_precedence(&version).is_ne())
+    Version::parse(range).map_or_else(
+        |_| !range.contains("0.0.0") && range_admits(range, &version) == Some(false),
+        |exact| exact.cmp_precedence(&version).is_ne(),
+    )
 }
 
 const MANIFESTS: [&str; 2] = ["Chart.yaml", "requirements.yaml"];

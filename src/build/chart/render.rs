@@ -125,13 +125,15 @@ impl<'a> Renderer<'_, 'a> {
         let Some((target, later)) = environment.later.as_ref().filter(|_| self.chart.limits_kubernetes()) else {
             return Ok(None);
         };
-        let refuses = |minor: u64| -> Result<bool, State> {
-            let emitted = self.emitted(&Capabilities { kubernetes: format!("1.{minor}.0"), ..later.clone() }, true)?;
+        let refuses = |minor: u64, patch: u64| -> Result<bool, State> {
+            let emitted =
+                self.emitted(&Capabilities { kubernetes: format!("1.{minor}.{patch}"), ..later.clone() }, true)?;
             Ok(matches!(emitted, Err(HelmError { stage: Stage::KubernetesVersion, .. })))
         };
         let mut first: Option<u64> = None;
         for minor in (environment.installed_minor + 1..=*target).rev() {
-            if !refuses(minor)? {
+            // A range may leave out only the first or the last patches of a minor.
+            if !refuses(minor, 0)? || !refuses(minor, 99)? {
                 break;
             }
             first = Some(minor);

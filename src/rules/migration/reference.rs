@@ -106,10 +106,13 @@ fn check_version(context: &Context<'_>, reference: &Reference<'_>, output: &mut 
     });
 }
 
-/// Whether it is in a Kyverno rule that denies what it matches.
+/// Whether it is in a Kyverno rule that denies whatever it matches.
 fn is_in_denial(file_node: &FileNode<'_>) -> bool {
     let mut above = (1..=file_node.path.len()).filter_map(|levels| file_node.ancestor(levels));
-    above.any(|rule| rule.node.lookup("validate.deny").is_some())
+    above.any(|rule| {
+        rule.node.lookup("validate.deny").is_some_and(|deny| deny.get("conditions").is_none())
+            && rule.node.get("preconditions").is_none()
+    })
 }
 
 /// The versions that the same list names for the same kind, the reference's own included.

@@ -18,9 +18,16 @@ use crate::yaml::{Document, Span, Unknown};
 /// How far around a mention its kind and its fields are looked for.
 const NEIGHBOURHOOD: usize = 400;
 
-/// Before a mention on its line, it shows that the version is looked for and not used.
-static COMPARISON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u:\b)([ef]?grep|rg|sed|awk|perl) |==|!=|=~").expect("a valid pattern"));
+/// Whether what stands before a mention on its line shows that the version is looked for, and not used.
+fn is_sought(before: &str) -> bool {
+    static SEARCH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u:\b)([ef]?grep|rg|sed|awk|perl) |(==|!=|=~) *\\?["']?$"#).expect("a valid pattern")
+    });
+    // `; s/` goes on with the same sed.
+    static COMMAND_END: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" \| |\|\||&&|; +[a-z]{2}").expect("a valid pattern"));
+    SEARCH.is_match(&before[COMMAND_END.find_iter(before).last().map_or(0, |end| end.start())..])
+}
 
 struct Mention<'t> {
     group: &'t str,
@@ -163,8 +170,8 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
         });
     }
     let line = around(&file.text, &mention.whole, NEIGHBOURHOOD).0.rsplit('\n').next().unwrap_or_default();
-    let is_pattern: bool = mention.resource.is_empty() && !line.contains("APIVersions") && COMPARISON.is_match(line);
-    let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions") && !is_pattern;
+    let is_pattern: bool = mention.resource.is_empty() && !line.contains("APIVersions") && is_sought(line);
+    let is_manifest = line.contains("apiVersion") && !line.contains("APIVersions");
     // Such as a value in a policy, which may well be there to ban the version.
     let is_bare: bool = file.kind == FileKind::Manifest
         && mention.resource.is_empty()
@@ -182,7 +189,7 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     }
     // A patch that could not be read as YAML still has to match its base.
     let builds = context.inventory.graph.configured_by(file.id);
-    let is_unread_patch = is_manifest && !file.is_kustomization() && !builds.is_empty() && to.is_some();
+    let is_unread_patch = is_manifest && !is_pattern && !file.is_kustomization() && !builds.is_empty() && to.is_some();
     if is_unread_patch {
         let inventory = context.inventory;
         let resources =
@@ -211,8 +218,11 @@ fn check_mention(context: &Context<'_>, file: &SourceFile, mention: &Mention<'_>
     output.push_for(cluster_groups, |cluster_group| {
         let verdict = verdict::judge(context, cluster_group, api)
             .filter(|verdict| !is_prose || verdict.rule == Rule::ApiRemoved)?;
-        let finding =
+        let mut finding: Finding =
             if is_manifest && !is_prose { verdict.into_finding() } else { verdict.into_reference(ceiling, effect) };
+        if is_pattern {
+            finding.severity = finding.severity.min(ceiling);
+        }
         Some(located(finding.remedy(remedy.clone())))
     });
     if output.findings.len() > start && line.contains("APIVersions") && remedy.waits_for.is_none() {

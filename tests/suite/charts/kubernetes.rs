@@ -197,4 +197,6 @@ fn a_chart_that_refuses_the_target_kubernetes_blocks_the_step_to_it() {
     let run = workspace.audit(&words("--kubernetes-version 1.33.1 --kubernetes-target 1.36"));
     let finding: Value = only(&run, "build-failed");
     assert_eq!((run.code, &finding["breaksInKubernetes"]), (1, &json!("1.35.0")));
+    let text = workspace.run(&words("audit --kubernetes-version 1.33.1 --kubernetes-target 1.36")).stdout;
+    assert_says(&json!(text), "Not ready for the target Kubernetes");
 }

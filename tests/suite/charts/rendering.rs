@@ -254,7 +254,7 @@ fn a_comma_in_a_value_for_a_target_path_fails_where_helm_refuses_it() {
 #[test]
 #[ignore = "needs kustomize and helm"]
 fn a_local_dependency_must_have_a_version_that_helm_accepts() {
-    for range in ["1.x.x", "0.1.1", "0.1.2", "0.1", "~0.1.0", ">=0.0.0-0", "^0.2.0", "*"] {
+    for range in ["1.x.x", "0.1.1", "0.1.2", "0.1", "~0.1.0", ">=0.0.0-0", "^0.2.0", "~0.0.0", "*"] {
         let workspace = repository("2.9.4", &release("shop", ""), "");
         let dependency: String =
             format!("dependencies: [{{name: lib, version: '{range}', repository: 'file://../lib'}}]\n");

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::manifests::*;
 use crate::support::Workspace;
+use crate::support::git::commit;
 
 pub const FLUX_2_9: [(&str, &str); 1] = [("kustomize", ":v1.9.4")];
 
@@ -336,4 +337,20 @@ fn build_prints_what_is_asked_for() {
     insta::assert_snapshot!(run.stdout);
     let run = workspace.run(&words("build --cluster north"));
     assert!(run.code == 2 && run.stderr.contains("clusters/east and clusters/west"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn no_filter_turns_a_failed_build_into_a_pass() {
+    let workspace: Workspace = fleet(&["east"], &helm_release("v2", "shop", ""));
+    let list =
+        |missing: &str| workspace.write("apps/base/kustomization.yaml", format!("resources: [shop.yaml, {missing}]\n"));
+    let audit = |arguments: &str| workspace.audit(&words(arguments)).code;
+    list("blog.yaml");
+    commit(&workspace);
+    assert_eq!(audit("apps/base/shop.yaml"), 1);
+    audit("--write-baseline known.json");
+    assert_eq!([audit("--baseline known.json"), audit("--baseline known.json --require-build")], [0, 3]);
+    list("wiki.yaml");
+    assert_eq!(audit("--baseline known.json"), 1);
 }

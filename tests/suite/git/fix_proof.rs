@@ -116,14 +116,14 @@ fn a_guard_against_an_old_version_is_no_error_and_is_not_turned_around() {
     let rule = format!("{{match: {{resources: {{kinds: [{old}/HelmRelease]}}}}, validate: {{deny: {{}}}}}}");
     for (name, text) in [
         ("check.sh", format!("if grep -rn 'apiVersion: {old}' apps; then exit 1; fi\n")),
-        ("move.sh", format!("sed -i 's#{old}#helm.toolkit.fluxcd.io/v2#' apps/*.yaml\n")),
+        ("move.sh", format!("sed -i 's/a/b/; s#{old}#helm.toolkit.fluxcd.io/v2#' apps/*.yaml\n")),
         ("ban.rego", format!("deny {{ input.apiVersion == \"{old}\" }}\n")),
         ("ban.yaml", format!("apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec:\n  rules:\n    - {rule}\n")),
         ("ban.yaml", format!("kind: VerifyDeprecatedAPI\nspec:\n  deprecatedAPI: {old}\n")),
     ] {
         let workspace = Workspace::with(&[(name, &text)]);
         let run = workspace.audit(&["--current", "2.9"]);
-        assert_eq!((run.code, run.findings("stale-reference").len()), (0, 1), "{text}");
+        assert_eq!((run.code, &run.json()["summary"]["warnings"]), (0, &Value::from(1)), "{text}");
         fix(&workspace, "");
         assert_eq!(workspace.read(name), text);
     }
@@ -145,4 +145,19 @@ fn a_selector_stays_while_its_objects_come_from_a_tag() {
     let run = workspace.run(&["fix"]);
     assert_says(&Value::from(run.stdout + &run.stderr), "would move, and its objects may not");
     assert_eq!(workspace.read("clusters/prod/apps.yaml"), apps);
+}
+
+#[test]
+fn a_use_stays_an_error_after_an_unrelated_search_or_under_a_condition() {
+    let old: &str = "helm.toolkit.fluxcd.io/v2beta1";
+    let rule =
+        format!("{{match: {{resources: {{kinds: [{old}/HelmRelease]}}}}, validate: {{deny: {{conditions: []}}}}}}");
+    for (name, text) in [
+        ("a.sh", format!("ls | grep team- | xargs -I{{}} kubectl get --raw /apis/{old}/{{}}/helmreleases\n")),
+        ("a.sh", format!("[ $ENV == prod ] && echo 'apiVersion: {old}' | kubectl apply -f -\n")),
+        ("a.tf", format!("apiVersion = var.channel == \"edge\" ? var.new : \"{old}\"\n")),
+        ("a.yaml", format!("apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec:\n  rules:\n    - {rule}\n")),
+    ] {
+        assert_eq!(Workspace::with(&[(name, &text)]).audit(&["--current", "2.9"]).code, 1, "{text}");
+    }
 }
