@@ -21,6 +21,7 @@ fn schema(name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs kustomize and helm"]
 fn the_report_of_every_rules_fixture_is_valid() {
     let mut schema = schema("report.json");
     close(&mut schema);

@@ -14,6 +14,7 @@ fn assert_same(workspace: &Workspace, arguments: &[&str], name: &str) {
 }
 
 #[test]
+#[ignore = "needs kustomize and helm"]
 fn on_every_rules_fixture() {
     for rule in fs::read_dir(project_path("fixtures/rules")).unwrap() {
         let fixture = format!("rules/{}/flagged", rule.unwrap().file_name().display());
