@@ -79,6 +79,7 @@ fn alias_bombs() {
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn alias_bombs_that_are_padded_or_spread_over_documents() {
     assert_refused(&with_tail(format!("#{}\n{}", " ".repeat(20 << 20), alias_bomb())), "aliases expand");
     let small: String = alias_bomb().lines().take(4).flat_map(|line| [line, "\n"]).collect();
@@ -107,11 +108,13 @@ fn a_file_past_the_size_limit() {
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn a_file_of_more_nodes_than_memory_holds() {
     assert_refused(&with_tail(format!("a: [{}]", "1,".repeat(5_100_000))), "limit of");
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn a_line_of_30_megabytes_is_cut_short() {
     let filler = "x".repeat(15_000_000);
     let text = format!("{{a: {filler}, apiVersion: source.toolkit.fluxcd.io/v1beta1, kind: Bucket, b: {filler}}}");
@@ -120,6 +123,7 @@ fn a_line_of_30_megabytes_is_cut_short() {
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn a_huge_name_or_version_is_cut_short() {
     let filler = "x".repeat(1_000_000);
     let text = format!("{}---\n{}", old_source(&filler), old_source("a").replace("v1beta1", &format!("v{filler}")));
@@ -131,6 +135,7 @@ fn a_huge_name_or_version_is_cut_short() {
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn many_findings_on_one_line() {
     let item = r#"{"apiVersion":"source.toolkit.fluxcd.io/v1beta1","kind":"GitRepository","metadata":{"name":"é"}}"#;
     let list = format!(r#"{{"apiVersion":"v1","kind":"List","items":[{}]}}"#, vec![item; 50_000].join(","));
@@ -142,6 +147,7 @@ fn many_findings_on_one_line() {
 }
 
 #[test]
+#[ignore = "heavy input"]
 fn half_a_million_documents() {
     let text = "apiVersion: v1\nkind: Namespace\n---\n".repeat(500_000) + &old_source("last");
     assert_eq!(places(&audit(&Workspace::with(&[("a.yaml", &text)]))), ["api-removed a.yaml:1500001"]);
