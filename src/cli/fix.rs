@@ -1,9 +1,6 @@
 //! `fluxaudit fix`.
 
-use crate::catalog::Topic;
-use crate::inventory::{Repository, SourceFile};
-use std::collections::BTreeSet;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -15,8 +12,10 @@ use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, catalog, fix_cluster, print};
 
 use crate::catalog::Rule;
+use crate::catalog::Topic;
 use crate::finding::{Finding, Severity, listed};
 use crate::fix::{self, Outcome, Rewritten, Selection};
+use crate::inventory::{Repository, SourceFile};
 use crate::repo::write::{self, Replacement};
 use crate::repo::{WorkTree, relative_path};
 use crate::report::fix::Summary;
@@ -95,17 +94,14 @@ fn unproved(context: &Context<'_>, outcome: &Outcome<'_>) -> Option<String> {
     if let Some(why) = applied.unbuilt.as_ref().filter(|_| !outcome.files.is_empty()) {
         return Some(format!("no build has confirmed these changes: {why}"));
     }
-    let is_unbuilt = |file: &&SourceFile| {
-        !context.inventory.graph.holders(file.id).is_empty() && !context.unbuilt_cluster_groups_of(file.id).is_empty()
-    };
+    let is_unbuilt = |file: &&SourceFile| context.lacks_build_of(file.id);
     let names: Vec<&str> = outcome.files.iter().map(|it| it.file).filter(is_unbuilt).map(|file| &*file.name).collect();
     (!names.is_empty()).then(|| format!("no build has confirmed the changes to {}", listed(&names, 3)))
 }
 
 /// source-controller packs a chart again only for a new version, which is the user's to choose.
 fn edited_charts(repository: &Repository, outcome: &Outcome<'_>) -> Option<String> {
-    let directories = outcome.files.iter().flat_map(|it| it.file.path.ancestors().skip(1));
-    let manifests = directories.filter_map(|directory| repository.find(&directory.join("Chart.yaml")));
+    let manifests = outcome.files.iter().flat_map(|it| repository.charts_around(it.file));
     let names: Vec<&str> = Vec::from_iter(manifests.map(|file| &*file.name).collect::<BTreeSet<&str>>());
     (!names.is_empty()).then(|| {
         format!(

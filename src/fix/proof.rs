@@ -36,9 +36,9 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
             let outcome: Outcome<'_> = apply(context.inventory.repository, output, &selection, write::obstacle);
             let refused: Causes =
                 outcome.refused.iter().filter_map(|(it, why)| Some((it.edit_group?, why.clone()))).collect();
-            let mut faults: Causes = match context.inventory.applied.trees.is_empty() {
-                true => Vec::new(),
-                false => Proof::new(context, &outcome, allow_unsafe).faults(stage),
+            let mut faults: Causes = match may_change_a_build(context, &outcome) {
+                true => Proof::new(context, &outcome, allow_unsafe).faults(stage),
+                false => Vec::new(),
             };
             if let Some((_, why)) = faults.first().cloned().filter(|_| round == MAX_ROUNDS) {
                 faults.extend(
@@ -52,6 +52,11 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
             }
         }
     }
+}
+
+fn may_change_a_build(context: &Context<'_>, outcome: &Outcome<'_>) -> bool {
+    let edited = || outcome.fixed.iter().flat_map(|finding| edits(finding)).map(|edit| edit.file);
+    context.inventory.applied.trees.iter().any(|tree| tree.install.is_none() || edited().any(|it| tree.has_file(it)))
 }
 
 /// A patch that selects by version may lie in files that are not here.
@@ -115,13 +120,6 @@ impl<'p> Proof<'p> {
 
     fn faults(&self, stage: &Stage) -> Causes {
         let before = &self.context.inventory.applied;
-        if !before
-            .trees
-            .iter()
-            .any(|tree| self.by_file.keys().any(|file| tree.has_file(*file)) || tree.install.is_none())
-        {
-            return Vec::new();
-        }
         let files = self.outcome.files.iter();
         let edited: Edits =
             files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text)?.into()))).collect();
@@ -142,14 +140,17 @@ impl<'p> Proof<'p> {
             let Some(new) = new.filter(|_| old.kustomization.has_output()) else { continue };
             causes.extend(self.parted_from_their_objects(old));
             for (object, why) in self.compare(old, new) {
-                let why: String = old.conceal(&why);
-                let why: String = Unknown::as_variables(&before.concealer.conceal_text(&why));
+                let why: String = self.conceal(old, &why);
                 causes.extend(
                     self.suspects(old, object).into_iter().filter_map(|it| Some((it.edit_group?, why.clone()))),
                 );
             }
         }
         causes
+    }
+
+    fn conceal(&self, by: Applier<'_>, text: &str) -> String {
+        Unknown::as_variables(&self.context.inventory.applied.concealer.conceal_text(&by.conceal(text)))
     }
 
     /// The fixes of a Kustomization's patches, if its objects may come from another revision than the one that is fixed.
@@ -171,8 +172,7 @@ impl<'p> Proof<'p> {
         let fixes =
             self.in_document(origin).into_iter().filter(moves_version).filter(|it| edits(it).iter().any(is_in_patch));
         let why: String = format!("a patch of {} would move, and its objects may not: {doubt}", by.kustomization.name);
-        let why: String =
-            Unknown::as_variables(&self.context.inventory.applied.concealer.conceal_text(&by.conceal(&why)));
+        let why: String = self.conceal(by, &why);
         fixes.filter_map(|it| Some((it.edit_group?, why.clone()))).collect()
     }
 

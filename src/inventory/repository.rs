@@ -97,6 +97,11 @@ impl Repository {
         children
     }
 
+    /// The Chart.yaml of each chart that holds the file, innermost first.
+    pub fn charts_around(&self, file: &SourceFile) -> impl Iterator<Item = &SourceFile> {
+        file.path.ancestors().skip(1).filter_map(|directory| self.find(&directory.join("Chart.yaml")))
+    }
+
     /// The innermost checkout that holds `path`.
     pub fn checkout_of(&self, path: &Path) -> Option<&Checkout> {
         let holders = self.checkouts.iter().filter(|checkout| path.starts_with(&checkout.root));

@@ -65,9 +65,9 @@ pub fn settle(context: &Context<'_>, output: &mut Output) {
 
 /// Under `tests/` beside a Chart.yaml, where helm-unittest has its suites and fixtures.
 fn is_chart_test(inventory: &Inventory<'_>, file: &SourceFile) -> bool {
-    let mut tests = file.path.ancestors().filter(|directory| directory.ends_with("tests"));
+    let mut charts = inventory.repository.charts_around(file);
     inventory.graph.holders(file.id).is_empty()
-        && tests.any(|directory| inventory.repository.find(&directory.with_file_name("Chart.yaml")).is_some())
+        && charts.any(|chart| file.path.starts_with(chart.directory().join("tests")))
 }
 
 fn concerns(finding: &Finding, cluster: &str) -> bool {
@@ -152,11 +152,10 @@ fn is_about_objects(finding: &Finding) -> bool {
 
 /// A template, or a file of a chart, reaches a cluster by ways that no build shows.
 fn is_plain_manifest(inventory: &Inventory<'_>, file: &SourceFile) -> bool {
-    let mut directories = file.path.ancestors().skip(1);
     file.kind == FileKind::Manifest
         && !file.is_stdin()
         && !file.documents().iter().any(|document| document.templated)
-        && !directories.any(|directory| inventory.repository.find(&directory.join("Chart.yaml")).is_some())
+        && inventory.repository.charts_around(file).next().is_none()
 }
 
 /// The innermost manifest at that position, unless something other than kustomize applies it.

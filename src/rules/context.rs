@@ -130,6 +130,11 @@ impl<'a> Context<'a> {
         self.unbuilt_set_of_file[file.0 as usize].map_or(&[], |set| &self.cluster_group_sets[set])
     }
 
+    /// Whether kustomize reads the file for some cluster of which there is no build.
+    pub fn lacks_build_of(&self, file: FileId) -> bool {
+        !self.inventory.graph.holders(file).is_empty() && !self.unbuilt_cluster_groups_of(file).is_empty()
+    }
+
     /// As [`Self::unbuilt_cluster_groups_of`], for one manifest.
     pub fn unbuilt_cluster_groups(&self, id: ManifestId) -> &[ClusterGroup<'a>] {
         let usage = &self.inventory.usage;

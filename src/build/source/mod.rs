@@ -95,10 +95,11 @@ impl Locator<'_, '_> {
         if named.is_none() && definition.str_at("kind") == Some("ArtifactGenerator") {
             return generator::generate(self, definition, source, depth);
         }
-        let (root, mut doubt, is_guess) = match named {
-            Some(root) => (root, None, false),
+        let (root, mut doubt) = match named {
+            Some(root) => (root, None),
             None => self.root_of(source, definition, path)?,
         };
+        let is_guess: bool = matches!(doubt, Some(SourceDoubt::OnlyItsPath(_)));
         let mut included: Vec<Arc<Artifact>> = Vec::new();
         for include in definition.at("spec.include").items() {
             let other =
@@ -123,19 +124,19 @@ impl Locator<'_, '_> {
         if agree { first } else { Node::absent() }
     }
 
-    /// With the fields of [`Found`].
+    /// With the doubt of [`Found`].
     fn root_of(
         &self,
         source: &ObjectKey,
         definition: &Node,
         path: &str,
-    ) -> Result<(PathBuf, Option<SourceDoubt>, bool), Skip> {
+    ) -> Result<(PathBuf, Option<SourceDoubt>), Skip> {
         let is_home = |home: &ObjectKey| {
             (&home.kind, &home.name) == (&source.kind, &source.name)
                 && (home.namespace == source.namespace || source.namespace.is_empty())
         };
         if self.home_source.is_some_and(is_home) {
-            return Ok((self.home.to_owned(), None, false));
+            return Ok((self.home.to_owned(), None));
         }
         let written: &str = definition.str_at("spec.url").unwrap_or_default();
         if written.ends_with("/flux-manifests") {
@@ -147,7 +148,7 @@ impl Locator<'_, '_> {
         let other_revision = || SourceDoubt::OtherRevision(source.clone());
         if url.is_some() && url == home.str_at("spec.url").and_then(normalise_remote) {
             let is_same: bool = definition.at("spec.ref").same_data(home.at("spec.ref"));
-            return Ok((self.home.to_owned(), (!is_same).then(other_revision), false));
+            return Ok((self.home.to_owned(), (!is_same).then(other_revision)));
         }
         let checkouts = &self.inventory.repository.checkouts;
         let remotes = || checkouts.iter().flat_map(|it| it.remotes.iter().map(move |remote| (it, remote.as_str())));
@@ -156,7 +157,7 @@ impl Locator<'_, '_> {
             // A pull request is checked out under a name of its own, and is taken to be for the main branch.
             let is_here = |branch: &str| matches!(branch, "main" | "master") || clone.branch.as_deref() == Some(branch);
             let is_other_branch: bool = definition.str_at("spec.ref.branch").is_some_and(|branch| !is_here(branch));
-            return Ok((clone.root.clone(), (is_pinned || is_other_branch).then(other_revision), false));
+            return Ok((clone.root.clone(), (is_pinned || is_other_branch).then(other_revision)));
         }
         let own_urls = remotes().map(|(_, remote)| remote).chain(home.str_at("spec.url"));
         let own_names: Vec<String> = own_urls.filter_map(repository_name).collect();
@@ -167,7 +168,7 @@ impl Locator<'_, '_> {
         let directories: Vec<PathBuf> = directories_at(self.inventory.repository, self.near, path);
         match directories.iter().find_map(|directory| root_above(directory, path)) {
             Some(root) if says_something && is_namesake != Some(false) => {
-                Ok((root, Some(SourceDoubt::OnlyItsPath(source.clone())), true))
+                Ok((root, Some(SourceDoubt::OnlyItsPath(source.clone()))))
             }
             _ => Err(Skip::OtherSource(source.clone())),
         }

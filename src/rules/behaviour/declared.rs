@@ -57,6 +57,7 @@ pub fn check<'c>(context: &'c Context<'c>, scope: Scope, subjects: &[Subject<'c>
         let noun: &str = affected.kind.as_deref().unwrap_or("place");
         let extent: String =
             first.iter().map(|(_, count)| format!(" That concerns {}.", counted(*count, noun))).collect();
+        // Counting has used up `hits`, so a row that is reported once has only its first left.
         for hit in first.map(|(hit, _)| hit).into_iter().chain(hits) {
             let hit: &Candidate<'c> = &hit;
             let doubt = if affected.reads_secret() { secret_doubt(&secrets, &hit.node, affected) } else { Some(None) };

@@ -82,7 +82,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
         for found in uses {
             let start: usize = output.findings.len();
             let mut remedy: Remedy = remedy(found, &way);
-            if remedy.applicability == Applicability::Safe && is_unconfirmed(context, found.file_node.file) {
+            // kustomize knows these kinds by version: in merging lists, in labels and in name references.
+            if remedy.applicability == Applicability::Safe && context.lacks_build_of(found.file_node.file.id) {
                 remedy.applicability = Applicability::Unsafe;
                 remedy.held_back =
                     Some("kustomize may treat the new version differently, and no build shows that".to_owned());
@@ -104,11 +105,6 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             }
         }
     }
-}
-
-/// kustomize knows these kinds by version in ways that only a build shows: in merging lists, labels and name references.
-fn is_unconfirmed(context: &Context<'_>, file: &SourceFile) -> bool {
-    !context.inventory.graph.holders(file.id).is_empty() && !context.unbuilt_cluster_groups_of(file.id).is_empty()
 }
 
 /// The patches that find their object by the version in one of `uses`.
