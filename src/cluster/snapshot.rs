@@ -9,7 +9,7 @@ use serde_json::ser::Formatter;
 use super::dump::Dump;
 use super::fleet::read_dump;
 use super::gzip::{GZIP_MAGIC, gunzip};
-use crate::inventory::Cluster;
+use crate::inventory::{Cluster, Gap};
 use crate::yaml::Encoding;
 
 const FORMAT: u64 = 1;
@@ -46,13 +46,18 @@ pub fn load(file: &str, bytes: &[u8]) -> Result<Cluster> {
         return read_dump(dump, file, None);
     };
     ensure!(format == FORMAT, "{file}: its format version is {format}, and this fluxaudit reads {FORMAT}");
-    let Snapshot::<Cluster> { cluster, .. } =
+    let Snapshot::<Cluster> { mut cluster, .. } =
         serde_json::from_str(&text).map_err(|error| anyhow!("{file}:{}: a damaged snapshot: {error}", error.line()))?;
     for owner in &cluster.owners {
         let whole = owner.definition < cluster.flux_objects.len()
             && owner.release.is_none_or(|index| index < cluster.releases.len())
             && owner.objects.iter().all(|key| cluster.objects.contains_key(key));
         ensure!(whole, "{file}: a damaged snapshot: {} refers to what it does not hold", owner.key);
+    }
+    // Flux's own writes always leave some, so a tool that tidies manifests has taken them out.
+    if !cluster.objects.is_empty() && !text.contains(r#""managedFields""#) {
+        let why = "no object in it has managedFields; take the snapshot again, and leave it as it is written";
+        cluster.gaps.push(Gap::new(format!("drift and written versions in {file}"), why));
     }
     Ok(cluster)
 }

@@ -158,3 +158,14 @@ fn no_cluster_is_contacted_unless_asked_for() {
     );
     assert_eq!((runs, requests.len()), ([Some(0), Some(2), Some(2)], 0));
 }
+
+#[test]
+fn a_snapshot_that_has_lost_its_managed_fields_does_not_pass() {
+    let workspace = Workspace::from_fixture("demo");
+    let audit = || workspace.audit(&["--snapshot", "cluster.json", "--fail-on", "never"]);
+    assert_eq!(audit().code, 0);
+    workspace.write("cluster.json", workspace.read("cluster.json").replace("\"managedFields\"", "\"removed\""));
+    let run = audit();
+    assert_eq!(run.code, 3, "{run:?}");
+    assert!(run.json()["unchecked"].to_string().contains("no object in it has managedFields"));
+}
