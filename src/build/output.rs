@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::inventory::BuiltObject;
-use crate::yaml::{self, Node, Value};
+use crate::yaml::{self, Entry, Node};
 
 pub const ORIGIN: &str = "config.kubernetes.io/origin";
 
@@ -60,13 +60,13 @@ impl Documents {
 
 pub fn strip_origin(object: &mut Node) {
     crate::inventory::visit(object, &["metadata"], &mut |metadata| {
-        let Value::Mapping(entries) = &mut metadata.value else { return };
-        entries.retain_mut(|entry| match &mut entry.value.value {
-            Value::Mapping(annotations) if entry.key == "annotations" => {
-                annotations.retain(|annotation| annotation.key != ORIGIN);
-                !annotations.is_empty()
-            }
-            _ => true,
+        let is_left_empty = |annotations: &mut Vec<Entry>| {
+            annotations.retain(|annotation| annotation.key != ORIGIN);
+            annotations.is_empty()
+        };
+        metadata.edit_entries(|entries| {
+            entries
+                .retain_mut(|entry| entry.key != "annotations" || entry.value.edit_entries(is_left_empty) != Some(true))
         });
     });
 }

@@ -135,7 +135,7 @@ fn infer_clients(release: &mut Release, before: &Release) {
 fn roots(text: &str) -> Result<Vec<Node>> {
     let roots = yaml::parse(text).into_iter().map(|document| match document.root {
         Ok(root) => Ok(root),
-        Err(error) => bail!("line {}: {error}", yaml::Lines::of(text).number_at(error.offset)),
+        Err(error) => bail!("line {}: {error}", yaml::Position::of(text, error.offset).line),
     });
     roots.collect()
 }

@@ -11,7 +11,7 @@ use super::private_file::user_directory;
 use crate::build::{Given, NamedSource, Settings, parse_source};
 use crate::config::Config;
 use crate::finding::shell_word;
-use crate::inventory::{FileKind, FileNode, Sensitive, SourceFile, is_variable_name};
+use crate::inventory::{FileKind, FileNode, Sensitive, SourceFile, Text, is_variable_name};
 use crate::yaml::{Encoding, Node, Span};
 
 const DEFAULT_TIMEOUT: u64 = 60;
@@ -99,8 +99,9 @@ impl BuildArgs {
 
 fn read_variables(path: &Path) -> Result<Vec<Node>> {
     let name: String = path.display().to_string();
-    let (text, encoding) = Encoding::decode(&fs::read(path).with_context(|| format!("cannot read {name}"))?);
-    let file = SourceFile::new(path.to_owned(), &name, FileKind::Manifest, text, encoding);
+    let bytes: Vec<u8> = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    let (text, encoding) = Encoding::decode(&bytes);
+    let file = SourceFile::new(path.to_owned(), &name, FileKind::Manifest, Text::new(&text), encoding);
     if let Some(error) = file.documents().iter().find_map(|document| document.root.as_ref().err()) {
         // The parser's own message could quote a value.
         bail!("{}: this is not valid YAML", file.locate(Span::new(error.offset..error.offset)));

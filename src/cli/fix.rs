@@ -137,11 +137,11 @@ fn vouch_for_release(context: &Context<'_>, outcome: &Outcome<'_>) -> Result<Vec
 }
 
 fn replacement<'r>(rewritten: &Rewritten<'r>) -> Result<Replacement<'r>> {
-    let Rewritten { file, text } = rewritten;
+    let file = rewritten.file;
     let encode = |text: &str| {
         file.encoding.encode(text).with_context(|| format!("{} cannot be written in its encoding", file.name))
     };
-    Ok(Replacement { path: &file.path, old: encode(&file.text)?, new: encode(text)? })
+    Ok(Replacement { path: &file.path, old: encode(&file.text)?, new: encode(&rewritten.text())? })
 }
 
 /// git applies no path that leads out of its directory, so with such a file the paths start higher up.

@@ -126,9 +126,9 @@ fn roots(name: &str, text: &str) -> Result<Vec<Node>> {
     } else {
         for document in yaml::parse(text) {
             roots.push(
-                document.root.or_else(|error| {
-                    bail!("{name}:{}: not valid YAML", yaml::Lines::of(text).number_at(error.offset))
-                })?,
+                document
+                    .root
+                    .or_else(|error| bail!("{name}:{}: not valid YAML", yaml::Position::of(text, error.offset).line))?,
             );
         }
     }

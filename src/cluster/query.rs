@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::fault::Fault;
 use crate::inventory::{ApiKind, ObjectKey};
-use crate::yaml::{Entry, Node, Value};
+use crate::yaml::{Entry, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -71,11 +71,11 @@ impl<'i> Item<'i> {
     /// With the `apiVersion` and `kind` that list items often lack.
     pub fn parse(&self) -> Result<Node, Fault> {
         let mut object: Node = serde_json::from_str(self.json).map_err(|error| Fault::of_json(&error))?;
-        if let Value::Mapping(entries) = &mut object.value {
+        object.edit_entries(|entries| {
             entries.retain(|entry| entry.key != "apiVersion" && entry.key != "kind");
             let identity = [("apiVersion", self.api_version), ("kind", &self.key.kind)];
             entries.splice(..0, identity.map(|(key, text)| Entry::new(key, Node::string(text))));
-        }
+        });
         Ok(object)
     }
 }

@@ -65,7 +65,7 @@ pub fn load(file: &str, bytes: &[u8]) -> Result<Cluster> {
 /// The text of a snapshot or dump, however a shell saved it.
 pub fn decode(file: &str, bytes: &[u8]) -> Result<String> {
     let plain = if bytes.starts_with(GZIP_MAGIC) { gunzip(bytes, LARGEST_FILE) } else { Ok(bytes.to_vec()) };
-    Ok(Encoding::decode(&plain.map_err(|why| anyhow!("{file}: {why}"))?).0)
+    Ok(Encoding::decode(&plain.map_err(|why| anyhow!("{file}: {why}"))?).0.into_owned())
 }
 
 #[derive(Default)]

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use crate::inventory::usage::Manifest;
 use crate::inventory::{FileId, FileNode};
 
@@ -38,15 +36,21 @@ impl EditGroup {
 /// Which edit groups wait for which.
 #[derive(Debug, Default)]
 pub struct Needs {
-    needed_by: FxHashMap<EditGroup, Vec<EditGroup>>,
+    /// Each dependent with what it needs, sorted by the latter.
+    pairs: Vec<(EditGroup, EditGroup)>,
 }
 
 impl Needs {
     /// In each pair, the first needs the second.
     pub fn new(pairs: &[(EditGroup, EditGroup)]) -> Self {
-        let mut needed_by: FxHashMap<EditGroup, Vec<EditGroup>> = FxHashMap::default();
-        pairs.iter().for_each(|(dependent, needed)| needed_by.entry(*needed).or_default().push(*dependent));
-        Self { needed_by }
+        let mut pairs: Vec<(EditGroup, EditGroup)> = pairs.to_vec();
+        pairs.sort_by_key(|(_, needed)| *needed);
+        Self { pairs }
+    }
+
+    fn dependents(&self, edit_group: EditGroup) -> impl Iterator<Item = EditGroup> {
+        let rest = &self.pairs[self.pairs.partition_point(|(_, needed)| *needed < edit_group)..];
+        rest.iter().take_while(move |(_, needed)| *needed == edit_group).map(|(dependent, _)| *dependent)
     }
 
     /// The edit groups of `causes` and all that need them, each with the cause that is nearest to it.
@@ -56,9 +60,7 @@ impl Needs {
             causes.into_iter().map(|(edit_group, cause)| (edit_group, cause.into())).collect();
         while let Some((edit_group, cause)) = queue.pop_front() {
             if let std::collections::btree_map::Entry::Vacant(slot) = held.entry(edit_group) {
-                queue.extend(
-                    self.needed_by.get(&edit_group).into_iter().flatten().map(|dependent| (*dependent, cause.clone())),
-                );
+                queue.extend(self.dependents(edit_group).map(|dependent| (dependent, cause.clone())));
                 slot.insert(cause);
             }
         }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::finding::{Change, Edit};
 use crate::inventory::SourceFile;
@@ -17,35 +18,35 @@ struct Part<'e> {
 /// For each group that failed, its index and the reason.
 type Failures = Vec<(usize, &'static str)>;
 
-/// Each group holds one finding's edits, in the order in which they must be made.
-pub fn rewrite(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<String, Failures> {
-    let mut text = String::with_capacity(file.text.len());
+/// In the order of the text. Each changes something.
+pub type Replacements = Arc<[(Span, String)]>;
+
+pub fn replaced(text: &str, replacements: &[(Span, String)]) -> String {
+    let mut result = String::with_capacity(text.len());
     let mut done: usize = 0;
-    for (span, replacement) in replacements(file, groups)? {
-        text += &file.text[done..span.range().start];
-        text += &replacement;
+    for (span, replacement) in replacements {
+        result.extend([&text[done..span.range().start], replacement]);
         done = span.range().end;
     }
-    Ok(text + &file.text[done..])
+    result + &text[done..]
 }
 
 /// One finding's edits as the least replacements of the file's text.
 pub fn splices(file: &SourceFile, edits: &[&Edit]) -> Option<Vec<(Span, String)>> {
-    let whole = in_one_item(file, edits).map(|it| vec![it]).or_else(|| replacements(file, &[edits.to_vec()]).ok())?;
-    let narrowed = whole.into_iter().map(|(span, new)| {
-        let old = &file.text[span.range()];
-        let same = |(a, b): &(char, char)| a == b;
-        let head: usize = old.chars().zip(new.chars()).take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
-        let tail: usize = old[head..]
-            .chars()
-            .rev()
-            .zip(new[head..].chars().rev())
-            .take_while(same)
-            .map(|(letter, _)| letter.len_utf8())
-            .sum();
-        (Span::new(span.range().start + head..span.range().end - tail), new[head..new.len() - tail].to_owned())
-    });
-    Some(narrowed.collect())
+    match in_one_item(file, edits) {
+        Some((span, new)) => Some(narrowed(file, span, &new).into_iter().collect()),
+        None => Some(replacements(file, &[edits.to_vec()]).ok()?.to_vec()),
+    }
+}
+
+/// The part of a replacement that differs from what is there, if any.
+fn narrowed(file: &SourceFile, span: Span, new: &str) -> Option<(Span, String)> {
+    let old: &str = Some(&file.text[span.range()]).filter(|old| *old != new)?;
+    let same = |(a, b): &(char, char)| a == b;
+    let head: usize = old.chars().zip(new.chars()).take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
+    let from_end = old[head..].chars().rev().zip(new[head..].chars().rev());
+    let tail: usize = from_end.take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
+    Some((Span::new(span.range().start + head..span.range().end - tail), new[head..new.len() - tail].to_owned()))
 }
 
 fn in_one_item(file: &SourceFile, edits: &[&Edit]) -> Option<(Span, String)> {
@@ -58,7 +59,8 @@ fn in_one_item(file: &SourceFile, edits: &[&Edit]) -> Option<(Span, String)> {
     yaml::splice_item(&file.text, file.documents()[*first].root.as_ref().ok()?, &operations)
 }
 
-fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, String)>, Failures> {
+/// Each group holds one finding's edits, in the order in which they must be made.
+pub fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Replacements, Failures> {
     let documents = file.documents();
     let mut parts: BTreeMap<Span, (Option<usize>, Part<'_>)> = BTreeMap::new();
     for group in in_safe_order(groups) {
@@ -86,8 +88,14 @@ fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, S
     let mut replacements: Vec<(Span, String)> = Vec::new();
     let mut failures: Failures = Vec::new();
     for (span, (document, part)) in parts {
+        if let ([], [(_, operation)], Some(index)) = (&part.texts[..], &part.operations[..], document)
+            && let Some((own, word)) = yaml::swapped_word(&file.text, &documents[index], operation)
+        {
+            replacements.extend(narrowed(file, own, word));
+            continue;
+        }
         match edit_part(file, span, document, &part) {
-            Ok(text) => replacements.push((span, text)),
+            Ok(text) => replacements.extend(narrowed(file, span, &text)),
             Err(reason) => {
                 let groups =
                     part.texts.iter().map(|(group, ..)| *group).chain(part.operations.iter().map(|(group, _)| *group));
@@ -95,7 +103,7 @@ fn replacements(file: &SourceFile, groups: &[Vec<&Edit>]) -> Result<Vec<(Span, S
             }
         }
     }
-    if failures.is_empty() { Ok(replacements) } else { Err(failures) }
+    if failures.is_empty() { Ok(replacements.into()) } else { Err(failures) }
 }
 
 /// Paths name the document as it was, so values are set first, and then inner and later nodes move before others.
@@ -112,12 +120,6 @@ fn in_safe_order(groups: &[Vec<&Edit>]) -> Vec<usize> {
 }
 
 fn edit_part(file: &SourceFile, span: Span, document: Option<usize>, part: &Part<'_>) -> Result<String, &'static str> {
-    if let ([], [(_, operation)], Some(index)) = (&part.texts[..], &part.operations[..], document)
-        && let Some((own, word)) = yaml::swapped_word(&file.text, &file.documents()[index], operation)
-    {
-        let (before, after) = (span.range().start..own.range().start, own.range().end..span.range().end);
-        return Ok([&file.text[before], word, &file.text[after]].concat());
-    }
     let mut texts: Vec<(Span, &str)> = part.texts.iter().map(|(_, span, replacement)| (*span, *replacement)).collect();
     texts.sort_unstable();
     texts.dedup();

@@ -5,9 +5,8 @@ mod difference;
 mod file;
 mod proof;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 pub use diff::unified_diff;
 pub use file::splices;
@@ -17,6 +16,7 @@ use crate::catalog::Rule;
 use crate::finding::{Applicability, Edit, EditGroup, Finding, Needs};
 use crate::inventory::{FileId, Repository, SourceFile};
 use crate::rules::Output;
+use file::Replacements;
 
 pub struct Selection<'s> {
     pub allow_unsafe: bool,
@@ -26,7 +26,13 @@ pub struct Selection<'s> {
 
 pub struct Rewritten<'a> {
     pub file: &'a SourceFile,
-    pub text: String,
+    replacements: Replacements,
+}
+
+impl Rewritten<'_> {
+    pub fn text(&self) -> String {
+        file::replaced(&self.file.text, &self.replacements)
+    }
 }
 
 #[derive(Default)]
@@ -50,21 +56,23 @@ fn edit_group(finding: &Finding) -> Option<EditGroup> {
         .or_else(|| finding.location.as_ref().map(|location| EditGroup::at(location.id, location.span.start)))
 }
 
-fn selected<'a>(output: &'a Output, selection: &Selection<'_>) -> Vec<&'a Finding> {
+/// The indices of the findings to fix.
+fn selected(output: &Output, selection: &Selection<'_>) -> Vec<usize> {
     let limit = if selection.allow_unsafe { Applicability::Unsafe } else { Applicability::Safe };
-    let is_due = |finding: &&Finding| {
+    let is_due = |finding: &Finding| {
         !edits(finding).is_empty() && finding.fix.as_ref().is_some_and(|remedy| remedy.applicability <= limit)
     };
-    let due = output.findings.iter().filter(is_due);
+    let due = output.findings.iter().enumerate().filter(|(_, finding)| is_due(finding));
     if selection.only.is_empty() {
-        return due.collect();
+        return due.map(|(index, _)| index).collect();
     }
-    let asked = due.clone().filter(|finding| selection.only.contains(&finding.rule));
+    let asked = due.clone().filter(|(_, finding)| selection.only.contains(&finding.rule));
     let reversed: Vec<(EditGroup, EditGroup)> =
         output.needs.iter().map(|(dependent, needed)| (*needed, *dependent)).collect();
-    let wanted =
-        Needs::new(&reversed).spread(asked.filter_map(|finding| Some((edit_group(finding)?, String::new()))).collect());
-    due.filter(|finding| edit_group(finding).is_some_and(|edit_group| wanted.contains_key(&edit_group))).collect()
+    let wanted = Needs::new(&reversed)
+        .spread(asked.filter_map(|(_, finding)| Some((edit_group(finding)?, String::new()))).collect());
+    let is_wanted = |finding: &Finding| edit_group(finding).is_some_and(|edit_group| wanted.contains_key(&edit_group));
+    due.filter(|(_, finding)| is_wanted(finding)).map(|(index, _)| index).collect()
 }
 
 /// Makes every selected fix that can be made whole. `obstacle` says why a file may not be written.
@@ -74,49 +82,76 @@ pub fn apply<'a>(
     selection: &Selection<'_>,
     obstacle: impl Fn(&SourceFile) -> Option<String> + Sync,
 ) -> Outcome<'a> {
-    let mut outcome = Outcome { fixed: selected(output, selection), ..Outcome::default() };
-    let mut texts: BTreeMap<FileId, String> = BTreeMap::new();
-    // A fix that fails takes others with it, so their files are done again without them.
-    loop {
-        let mut by_file: BTreeMap<FileId, Vec<&Finding>> = BTreeMap::new();
-        for finding in &outcome.fixed {
-            let files: BTreeSet<FileId> =
-                edits(finding).iter().map(|edit| edit.file).filter(|file| !texts.contains_key(file)).collect();
-            files.into_iter().for_each(|file| by_file.entry(file).or_default().push(finding));
-        }
-        let results: Vec<(FileId, Result<String, Failures>)> = by_file
-            .par_iter()
-            .map(|(id, findings)| (*id, rewrite(repository.file(*id), findings, &obstacle)))
-            .collect();
-        let mut failures: Failures = Vec::new();
-        for (id, result) in results {
-            match result {
-                Ok(text) => _ = texts.insert(id, text),
-                Err(failed) => failures.extend(failed),
-            }
-        }
-        if failures.is_empty() {
-            break;
-        }
-        let held = Needs::new(&output.needs).spread(failures);
-        outcome.fixed.retain(|finding| {
-            let Some(reason) = edit_group(finding).and_then(|edit_group| held.get(&edit_group)) else { return true };
-            edits(finding).iter().for_each(|edit| _ = texts.remove(&edit.file));
-            outcome.refused.push((finding, reason.to_string()));
-            false
-        });
-    }
-    let files = texts.into_iter().map(|(id, text)| Rewritten { file: repository.file(id), text });
-    outcome.files = files.filter(|rewritten| rewritten.text != rewritten.file.text).collect();
-    outcome
+    Rewriter::new(repository, obstacle).apply(output, selection)
 }
 
-/// The file's new text, or the edit groups that failed in it.
+/// Remembers what it made of each file, so that a second selection costs only the files in which it differs.
+struct Rewriter<'r, O> {
+    repository: &'r Repository,
+    obstacle: O,
+    /// With the findings that it was made from, as indices.
+    made: FxHashMap<FileId, (Box<[usize]>, Result<Replacements, Failures>)>,
+}
+
+impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
+    fn new(repository: &'r Repository, obstacle: O) -> Self {
+        Self { repository, obstacle, made: FxHashMap::default() }
+    }
+
+    /// Between two calls, the findings may change in nothing but their applicability.
+    fn apply<'a>(&mut self, output: &'a Output, selection: &Selection<'_>) -> Outcome<'a>
+    where
+        'r: 'a,
+    {
+        let mut due: Vec<usize> = selected(output, selection);
+        let mut refused: Vec<(&Finding, String)> = Vec::new();
+        // A fix that fails takes others with it, so their files are done again without them.
+        loop {
+            let files: Vec<FileId> = self.rewrite_files(&output.findings, &due);
+            let results = files.iter().map(|id| (self.repository.file(*id), &self.made[id].1));
+            let failures: Failures =
+                results.clone().filter_map(|(_, it)| it.as_ref().err()).flatten().cloned().collect();
+            if failures.is_empty() {
+                let changed =
+                    results.filter_map(|(file, it)| Some((file, it.as_ref().ok().filter(|it| !it.is_empty())?)));
+                let files = changed.map(|(file, it)| Rewritten { file, replacements: it.clone() }).collect();
+                return Outcome { files, fixed: due.iter().map(|index| &output.findings[*index]).collect(), refused };
+            }
+            let held = Needs::new(&output.needs).spread(failures);
+            due.retain(|index| {
+                let finding: &Finding = &output.findings[*index];
+                let reason = edit_group(finding).and_then(|edit_group| held.get(&edit_group));
+                refused.extend(reason.map(|reason| (finding, reason.to_string())));
+                reason.is_none()
+            });
+        }
+    }
+
+    /// Brings `made` up to date, and returns the files that the findings edit, sorted.
+    fn rewrite_files(&mut self, findings: &[Finding], due: &[usize]) -> Vec<FileId> {
+        let pairs = due.iter().flat_map(|index| edits(&findings[*index]).iter().map(|edit| (edit.file, *index)));
+        let mut pairs: Vec<(FileId, usize)> = pairs.collect();
+        pairs.sort();
+        pairs.dedup();
+        let fresh = pairs.par_chunk_by(|a, b| a.0 == b.0).filter_map(|pairs| {
+            let (id, own): (FileId, Box<[usize]>) = (pairs[0].0, pairs.iter().map(|(_, index)| *index).collect());
+            self.made.get(&id).is_none_or(|(before, _)| *before != own).then(|| {
+                let findings: Vec<&Finding> = own.iter().map(|index| &findings[*index]).collect();
+                (id, (own, rewrite(self.repository.file(id), &findings, &self.obstacle)))
+            })
+        });
+        let fresh: Vec<_> = fresh.collect();
+        self.made.extend(fresh);
+        pairs.chunk_by(|a, b| a.0 == b.0).map(|pairs| pairs[0].0).collect()
+    }
+}
+
+/// What to replace in the file, or the edit groups that failed in it.
 fn rewrite(
     file: &SourceFile,
     findings: &[&Finding],
     obstacle: &impl Fn(&SourceFile) -> Option<String>,
-) -> Result<String, Failures> {
+) -> Result<Replacements, Failures> {
     let failed = |finding: &&Finding, reason: &str| {
         Some((edit_group(finding)?, format!("{} was left alone: {reason}", file.name)))
     };
@@ -125,7 +160,7 @@ fn rewrite(
     }
     let groups: Vec<Vec<&Edit>> =
         findings.iter().map(|finding| edits(finding).iter().filter(|edit| edit.file == file.id).collect()).collect();
-    file::rewrite(file, &groups).map_err(|failures| {
+    file::replacements(file, &groups).map_err(|failures| {
         failures.into_iter().filter_map(|(group, reason)| failed(&findings[group], reason)).collect()
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Outcome, Selection, apply, difference, edit_group, edits};
+use super::{Outcome, Rewriter, Selection, difference, edit_group, edits};
 use crate::build::{Edits, Stage};
 use crate::catalog::{Rule, Topic};
 use crate::finding::{Applicability, Change, Edit, EditGroup, Finding, Severity};
@@ -24,6 +24,7 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
     });
     let unseen: Causes = unseen_patches(context, output);
     output.hold_back(unseen, Applicability::Unsafe);
+    let mut rewriter = Rewriter::new(context.inventory.repository, write::obstacle);
     for allow_unsafe in [false, true] {
         let level = if allow_unsafe { Applicability::Unsafe } else { Applicability::Safe };
         for round in 0..=MAX_ROUNDS {
@@ -33,7 +34,7 @@ pub fn vet(context: &Context<'_>, stage: &Stage, output: &mut Output) {
                 break;
             }
             let selection = Selection { allow_unsafe, only: &[] };
-            let outcome: Outcome<'_> = apply(context.inventory.repository, output, &selection, write::obstacle);
+            let outcome: Outcome<'_> = rewriter.apply(output, &selection);
             let refused: Causes =
                 outcome.refused.iter().filter_map(|(it, why)| Some((it.edit_group?, why.clone()))).collect();
             let mut faults: Causes = match may_change_a_build(context, &outcome) {
@@ -122,7 +123,7 @@ impl<'p> Proof<'p> {
         let before = &self.context.inventory.applied;
         let files = self.outcome.files.iter();
         let edited: Edits =
-            files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text)?.into()))).collect();
+            files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text())?.into()))).collect();
         let after = stage.applied(self.context.inventory, &edited);
         let mut counterparts: HashMap<(&str, &str, &str), Vec<Applier<'_>>> = HashMap::new();
         for applier in after.appliers().collect::<Vec<Applier<'_>>>().into_iter().rev() {

@@ -1,13 +1,13 @@
 //! A scanned file: its text, its documents, and positions in it.
 
 use std::fmt;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-use crate::yaml::{self, Document, Encoding, Lines, Node, Span};
+use super::text::Text;
+use crate::yaml::{self, Document, Encoding, Lines, Node, Position, Span};
 
 /// An index into the scanned files, which are sorted by path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,7 +49,7 @@ pub struct SourceFile {
     pub name: Arc<str>,
     pub kind: FileKind,
     /// Decoded, without a byte order mark.
-    pub text: String,
+    pub text: Text,
     pub encoding: Encoding,
     /// False for the rest of the Git repository, which is read only to know what reaches what.
     pub in_scope: bool,
@@ -59,11 +59,9 @@ pub struct SourceFile {
     pub is_link: bool,
     is_kustomization: bool,
     is_prose: bool,
-    documents: OnceLock<Vec<Document>>,
-    encrypted: OnceLock<Option<usize>>,
+    documents: OnceLock<Box<[Document]>>,
+    encrypted: OnceLock<Option<u32>>,
     lines: OnceLock<Lines>,
-    /// The characters before each block of the text, for columns in very long lines.
-    block_starts: OnceLock<Vec<usize>>,
 }
 
 impl fmt::Display for Location {
@@ -73,7 +71,7 @@ impl fmt::Display for Location {
 }
 
 impl SourceFile {
-    pub fn new(path: PathBuf, name: &str, kind: FileKind, text: String, encoding: Encoding) -> Self {
+    pub fn new(path: PathBuf, name: &str, kind: FileKind, text: Text, encoding: Encoding) -> Self {
         const PROSE: [&str; 9] = ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"];
         let extension = path.extension().unwrap_or_default();
         Self {
@@ -91,15 +89,14 @@ impl SourceFile {
             encrypted: OnceLock::new(),
             documents: OnceLock::new(),
             lines: OnceLock::new(),
-            block_starts: OnceLock::new(),
         }
     }
 
     /// Parsed on first use. Test [`Self::mentions`] first where most files cannot matter.
     pub fn documents(&self) -> &[Document] {
         self.documents.get_or_init(|| match self.kind {
-            FileKind::Manifest => yaml::parse_manifests(&self.text),
-            FileKind::Text => Vec::new(),
+            FileKind::Manifest => yaml::parse_manifests(&self.text).into(),
+            FileKind::Text => Box::default(),
         })
     }
 
@@ -108,6 +105,11 @@ impl SourceFile {
         self.documents();
         let documents = self.documents.get_mut().into_iter().flatten();
         documents.filter_map(|document| document.root.as_mut().ok()).for_each(trim);
+    }
+
+    /// Takes the documents of a file with the same text.
+    pub fn copy_documents(&mut self, twin: &SourceFile) {
+        self.documents = twin.documents.clone();
     }
 
     /// The index of the document that holds `offset`, or else of the next.
@@ -126,16 +128,21 @@ impl SourceFile {
 
     /// The first document that carries a SOPS MAC.
     pub fn encrypted_root(&self) -> Option<&Node> {
-        let find = || self.roots().find(|(_, root)| root.str_at("sops.mac").is_some()).map(|(index, _)| index);
-        self.documents()[(*self.encrypted.get_or_init(find))?].root.as_ref().ok()
+        let find = || self.roots().find(|(_, root)| root.str_at("sops.mac").is_some()).map(|(index, _)| index as u32);
+        self.documents()[(*self.encrypted.get_or_init(find))? as usize].root.as_ref().ok()
     }
 
     pub fn mentions(&self, word: &str) -> bool {
-        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+        self.text.mentions(word)
+    }
+
+    pub fn mentions_any(&self, words: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
+        words.into_iter().any(|word| self.mentions(word.as_ref()))
     }
 
     pub fn file_name(&self) -> &str {
-        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+        let start = self.name.bytes().rposition(|byte| is_separator(byte.into())).map_or(0, |at| at + 1);
+        &self.name[start..]
     }
 
     pub fn directory(&self) -> &Path {
@@ -167,37 +174,18 @@ impl SourceFile {
 
     pub fn locate(&self, span: Span) -> Location {
         let start = self.text.floor_char_boundary(span.start as usize);
-        let line: u32 = self.line_number(start);
-        let column: usize = self.characters(self.lines().start_of(line).unwrap_or_default()..start) + 1;
-        Location { file: self.name.clone(), line, column: column as u32, id: self.id, span }
-    }
-
-    fn characters(&self, range: Range<usize>) -> usize {
-        const BLOCK: usize = 1024;
-        let bytes = self.text.as_bytes();
-        let count = |bytes: &[u8]| bytes.iter().filter(|byte| !matches!(byte, 0x80..0xc0)).count();
-        if range.len() <= BLOCK {
-            return count(&bytes[range]);
-        }
-        let block_starts = self.block_starts.get_or_init(|| {
-            let totals = bytes.chunks(BLOCK).scan(0, |total: &mut usize, block| {
-                *total += count(block);
-                Some(*total)
-            });
-            std::iter::once(0).chain(totals).collect()
-        });
-        let before = |offset: usize| block_starts[offset / BLOCK] + count(&bytes[offset - offset % BLOCK..offset]);
-        before(range.end) - before(range.start)
+        let Position { line, column } = self.lines().position(&self.text, start);
+        Location { file: self.name.clone(), line, column, id: self.id, span }
     }
 
     pub fn line_number(&self, offset: usize) -> u32 {
-        self.lines().number_at(offset)
+        self.lines().position(&self.text, offset).line
     }
 
     /// The span of a line, without its line end.
     pub fn line(&self, number: u32) -> Option<Span> {
-        let start: usize = self.lines().start_of(number)?;
-        let end: usize = self.lines().start_of(number.saturating_add(1)).unwrap_or(self.text.len());
+        let start: usize = self.lines().start_of(&self.text, number)?;
+        let end: usize = self.lines().start_of(&self.text, number.saturating_add(1)).unwrap_or(self.text.len());
         Some(Span::new(start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len()))
     }
 

@@ -14,6 +14,7 @@ mod identity;
 mod install;
 mod repository;
 mod selector;
+mod text;
 pub mod usage;
 
 use semver::Version;
@@ -31,6 +32,7 @@ pub use identity::{ObjectRef, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use repository::{Checkout, Repository, normalise_remote, split_user};
 pub use selector::{Target, selector_matches};
+pub use text::Text;
 
 use crate::catalog::{Catalog, LooseVersion, Release};
 use crate::yaml::Node;

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::path::{Component, Path, PathBuf, is_separator};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::file::{FileId, SourceFile};
 use super::gap::Gap;
@@ -38,16 +38,18 @@ fn bytes(path: &Path) -> &[u8] {
 }
 
 impl Repository {
-    pub fn new(mut files: Vec<SourceFile>) -> Self {
-        files.par_sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
+    #[expect(clippy::vec_box, reason = "pointers are quicker to sort")]
+    pub fn new(mut files: Vec<Box<SourceFile>>) -> Self {
+        // They come in long sorted runs, which the stable sort makes use of.
+        files.par_sort_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
         files.dedup_by(|later, first| bytes(&later.path) == bytes(&first.path));
-        files.iter_mut().enumerate().for_each(|(index, file)| file.id = FileId(index as u32));
-        let mut by_hash: FxHashMap<u64, FileId> = FxHashMap::default();
-        by_hash.reserve(files.len());
-        for file in &files {
-            by_hash.insert(by_hash.hasher().hash_one(bytes(&file.path)), file.id);
-        }
-        Self { files, by_hash, ..Self::default() }
+        let numbered = files.into_par_iter().enumerate().map(|(index, mut file)| {
+            file.id = FileId(index as u32);
+            let entry: (u64, FileId) = (FxBuildHasher.hash_one(bytes(&file.path)), file.id);
+            (*file, entry)
+        });
+        let (files, hashes): (Vec<SourceFile>, Vec<(u64, FileId)>) = numbered.unzip();
+        Self { files, by_hash: FxHashMap::from_iter(hashes), ..Self::default() }
     }
 
     pub fn files(&self) -> &[SourceFile] {
@@ -64,7 +66,7 @@ impl Repository {
     }
 
     pub fn find(&self, path: &Path) -> Option<&SourceFile> {
-        let file = self.file(*self.by_hash.get(&self.by_hash.hasher().hash_one(bytes(path)))?);
+        let file = self.file(*self.by_hash.get(&FxBuildHasher.hash_one(bytes(path)))?);
         // Two paths may share a hash.
         Some(file)
             .filter(|file| bytes(&file.path) == bytes(path))

@@ -17,6 +17,8 @@ mod upgrade;
 mod waves;
 
 use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+
 use semver::Version;
 
 pub use document::{ClusterRoute, Concern, Hop, Item, Plan, Step, StepKind, Summary, Wave, WaveOrder};
@@ -29,7 +31,8 @@ use crate::inventory::Install;
 use crate::rules::{Context, Output};
 use crate::shell::Access;
 use faults::Faults;
-use planned_cluster::{PlannedCluster, controllers_in_use, kinds_of};
+pub use planned_cluster::controllers_in_use;
+use planned_cluster::{PlannedCluster, kinds_of};
 use route::Window;
 
 #[derive(Debug, Default)]
@@ -42,8 +45,8 @@ pub struct Options {
 }
 
 /// The release that a cluster should go to next, if it is behind the target.
-pub fn next_hop(context: &Context<'_>, install: &Install) -> Option<Version> {
-    let kinds = kinds_of(context, install, &controllers_in_use(context));
+pub fn next_hop<'c>(context: &Context<'c>, install: &Install, in_use: &BTreeSet<&'c str>) -> Option<Version> {
+    let kinds = kinds_of(context, install, in_use);
     let route = Route::new(context.catalog, context.target.release, kinds, Vec::new());
     Some(route.stops(install.release.as_ref()?, false)?.first()?.version.clone())
 }

@@ -139,12 +139,13 @@ impl<'a> Report<'a> {
 
     /// For each installation, the next release on its way to the target.
     fn next_hops(&self) -> Vec<Option<Version>> {
-        // Working one out reads every manifest, and clusters that share their installation in Git share the answer.
+        let in_use = crate::plan::controllers_in_use(self.context);
+        // Clusters that share their installation in Git share the answer.
         let mut known: BTreeMap<_, Option<Version>> = BTreeMap::new();
         let hops = self.inventory.installs.iter().map(|install| {
             let controllers: Vec<&str> = install.controllers.iter().map(|controller| controller.name).collect();
             let installation = (install.live, &install.version, &install.served, controllers);
-            known.entry(installation).or_insert_with(|| crate::plan::next_hop(self.context, install)).clone()
+            known.entry(installation).or_insert_with(|| crate::plan::next_hop(self.context, install, &in_use)).clone()
         });
         hops.collect()
     }

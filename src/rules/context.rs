@@ -43,6 +43,8 @@ pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub inventory: &'a Inventory<'a>,
     pub target: Target<'a>,
+    /// The oldest installed release that is known.
+    pub oldest: Option<&'a Version>,
     /// Each distinct set of cluster groups, oldest release first. The first set is every cluster.
     cluster_group_sets: Vec<Vec<ClusterGroup<'a>>>,
     set_of_file: Vec<usize>,
@@ -100,6 +102,7 @@ impl<'a> Context<'a> {
             catalog,
             inventory,
             target,
+            oldest: inventory.oldest(),
             cluster_group_sets,
             set_of_file,
             unbuilt_set_of_file,

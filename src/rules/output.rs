@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::context::ClusterGroup;
 use super::editable;
 use crate::finding::{Applicability, EditGroup, Finding, Needs};
-use crate::inventory::{Gap, Repository};
+use crate::inventory::{FileId, Gap, Repository};
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -88,7 +88,10 @@ impl Output {
                 (remedy.applicability, remedy.held_back) = (Applicability::Manual, Some(reason));
             }
         }
-        self.findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
+        // Sorting by a cached key moves each finding once, and needs no second list of them.
+        self.findings.sort_by_cached_key(position);
+        let neighbours = self.findings.par_chunk_by_mut(|a, b| position(a) == position(b));
+        neighbours.for_each(|same| same.sort_by(|a, b| order(a).cmp(&order(b))));
         self.settle();
         self.findings.retain(is_named);
         self.gaps.sort();
@@ -119,6 +122,9 @@ impl Output {
 
     /// Makes the fixes of `causes`, and all that need them, at least as risky as `level`.
     pub fn hold_back(&mut self, causes: Vec<(EditGroup, String)>, level: Applicability) {
+        if causes.is_empty() {
+            return;
+        }
         let held = Needs::new(&self.needs).spread(causes);
         for finding in &mut self.findings {
             if let Some(cause) = finding.edit_group.and_then(|edit_group| held.get(&edit_group))
@@ -130,8 +136,12 @@ impl Output {
     }
 }
 
-/// Files first, by position; then live objects. Findings that tie keep the order in which their rule made them.
+/// Files first, by position; then live objects.
+fn position(finding: &Finding) -> (bool, Option<(FileId, u32)>) {
+    (finding.location.is_none(), finding.location.as_ref().map(|at| (at.id, at.span.start)))
+}
+
+/// Among those at one position. Findings that tie keep the order in which their rule made them.
 fn order(finding: &Finding) -> impl Ord + '_ {
-    let position = finding.location.as_ref().map(|at| (at.id, at.span.start));
-    (position.is_none(), position, &finding.cluster, &finding.object, finding.rule)
+    (&finding.cluster, &finding.object, finding.rule)
 }

@@ -1,9 +1,5 @@
 //! What cannot be checked in the scanned files.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Context, Output};
 
 use crate::finding::{counted, listed};
@@ -11,8 +7,6 @@ use crate::inventory::{FileKind, FileNode, Gap, SourceFile, capitalised_key, kus
 use crate::yaml::{Document, Encoding, Span, Unknown, template};
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
-    static VARIABLE_VERSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\.fluxcd\.io/[${]\{").expect("a valid pattern"));
     let mut templates: Vec<&str> = Vec::new();
     let mut variable_versions: Vec<&str> = Vec::new();
     for file in
@@ -44,7 +38,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             let why = "it has a capitalised key, which kustomize accepts; start it in lower case to have it checked";
             output.gaps.push(Gap::new(file.locate(entry.key_span).to_string(), why));
         }
-        if VARIABLE_VERSION.is_match(&file.text) && !has_known_versions(context, file) {
+        if file.mentions_any([".fluxcd.io/${", ".fluxcd.io/{{"]) && !has_known_versions(context, file) {
             variable_versions.push(&file.name);
         }
         if is_cluster_dump(file) {

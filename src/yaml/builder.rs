@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use compact_str::CompactString;
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
+use super::key::Key;
 use super::node::{Entry, Node, Span, Style, Value};
 use super::scalar;
 
@@ -222,7 +222,7 @@ impl<'t> Builder<'t, '_> {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
                 let last_end = items.last().map_or(start.end, |item| item.span.end);
-                return Ok(collection(Value::Sequence(items), style, start, last_end, span));
+                return Ok(collection(Value::Sequence(items.into()), style, start, last_end, span));
             }
             items.push(self.node(event, span, depth + 1)?);
         }
@@ -240,8 +240,7 @@ impl<'t> Builder<'t, '_> {
                     reject_duplicates(&entries)?;
                 }
                 merge(&mut entries, merged);
-                entries.shrink_to_fit();
-                return Ok(collection(Value::Mapping(entries), style, start, last_end, key_span));
+                return Ok(collection(Value::Mapping(entries.into()), style, start, last_end, key_span));
             }
             let (key, is_merge) = self.key(event, key_span, depth)?;
             let (event, span) = self.next()?;
@@ -266,7 +265,7 @@ impl<'t> Builder<'t, '_> {
         Span::new(end..end)
     }
 
-    fn key(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<(CompactString, bool), ParseError> {
+    fn key(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<(Key, bool), ParseError> {
         if let Event::Scalar { value, style, anchor_id: 0, .. } = &event {
             let is_plain = matches!(style, ScalarStyle::Plain { .. });
             let text = self.template_text(span, Style::Plain).unwrap_or(value);
@@ -274,9 +273,9 @@ impl<'t> Builder<'t, '_> {
             return Ok((text.into(), is_plain && text == "<<"));
         }
         match self.node(event, span, depth + 1)?.value {
-            Value::String(text) => Ok((text, false)),
-            Value::Number(number) => Ok((number.to_string().into(), false)),
-            Value::Bool(value) => Ok((value.to_string().into(), false)),
+            Value::String(text) => Ok((text.as_str().into(), false)),
+            Value::Number(number) => Ok((number.to_string().as_str().into(), false)),
+            Value::Bool(value) => Ok((value.to_string().as_str().into(), false)),
             _ => Err(error(span, "a key must be a string")),
         }
     }
@@ -309,7 +308,7 @@ fn merge(entries: &mut Vec<Entry>, sources: Vec<Node>) {
     if sources.is_empty() {
         return;
     }
-    let mut seen: HashSet<CompactString> = entries.iter().map(|entry| entry.key.clone()).collect();
+    let mut seen: HashSet<Key> = entries.iter().map(|entry| entry.key.clone()).collect();
     for source in &sources {
         let mappings = if source.is_sequence() { source.items() } else { std::slice::from_ref(source) };
         let inherited = mappings.iter().flat_map(Node::entries);

@@ -12,7 +12,7 @@ use super::{block, template};
 /// Patches nest in patches, but not without end.
 const MAX_EMBEDDING: usize = 4;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Document {
     /// From its `---`, if it has one, to the next.
     pub span: Span,
@@ -143,7 +143,7 @@ pub fn verbatim_content(node: &Node, source: &str, offset: usize) -> Option<Rang
     (!text.starts_with("---") && !text.contains("\n---")).then_some(content)
 }
 
-fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize, budget: &mut Budget) -> Option<Vec<Node>> {
+fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize, budget: &mut Budget) -> Option<Box<[Node]>> {
     let content = verbatim_content(node, chunk.text, chunk.offset);
     let documents = match &content {
         Some(range) => {
@@ -151,7 +151,7 @@ fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize, budge
         }
         None => parse_at(text, 0, level + 1, budget),
     };
-    let mut roots: Vec<Node> = documents.into_iter().map(|document| document.root.ok()).collect::<Option<_>>()?;
+    let mut roots: Box<[Node]> = documents.into_iter().map(|document| document.root.ok()).collect::<Option<_>>()?;
     if roots.is_empty() || !roots.iter().all(|root| root.is_mapping() || root.is_sequence()) {
         return None;
     }

@@ -45,19 +45,20 @@ impl Operation {
             Self::Move { from, to } => {
                 let value = take(root, from)?;
                 match to.split_last()? {
-                    (Step::Index(_), list) => items(slot(root, list)?)?.insert(0, value),
+                    (Step::Index(_), list) => edit_list(slot(root, list)?, |items| items.insert(0, value))?,
                     _ => *slot(root, to)? = value,
                 }
             }
             Self::Merge { from, to, in_front } => {
-                let moved = std::mem::take(items(&mut take(root, from)?)?);
-                let list = items(slot(root, to)?)?;
-                let at = if *in_front { 0 } else { list.len() };
-                list.splice(at..at, moved);
+                let moved: Vec<Node> = edit_list(&mut take(root, from)?, std::mem::take)?;
+                edit_list(slot(root, to)?, |list| {
+                    let at: usize = if *in_front { 0 } else { list.len() };
+                    list.splice(at..at, moved);
+                })?;
             }
             Self::Embed { path, under } => {
                 let node = slot(root, path)?;
-                let roots = vec![std::mem::take(node)];
+                let roots = Box::new([std::mem::take(node)]);
                 let text = Node::new(Value::Embedded(Box::new(Embedded { text: Default::default(), roots })));
                 *node = match under {
                     Some(key) => Node::mapping([(*key, text)]),
@@ -73,15 +74,14 @@ impl Operation {
 fn slot<'n>(root: &'n mut Node, path: &[Step]) -> Option<&'n mut Node> {
     path.iter().try_fold(root, |node, step| {
         if node.is_null() && step.as_key().is_some() {
-            node.value = Value::Mapping(Vec::new());
+            node.value = Value::Mapping(Box::default());
+        }
+        if let Some(key) = step.as_key().filter(|key| node.get(key).is_none()) {
+            node.edit_entries(|entries| entries.push(Entry::new(key, Node::default())));
         }
         match (&mut node.value, step) {
             (Value::Mapping(entries), Step::Key(key)) => {
-                let position = entries.iter().position(|entry| entry.key == key).unwrap_or(entries.len());
-                if position == entries.len() {
-                    entries.push(Entry::new(key, Node::default()));
-                }
-                Some(&mut entries[position].value)
+                entries.iter_mut().find(|entry| entry.key == key.as_str()).map(|entry| &mut entry.value)
             }
             (Value::Sequence(items), Step::Index(index)) => items.get_mut(*index),
             (Value::Embedded(embedded), Step::Embedded(index)) => embedded.roots.get_mut(*index),
@@ -90,23 +90,23 @@ fn slot<'n>(root: &'n mut Node, path: &[Step]) -> Option<&'n mut Node> {
     })
 }
 
-fn items(node: &mut Node) -> Option<&mut Vec<Node>> {
+/// Null counts as an empty list.
+fn edit_list<T>(node: &mut Node, edit: impl FnOnce(&mut Vec<Node>) -> T) -> Option<T> {
     if node.is_null() {
-        node.value = Value::Sequence(Vec::new());
+        node.value = Value::Sequence(Box::default());
     }
-    match &mut node.value {
-        Value::Sequence(items) => Some(items),
-        _ => None,
-    }
+    node.edit_items(edit)
 }
 
 fn take(root: &mut Node, path: &[Step]) -> Option<Node> {
     let (last, parents) = path.split_last()?;
-    match (&mut slot(root, parents)?.value, last) {
-        (Value::Mapping(entries), Step::Key(key)) => {
-            Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).value)
+    let parent: &mut Node = slot(root, parents)?;
+    match last {
+        Step::Key(key) => {
+            let position: usize = parent.entries().iter().position(|entry| entry.key == key.as_str())?;
+            parent.edit_entries(|entries| entries.remove(position).value)
         }
-        (Value::Sequence(items), Step::Index(index)) if *index < items.len() => Some(items.remove(*index)),
+        Step::Index(index) if *index < parent.items().len() => parent.edit_items(|items| items.remove(*index)),
         _ => None,
     }
 }

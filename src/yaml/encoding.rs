@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16BE};
 
-use super::lines::Lines;
+use super::lines::Position;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {
@@ -24,24 +24,11 @@ const MARK: char = '\u{feff}';
 
 impl Encoding {
     /// UTF-8, unless a byte order mark says otherwise.
-    pub fn decode(bytes: &[u8]) -> (String, Encoding) {
-        let (text, encoding) = Self::read(bytes);
-        (text.into_owned(), encoding)
-    }
-
-    /// As [`Self::decode`], keeping the allocation where the text is the bytes themselves.
-    pub fn decode_owned(bytes: Vec<u8>) -> (String, Encoding) {
-        match Self::read(&bytes) {
-            (_, Encoding::Utf8) => (String::from_utf8(bytes).unwrap_or_default(), Encoding::Utf8),
-            (text, encoding) => (text.into_owned(), encoding),
-        }
-    }
-
-    fn read(bytes: &[u8]) -> (Cow<'_, str>, Encoding) {
+    pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, Encoding) {
         let (text, used, is_invalid) = UTF_8.decode(bytes);
         let encoding: Encoding = if is_invalid {
             let first: usize = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
-            Encoding::Invalid { first_bad_line: Lines::of(&text).number_at(first) }
+            Encoding::Invalid { first_bad_line: Position::of(&text, first).line }
         } else if used != UTF_8 {
             Encoding::Utf16 { big_endian: used == UTF_16BE }
         } else if text.len() < bytes.len() {
@@ -74,8 +61,7 @@ mod tests {
         let utf16 = [false, true].map(|big_endian| Encoding::Utf16 { big_endian });
         for encoding in utf16.into_iter().chain([Encoding::Utf8, Encoding::Utf8WithMark]) {
             let bytes = encoding.encode("a: é 🙂\r\n").unwrap();
-            assert_eq!(Encoding::decode_owned(bytes.clone()), Encoding::decode(&bytes));
-            assert_eq!(Encoding::decode(&bytes), ("a: é 🙂\r\n".to_owned(), encoding));
+            assert_eq!(Encoding::decode(&bytes), ("a: é 🙂\r\n".into(), encoding));
         }
     }
 

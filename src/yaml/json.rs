@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 use serde_json::Number;
 
-use super::node::{Entry, Node, Span, Value};
+use super::node::{Entry, Node, Value};
 
 impl Serialize for Node {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -67,16 +67,14 @@ impl<'de> Visitor<'de> for ValueVisitor {
         while let Some(item) = input.next_element()? {
             items.push(item);
         }
-        items.shrink_to_fit();
-        Ok(Value::Sequence(items))
+        Ok(Value::Sequence(items.into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut entries: Vec<Entry> = Vec::new();
         while let Some((key, value)) = input.next_entry::<CompactString, Node>()? {
-            entries.push(Entry { key, key_span: Span::default(), value });
+            entries.push(Entry::new(&key, value));
         }
-        entries.shrink_to_fit();
-        Ok(Value::Mapping(entries))
+        Ok(Value::Mapping(entries.into()))
     }
 }

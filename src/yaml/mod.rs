@@ -10,6 +10,7 @@ mod encoding;
 #[cfg(test)]
 mod fuzz;
 mod json;
+mod key;
 mod lines;
 mod node;
 mod path;
@@ -25,7 +26,7 @@ pub use data::{from_data_file, to_manifest};
 pub use document::{Document, parse, parse_manifests};
 pub use edit::Operation;
 pub use encoding::Encoding;
-pub use lines::Lines;
+pub use lines::{Lines, Position};
 pub use node::{Entry, Node, Span, Style, Value};
 pub use path::{Path, Step, pointer_to, split_pointer};
 pub use unknown::{Unknown, WITHHELD, is_unknown_text};

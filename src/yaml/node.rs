@@ -5,6 +5,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 use serde_json::Number;
 
+use super::key::Key;
 use super::path::{Path, Step};
 use super::unknown::is_unknown_text;
 
@@ -56,19 +57,19 @@ pub enum Value {
     String(CompactString),
     /// A string that holds YAML itself, such as an inline patch.
     Embedded(Box<Embedded>),
-    Sequence(Vec<Node>),
-    Mapping(Vec<Entry>),
+    Sequence(Box<[Node]>),
+    Mapping(Box<[Entry]>),
 }
 
 #[derive(Clone, Debug)]
 pub struct Embedded {
     pub text: CompactString,
-    pub roots: Vec<Node>,
+    pub roots: Box<[Node]>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub key: CompactString,
+    pub key: Key,
     pub key_span: Span,
     pub value: Node,
 }
@@ -142,6 +143,16 @@ impl Node {
         }
     }
 
+    /// Lets `edit` add and remove the entries of a mapping. None for anything else.
+    pub fn edit_entries<T>(&mut self, edit: impl FnOnce(&mut Vec<Entry>) -> T) -> Option<T> {
+        if let Value::Mapping(entries) = &mut self.value { Some(resize(entries, edit)) } else { None }
+    }
+
+    /// As [`Self::edit_entries`], for a sequence.
+    pub fn edit_items<T>(&mut self, edit: impl FnOnce(&mut Vec<Node>) -> T) -> Option<T> {
+        if let Value::Sequence(items) = &mut self.value { Some(resize(items, edit)) } else { None }
+    }
+
     /// The items of a sequence; none for anything else.
     pub fn items(&self) -> &[Node] {
         match &self.value {
@@ -197,7 +208,7 @@ impl Node {
 
     /// Every child with the step that leads to it.
     pub fn children(&self) -> impl Iterator<Item = (Step, &Node)> {
-        let entries = self.entries().iter().map(|entry| (Step::Key(entry.key.clone()), &entry.value));
+        let entries = self.entries().iter().map(|entry| (entry.step(), &entry.value));
         let items = self.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
         let embedded = self.embedded().iter().enumerate();
         entries.chain(items).chain(embedded.map(|(index, root)| (Step::Embedded(index), root)))
@@ -276,8 +287,20 @@ impl Node {
     }
 }
 
+fn resize<I, T>(slice: &mut Box<[I]>, edit: impl FnOnce(&mut Vec<I>) -> T) -> T {
+    let mut list: Vec<I> = std::mem::take(slice).into();
+    let result: T = edit(&mut list);
+    *slice = list.into();
+    result
+}
+
 impl Entry {
     pub fn new(key: &str, value: Node) -> Self {
         Self { key: key.into(), key_span: Span::default(), value }
+    }
+
+    /// The step from its mapping to its value.
+    pub fn step(&self) -> Step {
+        Step::Key(self.key.as_str().into())
     }
 }

@@ -57,7 +57,7 @@ pub fn chart_of(release: &Node, locator: &mut Locator<'_, '_>) -> Result<(Refere
 /// Many repositories have a `./chart`, so a path alone does not tell that this is the one.
 fn is_named_after_chart(artifact: &Artifact, path: &str, source: &ObjectKey) -> bool {
     let text: Option<String> =
-        artifact.read(&format!("{}Chart.yaml", prefix_of(path))).ok().map(|it| Encoding::decode(&it).0);
+        artifact.read(&format!("{}Chart.yaml", prefix_of(path))).ok().map(|it| Encoding::decode(&it).0.into_owned());
     let manifest = text.as_deref().and_then(read_values).unwrap_or_default();
     manifest["name"].as_str().is_some_and(|name| source.name == name || path.rsplit('/').next() == Some(name))
 }

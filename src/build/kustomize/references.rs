@@ -24,7 +24,8 @@ pub fn shown(reference: &str) -> String {
 }
 
 pub fn read_documents(artifact: &Artifact, path: &str) -> Result<Vec<Value>, Fault> {
-    let (text, _) = Encoding::decode(&read(artifact, path)?);
+    let bytes = read(artifact, path)?;
+    let (text, _) = Encoding::decode(&bytes);
     documents(&text).map_err(|fault| Fault { file: Some(path.to_owned()), ..fault })
 }
 

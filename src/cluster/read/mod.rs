@@ -15,7 +15,7 @@ use compact_str::CompactString;
 use super::fault::Fault;
 use super::source::{Reach, Source};
 use crate::inventory::{Cluster, Concealer, Gap, ObjectKey};
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
 
 /// Where Flux runs unless told otherwise.
 const FLUX_NAMESPACE: &str = "flux-system";
@@ -103,8 +103,8 @@ impl ClusterReader<'_> {
 /// Removes `keys` from the mappings at `path`, in which `*` is every item of a sequence.
 fn remove(object: &mut Node, path: &[&str], keys: &[&str]) {
     crate::inventory::visit(object, path, &mut |node| {
-        if let Value::Mapping(entries) = &mut node.value {
+        node.edit_entries(|entries| {
             entries.retain(|entry| !keys.contains(&entry.key.as_str()));
-        }
+        });
     });
 }

@@ -9,7 +9,7 @@ use crate::cluster::fault::Fault;
 use crate::cluster::query::{Item, Query, Shape, built_in};
 use crate::cluster::source::{Listed, Reach, Source, in_parallel};
 use crate::inventory::{ApiKind, Child, Gap, Live, ObjectKey, Packed, WITHHELD, is_flux_family, written_versions};
-use crate::yaml::{Entry, Node, Value};
+use crate::yaml::{Entry, Node};
 
 const DEPLOYMENT: (&str, &str) = ("apps", "Deployment");
 const WORKLOADS: [(&str, &str); 3] = [DEPLOYMENT, ("apps", "StatefulSet"), ("apps", "DaemonSet")];
@@ -198,8 +198,8 @@ fn rebuild_secret_keys(secret: &mut Node) {
     }
     let mut rebuilt: Vec<Entry> = fields.into_iter().map(|field| Entry::new(field, Node::string(WITHHELD))).collect();
     rebuilt.push(Entry::new("data", Node::mapping(keys.into_iter().map(|key| (key, Node::string(WITHHELD))))));
-    if let Value::Mapping(entries) = &mut secret.value {
+    secret.edit_entries(|entries| {
         entries.retain(|entry| matches!(entry.key.as_str(), "apiVersion" | "kind" | "metadata"));
         entries.extend(rebuilt);
-    }
+    });
 }

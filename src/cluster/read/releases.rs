@@ -15,7 +15,7 @@ use crate::inventory::{
     Concealer, Gap, ObjectKey, ObjectRef, Packed, StoredRelease, is_flux_family, release_name, shortened_release_name,
     split_api_version, visit,
 };
-use crate::yaml::{Entry, Node, Value};
+use crate::yaml::{Entry, Node};
 
 /// A storage namespace and a release's name.
 type Address = (CompactString, String);
@@ -171,10 +171,10 @@ impl ClusterReader<'_> {
         let namespaced = self.cluster.kind(&key.group, &key.kind).is_none_or(|kind| kind.namespaced);
         let namespace = if key.namespace.is_empty() { release_namespace } else { &key.namespace };
         visit(object, &["metadata"], &mut |metadata| {
-            if let Value::Mapping(entries) = &mut metadata.value {
+            metadata.edit_entries(|entries| {
                 entries.retain(|entry| entry.key != "namespace");
                 entries.extend(namespaced.then(|| Entry::new("namespace", Node::string(namespace))));
-            }
+            });
         });
     }
 }

@@ -60,7 +60,7 @@ impl Install {
             crd.at("spec.versions").items().iter().filter(|version| version.at("storage").as_bool() == Some(true));
         let fields =
             stored.flat_map(|version| version.at("schema.openAPIV3Schema.properties.spec.properties").entries());
-        self.fields.insert(kind.into(), fields.map(|entry| entry.key.clone()).collect());
+        self.fields.insert(kind.into(), fields.map(|entry| entry.key.as_str().into()).collect());
         true
     }
 

@@ -110,7 +110,7 @@ impl<'a> Collector<'a, '_> {
         self.usage.patches.push(Patch {
             file_node: file_node.clone(),
             target: target.map(Target),
-            bodies,
+            bodies: bodies.into(),
             reach: Reach::default(),
         });
     }

@@ -163,6 +163,13 @@ impl ByFile {
     }
 }
 
+/// One list of all the parts, allocated once.
+fn joined<'a, T>(parts: &mut [Usage<'a>], list: impl for<'p> Fn(&'p mut Usage<'a>) -> &'p mut Vec<T>) -> Vec<T> {
+    let mut all: Vec<T> = Vec::with_capacity(parts.iter_mut().map(|part| list(part).len()).sum());
+    parts.iter_mut().for_each(|part| all.extend(std::mem::take(list(part))));
+    all
+}
+
 impl<'a> Usage<'a> {
     pub fn new(repository: &'a Repository, graph: &mut Graph, catalog: &'a Catalog) -> Self {
         let own_groups = catalog.migrations.own_groups();
@@ -175,14 +182,15 @@ impl<'a> Usage<'a> {
             collect::collect(file, repository, graph, catalog, &own_groups, &mut usage);
             usage
         });
-        let mut usage = Usage::default();
-        for part in parts.collect::<Vec<Usage<'a>>>() {
-            usage.manifests.extend(part.manifests);
-            usage.patches.extend(part.patches);
-            usage.selectors.extend(part.selectors);
-            usage.references.extend(part.references);
-            usage.claimed.extend(part.claimed);
-        }
+        let mut parts: Vec<Usage<'a>> = parts.collect();
+        let mut usage = Usage {
+            manifests: joined(&mut parts, |part| &mut part.manifests),
+            patches: joined(&mut parts, |part| &mut part.patches),
+            selectors: joined(&mut parts, |part| &mut part.selectors),
+            references: joined(&mut parts, |part| &mut part.references),
+            claimed: joined(&mut parts, |part| &mut part.claimed),
+            ..Usage::default()
+        };
         usage.claimed.sort_unstable();
         // A patch's `target`, which may be in another file, decides its kind, whatever its body says.
         usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));

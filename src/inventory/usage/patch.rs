@@ -20,7 +20,7 @@ pub struct Patch<'a> {
     pub file_node: FileNode<'a>,
     pub target: Option<Target<'a>>,
     /// Its documents, inline or in the file that it names: mappings, or lists of JSON operations.
-    pub bodies: Vec<FileNode<'a>>,
+    pub bodies: Box<[FileNode<'a>]>,
     pub reach: Reach,
 }
 

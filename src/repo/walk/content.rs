@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{Naming, relative_path};
-use crate::inventory::{FileKind, SourceFile};
+use crate::inventory::{FileKind, SourceFile, Text};
 use crate::yaml::Encoding;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -24,8 +24,9 @@ impl SourceFile {
             true => read_limited(File::open(path)?, metadata.len()),
             false => Err(io::Error::other("it is not a regular file")),
         });
-        let (text, encoding) = Encoding::decode(&bytes.with_context(|| format!("cannot read {name}"))?);
-        Ok(Self::new(absolute, &name, FileKind::Manifest, text, encoding))
+        let bytes: Vec<u8> = bytes.with_context(|| format!("cannot read {name}"))?;
+        let (text, encoding) = Encoding::decode(&bytes);
+        Ok(Self::new(absolute, &name, FileKind::Manifest, Text::new(&text), encoding))
     }
 }
 
@@ -86,7 +87,7 @@ pub fn kind_of(path: &Path, naming: Naming) -> Option<FileKind> {
     const SKIPPED: [&str; 9] = ["fluxaudit-new", "sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
     const TEXT: [&str; 12] = ["sh", "bash", "tf", "hcl", "md", "toml", "jsonnet", "libsonnet", "cue", "py", "go", "mk"];
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
-    let mut extensions = name.split('.').skip(1).collect::<Vec<&str>>().into_iter().rev();
+    let mut extensions = name.split_once('.').into_iter().flat_map(|(_, all)| all.rsplit('.'));
     let last = extensions.next().unwrap_or_default();
     let is_data = |extension: &str| matches!(extension, "yaml" | "yml" | "json");
     if is_data(last) || name == "kustomization" || (TEMPLATES.contains(&last) && extensions.next().is_none_or(is_data))

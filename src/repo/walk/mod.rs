@@ -1,6 +1,7 @@
 //! Finds and reads the files to audit.
 
 mod content;
+mod copies;
 mod relevance;
 mod tracked;
 mod tree;
@@ -8,14 +9,16 @@ mod tree;
 use std::fs::{self, File, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
 
 use super::checkout;
 use crate::inventory::{Checkout, FileKind, Gap, Repository, STDIN, SourceFile};
-use crate::yaml::Encoding;
+use crate::yaml::{Encoding, Node};
 use content::{cause, is_own_output, kind_of, read_file, read_limited};
+use copies::Copies;
 pub use tracked::{absent_paths, enclosing_project};
 use tree::Tree;
 
@@ -34,24 +37,26 @@ pub struct ScanOptions<'o> {
 #[error("found no YAML or JSON to audit")]
 pub struct NoInput;
 
-enum Found {
-    File(Box<SourceFile>),
-    Link(PathBuf, PathBuf),
-    Gap(Gap),
+#[derive(Default)]
+#[expect(clippy::vec_box, reason = "they are sorted by moving pointers, and only then laid out once")]
+struct Found {
+    files: Vec<Box<SourceFile>>,
+    links: Vec<(PathBuf, PathBuf)>,
+    gaps: Vec<Gap>,
 }
 
 struct Scanner<'o> {
     working_directory: PathBuf,
     options: &'o ScanOptions<'o>,
-    found: mpsc::Sender<Found>,
+    found: Mutex<Found>,
+    copies: Copies,
 }
 
 /// Reads `paths`, and the rest of their Git repositories as context. `-` is standard input.
 pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> {
     let working_directory = fs::canonicalize(options.working_directory.unwrap_or(Path::new(".")))
         .context("cannot read the working directory")?;
-    let (sender, receiver) = mpsc::channel::<Found>();
-    let scanner = Scanner { working_directory, options, found: sender };
+    let scanner = Scanner { working_directory, options, found: Mutex::default(), copies: Copies::default() };
     let mut checkouts: Vec<Checkout> = Vec::new();
     let mut named: Vec<PathBuf> = Vec::new();
     for path in paths {
@@ -81,8 +86,7 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
             scanner.walk(&checkout.root, checkout, &named, false);
         }
     }
-    drop(scanner);
-    assemble(receiver.into_iter(), checkouts)
+    scanner.finish(checkouts)
 }
 
 /// The regular files that a commit of the work tree would hold.
@@ -97,28 +101,6 @@ pub fn regular_files(checkout: &Checkout) -> Vec<PathBuf> {
     receiver.try_iter().collect()
 }
 
-fn assemble(found: impl Iterator<Item = Found>, checkouts: Vec<Checkout>) -> Result<Repository> {
-    let (mut files, mut links, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
-    for found in found {
-        match found {
-            Found::File(file) => files.push(file),
-            Found::Link(link, target) => links.push((link, target)),
-            Found::Gap(gap) => gaps.push(gap),
-        }
-    }
-    let mut repository = Repository::new(files.into_iter().map(|file| *file).collect());
-    let has_input = repository.in_scope().any(|file| match file.kind {
-        FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
-        FileKind::Manifest => !file.text.trim().is_empty(),
-        FileKind::Text => file.mentions("flux"),
-    });
-    if !has_input && gaps.is_empty() {
-        bail!(NoInput);
-    }
-    (repository.checkouts, repository.links, repository.gaps) = (checkouts, links, gaps);
-    Ok(repository)
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Naming {
     /// The user named the file itself.
@@ -129,6 +111,27 @@ enum Naming {
 }
 
 impl Scanner<'_> {
+    fn finish(self, checkouts: Vec<Checkout>) -> Result<Repository> {
+        let Found { mut files, links, gaps } = std::mem::take(&mut *self.found());
+        let large = files.par_iter_mut().filter(|file| copies::is_large(&file.text) && self.is_parsed_at_once(file));
+        copies::parse_once(large.map(|file| &mut **file).collect(), |file| self.parse(file));
+        let mut repository = Repository::new(files);
+        let has_input = repository.in_scope().any(|file| match file.kind {
+            FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
+            FileKind::Manifest => !file.text.trim().is_empty(),
+            FileKind::Text => file.mentions("flux"),
+        });
+        if !has_input && gaps.is_empty() {
+            bail!(NoInput);
+        }
+        (repository.checkouts, repository.links, repository.gaps) = (checkouts, links, gaps);
+        Ok(repository)
+    }
+
+    fn found(&self) -> MutexGuard<'_, Found> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn walk(&self, root: &Path, checkout: &Checkout, skipped: &[PathBuf], in_scope: bool) {
         let naming = if in_scope { Naming::Walked } else { Naming::Context };
         let visit = |path: PathBuf, kind: io::Result<FileType>| match kind {
@@ -145,7 +148,7 @@ impl Scanner<'_> {
     fn link(&self, path: &Path, root: &Path, naming: Naming) {
         match fs::canonicalize(path) {
             Ok(target) if target.starts_with(root) || target.is_dir() => {
-                _ = self.found.send(Found::Link(path.to_owned(), target))
+                self.found().links.push((path.to_owned(), target))
             }
             // A link that leads nowhere has no content to miss, and Flux reads no link.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -181,11 +184,11 @@ impl Scanner<'_> {
     /// None if it is not to be audited, or has become a gap.
     fn decode(&self, path: &Path, bytes: io::Result<Vec<u8>>, kind: FileKind, naming: Naming) -> Option<SourceFile> {
         let in_scope = naming != Naming::Context && !(self.options.is_excluded)(path);
-        let (text, encoding) = match bytes {
-            Ok(bytes) => Encoding::decode_owned(bytes),
+        let (text, encoding) = match &bytes {
+            Ok(bytes) => Encoding::decode(bytes),
             Err(error) => {
                 if in_scope {
-                    self.gap(path, cause(&error));
+                    self.gap(path, cause(error));
                 }
                 return None;
             }
@@ -201,24 +204,31 @@ impl Scanner<'_> {
         if naming != Naming::Named && is_own_output(&text) {
             return None;
         }
-        let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, text, encoding);
+        let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, self.copies.share(&text), encoding);
         file.in_scope = in_scope;
         file.is_named = naming == Naming::Named;
-        if kind == FileKind::Manifest && self.options.parse_all {
-            file.documents();
-        } else if kind == FileKind::Manifest && (file.is_named || relevance::concerns_flux(&file)) {
-            file.parse_with(relevance::trim_flux_crd);
+        if !copies::is_large(&text) && self.is_parsed_at_once(&file) {
+            self.parse(&mut file);
         }
         Some(file)
     }
 
+    fn is_parsed_at_once(&self, file: &SourceFile) -> bool {
+        file.kind == FileKind::Manifest && (self.options.parse_all || file.is_named || relevance::concerns_flux(file))
+    }
+
+    fn parse(&self, file: &mut SourceFile) {
+        file.parse_with(if self.options.parse_all { |_: &mut Node| () } else { relevance::trim_flux_crd });
+    }
+
     fn add(&self, file: Option<SourceFile>) {
-        file.into_iter().for_each(|file| _ = self.found.send(Found::File(Box::new(file))));
+        let file: Option<Box<SourceFile>> = file.map(Box::new);
+        self.found().files.extend(file);
     }
 
     fn gap(&self, path: &Path, why: String) {
         if !(self.options.is_excluded)(path) {
-            _ = self.found.send(Found::Gap(Gap::new(self.name(path), why)));
+            self.found().gaps.push(Gap::new(self.name(path), why));
         }
     }
 

@@ -22,7 +22,7 @@ pub fn concerns_flux(file: &SourceFile) -> bool {
             .build([NAMES, CHART_VALUES, KINDS, ESCAPES].concat())
             .expect("few, short words")
     });
-    file.is_kustomization() || SIGNS.is_match(&file.text)
+    file.is_kustomization() || SIGNS.is_match(&*file.text)
 }
 
 /// The schemas of Flux's own CRDs can be half of a repository, and only the names below `spec` are read from them.

@@ -56,7 +56,7 @@ impl Tree<'_> {
         let entries: io::Result<Vec<(OsString, FileType)>> = fs::read_dir(&directory).and_then(|entries| {
             entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
         });
-        let entries = match entries {
+        let mut entries = match entries {
             Ok(entries) => entries,
             Err(error) => return (self.visit)(directory, Err(error)),
         };
@@ -67,20 +67,30 @@ impl Tree<'_> {
         if has(".gitignore") {
             ignores = ignores.with_gitignore(&directory);
         }
+        // What is read in the order of its paths lies in memory as the rules will go through it.
+        entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let (mut files, mut directories): (Vec<(PathBuf, FileType)>, Vec<PathBuf>) = Default::default();
         for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
-            let path = directory.join(name);
+            let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + name.len());
+            path.extend([directory.as_os_str(), &name]);
             if self.skipped.contains(&path) {
                 continue;
             }
             if ignores.name(&path, kind.is_dir()) {
                 self.visit_tracked(path, &ignores.tracked, scope);
-                continue;
+            } else if kind.is_dir() {
+                directories.push(path);
+            } else {
+                files.push((path, kind));
             }
-            let ignores = kind.is_dir().then(|| ignores.clone());
-            scope.spawn(move |scope| match ignores {
-                Some(ignores) => self.list(path, ignores, scope),
-                None => (self.visit)(path, Ok(kind)),
-            });
+        }
+        // A thread takes up first what it spawned last.
+        for path in directories.into_iter().rev() {
+            let ignores: Ignores = ignores.clone();
+            scope.spawn(move |scope| self.list(path, ignores, scope));
+        }
+        for (path, kind) in files.into_iter().rev() {
+            scope.spawn(move |_| (self.visit)(path, Ok(kind)));
         }
     }
 

@@ -1,6 +1,5 @@
 //! The files that hold each word which a row looks for.
 
-use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use crate::inventory::{Repository, SourceFile};
@@ -15,9 +14,8 @@ impl<'r> Mentions<'r> {
     pub fn find(repository: &'r Repository, mut words: Vec<&'r str>) -> Self {
         words.sort_unstable();
         words.dedup();
-        let finders: Vec<Finder<'_>> = words.iter().map(Finder::new).collect();
         let in_file = |file: &'r SourceFile| {
-            let found = finders.iter().enumerate().filter(|(_, finder)| finder.find(file.text.as_bytes()).is_some());
+            let found = words.iter().enumerate().filter(|(_, word)| file.mentions(word));
             found.map(move |(index, _)| (index, file))
         };
         let files = repository.files().par_iter().filter(|file| !file.is_prose());

@@ -56,11 +56,8 @@ impl<'c> Neighbours<'c> {
 
     fn collect(&self, kind: &str) -> ByName<'c> {
         let (context, inventory) = (self.context, self.context.inventory);
-        let finder = memchr::memmem::Finder::new(kind);
         let is_unbuilt = |file: &&SourceFile| {
-            !file.is_prose()
-                && !context.unbuilt_cluster_groups_of(file.id).is_empty()
-                && finder.find(file.text.as_bytes()).is_some()
+            !file.is_prose() && !context.unbuilt_cluster_groups_of(file.id).is_empty() && file.mentions(kind)
         };
         let files = inventory.repository.files().par_iter().filter(is_unbuilt);
         let written: Vec<_> =

@@ -1,9 +1,7 @@
 //! The keys of the Secrets and ConfigMaps that the scanned files define. SOPS leaves keys readable.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 
 use crate::inventory::{FileNode, Repository, SourceFile};
@@ -19,10 +17,9 @@ pub struct Sources<'a>(BTreeMap<(&'a str, &'a str), Vec<Source<'a>>>);
 
 impl<'a> Sources<'a> {
     pub fn named(repository: &'a Repository, names: &BTreeSet<String>) -> Self {
-        static KINDS: LazyLock<AhoCorasick> =
-            LazyLock::new(|| AhoCorasick::new(["Secret", "ConfigMap", "Generator"]).expect("few, short words"));
-        let files = repository.files().par_iter().filter(|file| !names.is_empty() && KINDS.is_match(&file.text));
-        let files = files.filter(|file| names.iter().any(|name| file.mentions(name)));
+        const KINDS: [&str; 3] = ["Secret", "ConfigMap", "Generator"];
+        let files = repository.files().par_iter().filter(|file| !names.is_empty() && file.mentions_any(KINDS));
+        let files = files.filter(|file| file.mentions_any(names));
         let mut by_name: BTreeMap<(&str, &str), Vec<Source<'a>>> = BTreeMap::new();
         for (identity, source) in files.flat_map_iter(|file| defined_in(repository, file)).collect::<Vec<_>>() {
             by_name.entry(identity).or_default().push(source);

@@ -76,7 +76,7 @@ impl Walker {
             (Shape::Struct { fields, .. }, Value::Mapping(entries)) => {
                 // The table leaves out the status of every kind.
                 for entry in entries.iter().filter(|entry| entry.key != "status" || !fields.contains_key("kind")) {
-                    self.at(Step::Key(entry.key.clone()), |it| match fields.get(entry.key.as_str()) {
+                    self.at(entry.step(), |it| match fields.get(entry.key.as_str()) {
                         Some(field) => it.built_in(&entry.value, shape.field(&entry.key), field.is),
                         None if Unknown::outlasts_build(&entry.key) => {}
                         None => it.refuse(Problem::Undeclared),

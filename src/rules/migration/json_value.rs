@@ -31,7 +31,7 @@ fn as_fragment(operation: &Node) -> Option<Node> {
     let value = operation.get("value").filter(|_| matches!(operation.str_at("op"), Some("add" | "replace")))?;
     Some(Path::from_pointer(path).iter().rev().fold(value.clone(), |inner, step| match step.as_key() {
         Some(key) => Node::mapping([(key, inner)]),
-        None => Node::new(Value::Sequence(vec![inner])),
+        None => Node::new(Value::Sequence([inner].into())),
     }))
 }
 

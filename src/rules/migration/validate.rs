@@ -43,7 +43,7 @@ pub fn violations<'s>(
     let schema = schemas.get(spec_schema);
     let mut validator = Validator { schemas, is_unknown, path: Path::default(), found: Vec::new() };
     for entry in object.entries() {
-        validator.path.0.push(Step::Key(entry.key.clone()));
+        validator.path.0.push(entry.step());
         if entry.key == "spec" {
             validator.node(&entry.value, schema);
         } else if !TOP_LEVEL.contains(&entry.key.as_str()) {
@@ -112,11 +112,11 @@ impl<'s> Validator<'s> {
 
     fn mapping(&mut self, node: &Node, schema: &'s Schema) {
         for entry in node.entries() {
-            match schema.properties.get(&entry.key).or(schema.additional_properties.as_ref()) {
-                Some(child) => self.child(Step::Key(entry.key.clone()), &entry.value, child),
+            match schema.properties.get(entry.key.as_str()).or(schema.additional_properties.as_ref()) {
+                Some(child) => self.child(entry.step(), &entry.value, child),
                 None if schema.open => {}
                 None => {
-                    self.path.0.push(Step::Key(entry.key.clone()));
+                    self.path.0.push(entry.step());
                     self.unknown(&entry.key, schema);
                     self.path.0.pop();
                 }

@@ -122,7 +122,7 @@ pub fn wait_for_successor(context: &Context<'_>, api: Api<'_>) -> Remedy {
     let versions = context.catalog.kind(api.kind).map_or(&[][..], |kind| &kind.versions);
     let mut newer = versions.iter().filter(|next| compare_api_versions(&next.version, api.version).is_gt());
     // In a mixed fleet, the oldest cluster may have the next version already while the newest has dropped it.
-    let is_ahead = |next: &&Lifecycle| context.inventory.oldest().is_none_or(|oldest| *oldest < next.introduced);
+    let is_ahead = |next: &&Lifecycle| context.oldest.is_none_or(|oldest| *oldest < next.introduced);
     match newer.clone().find(is_ahead).or_else(|| newer.next()) {
         Some(next) => Remedy::waiting(
             format!("it can move to {} once Flux {} is installed", next.version, short(&next.introduced)),

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use crate::inventory::{FileNode, SourceFile, is_commented};
@@ -39,9 +38,7 @@ pub fn find(file: &SourceFile) -> Vec<Pin> {
     fn pattern(form: usize) -> Regex {
         Regex::new(&format!("{}{VERSION}", FORMS[form].1)).expect("a valid pattern")
     }
-    static WORDS: LazyLock<AhoCorasick> =
-        LazyLock::new(|| AhoCorasick::new(FORMS.map(|(word, _)| word)).expect("few, short words"));
-    if !file.may_name_flux() || !WORDS.is_match(&file.text) {
+    if !file.may_name_flux() {
         return Vec::new();
     }
     let forms = FORMS.iter().zip(&PATTERNS).filter(|((word, _), _)| file.mentions(word));

@@ -1,9 +1,8 @@
 //! The quick reader's part for `[...]` and `{...}` that hold only words, quoted strings and more of their own kind.
 
-use compact_str::CompactString;
-
 use super::{BlockReader, LONGEST_KEY};
 use crate::yaml::builder::{MAX_DEPTH, reject_duplicates};
+use crate::yaml::key::Key;
 use crate::yaml::node::{Entry, Node, Style, Value};
 use crate::yaml::scalar;
 
@@ -31,7 +30,7 @@ impl BlockReader<'_> {
         Some(Node { value, span: self.span(start, self.at), style })
     }
 
-    fn parts<T>(&mut self, closer: u8, indent: usize, part: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    fn parts<T>(&mut self, closer: u8, indent: usize, part: impl Fn(&mut Self) -> Option<T>) -> Option<Box<[T]>> {
         let mut parts: Vec<T> = Vec::new();
         self.at += 1;
         self.skip_blanks(indent)?;
@@ -44,14 +43,13 @@ impl BlockReader<'_> {
             self.skip_blanks(indent)?;
         }
         self.at += 1;
-        parts.shrink_to_fit();
-        Some(parts)
+        Some(parts.into())
     }
 
     fn flow_entry(&mut self, indent: usize, depth: usize) -> Option<Entry> {
         let start: usize = self.at;
         let is_quoted: bool = matches!(self.byte(start), b'"' | b'\'');
-        let key: CompactString = match is_quoted {
+        let key: Key = match is_quoted {
             true => Node::new(self.flow_string()?.0).as_str()?.into(),
             false => self.word()?.into(),
         };

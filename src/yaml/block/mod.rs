@@ -4,9 +4,8 @@
 
 mod flow;
 
-use compact_str::CompactString;
-
 use super::builder::{Chunk, MAX_DEPTH, reject_duplicates};
+use super::key::Key;
 use super::node::{Entry, Node, Span, Style, Value};
 use super::scalar;
 
@@ -29,6 +28,7 @@ pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
         line: 0,
         nodes_left: most_nodes,
         entries: Vec::with_capacity(32),
+        items: Vec::with_capacity(32),
     };
     reader.seek(0);
     if reader.column() == 0 && text[reader.at..].starts_with("---") {
@@ -48,6 +48,8 @@ struct BlockReader<'t> {
     nodes_left: usize,
     /// The entries of the mappings that are still open, so that each is allocated once.
     entries: Vec<Entry>,
+    /// Likewise for sequences.
+    items: Vec<Node>,
 }
 
 /// What follows a line of a scalar.
@@ -167,7 +169,7 @@ impl BlockReader<'_> {
         let (start, column, first) = (self.at, self.column(), self.entries.len());
         self.count_node()?;
         loop {
-            let (key, key_span) = (CompactString::from(&self.text[self.at..colon]), self.span(self.at, colon));
+            let (key, key_span) = (Key::from(&self.text[self.at..colon]), self.span(self.at, colon));
             self.at = colon + 1;
             let value = if self.finish_line().is_none() {
                 self.at = self.after_spaces(self.at);
@@ -183,7 +185,7 @@ impl BlockReader<'_> {
             let span = Span { start: (self.offset + start) as u32, end: value.span.end };
             self.entries.push(Entry { key, key_span, value });
             if self.is_done() || self.column() < column {
-                let entries: Vec<Entry> = self.entries.drain(first..).collect();
+                let entries: Box<[Entry]> = self.entries.drain(first..).collect();
                 reject_duplicates(&entries).ok()?;
                 return Some(Node { value: Value::Mapping(entries), span, style: Style::Block });
             }
@@ -195,14 +197,15 @@ impl BlockReader<'_> {
     fn sequence(&mut self, depth: usize, shares_column: bool) -> Option<Node> {
         let column = self.column();
         let start = if shares_column { self.after_spaces(self.at + 1) } else { self.at };
-        let mut items: Vec<Node> = Vec::new();
+        let first: usize = self.items.len();
         self.count_node()?;
         while self.column() == column && self.is_at_item() {
             self.at = self.after_spaces(self.at + 1);
-            items.push(self.node(Some(column), depth + 1)?);
+            let item: Node = self.node(Some(column), depth + 1)?;
+            self.items.push(item);
         }
+        let items: Box<[Node]> = self.items.drain(first..).collect();
         let span = Span { start: (self.offset + start) as u32, end: items.last()?.span.end };
-        items.shrink_to_fit();
         (self.column() <= column).then_some(Node { value: Value::Sequence(items), span, style: Style::Block })
     }
 

@@ -11,7 +11,7 @@ pub fn remove(source: &Source<'_>, path: &[Step], keep_comments: bool) -> Option
     let parent = source.parent(path)?;
     let extents = source.extents(parent)?;
     let index = match path.last()? {
-        Step::Key(key) => parent.entries().iter().position(|entry| entry.key == key)?,
+        Step::Key(key) => parent.entries().iter().position(|entry| entry.key == key.as_str())?,
         Step::Index(index) => *index,
         Step::Embedded(_) => return None,
     };

@@ -186,7 +186,7 @@ impl Concealer {
                 && let Ok(mut item) = serde_json::from_str::<Node>(json)
             {
                 self.walk(&mut item, false);
-                entry.key = format!("{prefix}:{}", serde_json::to_string(&item).unwrap_or_default()).into();
+                entry.key = format!("{prefix}:{}", serde_json::to_string(&item).unwrap_or_default()).as_str().into();
             }
             self.conceal_item_keys(&mut entry.value);
         }

@@ -83,7 +83,10 @@ pub fn visit(node: &mut Node, path: &[&str], action: &mut dyn FnMut(&mut Node)) 
         (None, _) => action(node),
         (Some((&"*", rest)), Value::Sequence(items)) => items.iter_mut().for_each(|item| visit(item, rest, action)),
         (Some((key, rest)), Value::Mapping(entries)) => {
-            entries.iter_mut().filter(|entry| entry.key == key).for_each(|entry| visit(&mut entry.value, rest, action));
+            entries
+                .iter_mut()
+                .filter(|entry| entry.key == *key)
+                .for_each(|entry| visit(&mut entry.value, rest, action));
         }
         _ => {}
     }

@@ -19,11 +19,11 @@ pub fn restarts<'a>(survey: &Survey<'a>, object: &FileNode<'a>) -> Vec<Finding> 
     // Only keys that a program also writes conflict with Git. Any other key is a valid way to restart from Git.
     let has_writer = |key: &str| ["kubectl.", "vso.", "reloader."].iter().any(|prefix| key.starts_with(prefix));
     let is_spared = |key: &str| survey.is_spared(object, &pointer_to("/spec/template/metadata/annotations", key));
-    let keys = annotations.node.entries().iter().map(|entry| &entry.key);
-    let finding = |key: &compact_str::CompactString| {
+    let keys = annotations.node.entries().iter().map(|entry| entry.key.as_str());
+    let finding = |key: &str| {
         let message = format!("{key} is in Git, so Flux reverts each restart that sets it, with a second rollout");
         let finding = Finding::new(Rule::RestartAnnotation, Severity::Warning, message);
-        let field: FileNode = annotations.descend(&[Step::Key(key.clone())])?;
+        let field: FileNode = annotations.descend(&[Step::Key(key.into())])?;
         Some(deletion(finding, object, &field, "delete the annotation; the pods restart once when you do"))
     };
     keys.filter(|key| is_restart_annotation(key) && has_writer(key) && !is_spared(key)).filter_map(finding).collect()

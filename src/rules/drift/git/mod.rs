@@ -5,9 +5,6 @@ mod overlap;
 mod placeholders;
 mod replicas;
 
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -29,12 +26,10 @@ const CHECKS: [(&[&str], Check); 5] = [
 ];
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
-    static WORDS: LazyLock<AhoCorasick> =
-        LazyLock::new(|| AhoCorasick::new(CHECKS.iter().flat_map(|(words, _)| *words)).expect("few, short words"));
     let survey = Survey { context };
     let check_file = |file: &'_ SourceFile| -> Vec<Finding> {
         let file: &SourceFile = context.inventory.repository.file(file.id);
-        if !file.is_parsed() && !WORDS.is_match(&file.text) {
+        if !file.is_parsed() && !CHECKS.iter().any(|(words, _)| file.mentions_any(*words)) {
             return Vec::new();
         }
         survey.objects(file).flat_map(|object| CHECKS.map(|(_, check)| check(&survey, &object))).flatten().collect()
