@@ -182,7 +182,7 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift: Option<Box<Drift>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<Remedy>,
+    pub fix: Option<Box<Remedy>>,
     /// Findings with the same edit group are fixed together or not at all.
     #[serde(skip)]
     pub edit_group: Option<EditGroup>,
@@ -262,7 +262,7 @@ impl Finding {
     }
 
     pub fn remedy(mut self, remedy: Remedy) -> Self {
-        self.fix = Some(remedy);
+        self.fix = Some(Box::new(remedy));
         self
     }
 }

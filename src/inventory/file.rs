@@ -1,11 +1,13 @@
 //! A scanned file: its text, its documents, and positions in it.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf, is_separator};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
+use super::identity::is_flux_crd;
 use super::text::Text;
 use crate::yaml::{self, Document, Encoding, Lines, Node, Position, Span};
 
@@ -59,6 +61,7 @@ pub struct SourceFile {
     pub is_link: bool,
     is_kustomization: bool,
     is_prose: bool,
+    has_backslash: bool,
     documents: OnceLock<Box<[Document]>>,
     encrypted: OnceLock<Option<u32>>,
     lines: OnceLock<Lines>,
@@ -73,10 +76,12 @@ impl fmt::Display for Location {
 impl SourceFile {
     pub fn new(path: PathBuf, name: &str, kind: FileKind, text: Text, encoding: Encoding) -> Self {
         const PROSE: [&str; 9] = ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"];
-        let extension = path.extension().unwrap_or_default();
+        let file_name: &str = last_part(name);
+        let extension: &str = file_name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or_default().1;
         Self {
             id: FileId::default(),
-            is_kustomization: path.file_name().is_some_and(|name| KUSTOMIZATION_FILES.iter().any(|own| name == *own)),
+            is_kustomization: KUSTOMIZATION_FILES.contains(&file_name),
+            has_backslash: text.contains('\\'),
             is_prose: PROSE.iter().any(|prose| extension.eq_ignore_ascii_case(prose)),
             path,
             name: name.into(),
@@ -140,9 +145,24 @@ impl SourceFile {
         words.into_iter().any(|word| self.mentions(word.as_ref()))
     }
 
+    /// False only if no key or value in its trees holds one of the words. An escape could spell any.
+    pub fn may_hold_any(&self, words: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
+        (self.has_backslash && self.is_parsed()) || self.mentions_any(words)
+    }
+
+    /// The parts of the text outside the `versions` of Flux's own CRDs. Those are long, and name
+    /// old versions and fields without using them.
+    pub fn passages(&self) -> impl Iterator<Item = Range<usize>> {
+        let roots = (self.is_parsed() && self.mentions("CustomResourceDefinition")).then(|| self.roots());
+        let crds = roots.into_iter().flatten().filter(|(_, root)| is_flux_crd(root));
+        let skipped = crds.filter_map(|(_, crd)| Some(crd.lookup("spec.versions")?.span.range()));
+        let skipped = skipped.map(|it| self.text.floor_char_boundary(it.start)..self.text.floor_char_boundary(it.end));
+        let ends = skipped.chain(std::iter::once(self.text.len()..self.text.len()));
+        ends.scan(0, |start: &mut usize, next| Some(std::mem::replace(start, next.end)..next.start))
+    }
+
     pub fn file_name(&self) -> &str {
-        let start = self.name.bytes().rposition(|byte| is_separator(byte.into())).map_or(0, |at| at + 1);
-        &self.name[start..]
+        last_part(&self.name)
     }
 
     pub fn directory(&self) -> &Path {
@@ -192,6 +212,10 @@ impl SourceFile {
     fn lines(&self) -> &Lines {
         self.lines.get_or_init(|| Lines::of(&self.text))
     }
+}
+
+fn last_part(name: &str) -> &str {
+    &name[name.bytes().rposition(|byte| is_separator(byte.into())).map_or(0, |at| at + 1)..]
 }
 
 /// Whether `offset` follows a `#` or `//` that starts a comment on its line.

@@ -1,16 +1,19 @@
 //! Which files each kustomize build reads.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use hashbrown::HashTable;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::file::{FileId, FileKind, SourceFile};
-use super::repository::Repository;
+use super::repository::{Repository, hash_path};
 use crate::yaml::{Document, Entry, Node};
 
 pub type BuildId = usize;
+/// Nearly always one or two, which then need no allocation.
+type Builds = SmallVec<[BuildId; 2]>;
 
 /// A directory as kustomize builds it: from its kustomization file, or from the one that Flux would generate.
 #[derive(Debug, Default)]
@@ -21,7 +24,7 @@ pub struct Build {
     pub resources: Vec<FileId>,
     /// Bases and components.
     pub children: Vec<BuildId>,
-    pub parents: Vec<BuildId>,
+    pub parents: Builds,
     /// Patches, replacements, transformers and configurations.
     pub inputs: Vec<FileId>,
     /// Files that generators put into ConfigMaps and Secrets.
@@ -35,12 +38,11 @@ pub struct Build {
 #[derive(Debug, Default)]
 pub struct Graph {
     pub builds: Vec<Build>,
-    /// Keyed by bytes, since hashing a `Path` component by component is slow.
-    by_directory: FxHashMap<OsString, BuildId>,
+    by_directory: HashTable<BuildId>,
     /// For each file, the builds that it configures: as their kustomization file, or as an input.
-    configures: Vec<Vec<BuildId>>,
+    configures: Vec<Builds>,
     /// For each file, the builds that have it as a resource.
-    listings: Vec<Vec<BuildId>>,
+    listings: Vec<Builds>,
 }
 
 const RESOURCES: [&str; 3] = ["resources[]", "bases[]", "components[]"];
@@ -84,68 +86,85 @@ pub fn capitalised_key(node: &Node) -> Option<&Entry> {
     })
 }
 
-impl Graph {
-    pub fn new(repository: &Repository) -> Self {
-        let by_file = || vec![Vec::new(); repository.files().len()];
-        let mut graph = Graph { configures: by_file(), listings: by_file(), ..Graph::default() };
-        let roots = repository.files().par_iter().filter_map(|file| Some((file, kustomization(file)?)));
-        let mut files: Vec<(&SourceFile, &Node)> = roots.collect();
-        graph.by_directory.reserve(files.len());
-        files.retain(|(file, _)| {
-            let id = graph.by_directory.len();
-            *graph.by_directory.entry(file.directory().into()).or_insert(id) == id
-        });
-        graph.builds = files.par_iter().map(|(file, root)| graph.read(repository, file, root)).collect();
-        (0..graph.builds.len()).for_each(|id| graph.link(id));
-        graph
-    }
-
-    fn read(&self, repository: &Repository, file: &SourceFile, root: &Node) -> Build {
+impl Build {
+    /// Takes in what its kustomization file lists. `build_in` finds the build of another directory.
+    fn read(&mut self, repository: &Repository, directory: &Path, build_in: impl Fn(&Path) -> Option<BuildId>) {
+        let Some(root) = self.file.and_then(|file| kustomization(repository.file(file))) else { return };
         let named = |patterns: &[&str]| -> Vec<&str> {
             let mut names: Vec<&str> = Vec::new();
             patterns.iter().for_each(|pattern| root.each(pattern, &mut |node, _| names.extend(node.as_str())));
             names
         };
-        let resolve = |name: &str| repository.resolve(file.directory(), name);
-        let mut build = Build {
-            directory: file.directory().to_path_buf(),
-            file: Some(file.id),
-            is_component: root.str_at("kind") == Some("Component"),
-            generates: ["helmCharts", "generators"].iter().any(|list| !root.at(list).items().is_empty()),
-            ..Build::default()
-        };
+        let resolve = |name: &str| repository.resolve(directory, name);
+        self.is_component = root.str_at("kind") == Some("Component");
+        self.generates = ["helmCharts", "generators"].iter().any(|list| !root.at(list).items().is_empty());
         for name in named(&RESOURCES) {
             let path = resolve(name);
             if let Some(resource) = repository.find(&path) {
-                build.resources.push(resource.id);
-                build.outside.extend(hides_flux_objects(resource).then(|| name.to_owned()));
-            } else if let Some(child) = self.build_in(&path) {
-                build.children.push(child);
+                self.resources.push(resource.id);
+                self.outside.extend(hides_flux_objects(resource).then(|| name.to_owned()));
+            } else if let Some(child) = build_in(&path) {
+                self.children.push(child);
             } else {
-                build.outside.push(name.to_owned());
+                self.outside.push(name.to_owned());
             }
         }
         for path in named(&INPUTS).into_iter().map(resolve) {
             match repository.find(&path) {
-                Some(input) => build.inputs.push(input.id),
+                Some(input) => self.inputs.push(input.id),
                 // A directory of transformers.
-                None if self.build_in(&path).is_some() => {
-                    build.inputs.extend(repository.below(&path).iter().map(|input| input.id))
+                None if build_in(&path).is_some() => {
+                    self.inputs.extend(repository.below(&path).iter().map(|input| input.id))
                 }
                 None => {}
             }
         }
         let data = named(&DATA).into_iter().map(|name| resolve(name.split_once('=').map_or(name, |(_, path)| path)));
-        build.data = data.filter_map(|path| Some(repository.find(&path)?.id)).collect();
-        build
+        self.data = data.filter_map(|path| Some(repository.find(&path)?.id)).collect();
+    }
+}
+
+impl Graph {
+    pub fn new(repository: &Repository) -> Self {
+        let by_file = || vec![Builds::new(); repository.files().len()];
+        let mut graph = Graph { configures: by_file(), listings: by_file(), ..Graph::default() };
+        let roots = repository.files().par_iter().filter(|file| kustomization(file).is_some());
+        let files: Vec<&SourceFile> = roots.collect();
+        graph.by_directory = HashTable::with_capacity(files.len());
+        // Directories without a kustomization file are added later.
+        graph.builds.reserve(2 * files.len());
+        for file in files {
+            let directory: &Path = file.directory();
+            if graph.build_in(directory).is_none() {
+                graph.add(Build { directory: directory.to_owned(), file: Some(file.id), ..Build::default() });
+            }
+        }
+        let directories: Vec<PathBuf> = graph.builds.iter_mut().map(|it| std::mem::take(&mut it.directory)).collect();
+        let find = |path: &Path| {
+            graph.by_directory.find(hash_path(path), |id| directories[*id].as_os_str() == path.as_os_str()).copied()
+        };
+        graph.builds.par_iter_mut().zip(&directories).for_each(|(build, it)| build.read(repository, it, find));
+        graph.builds.iter_mut().zip(directories).for_each(|(build, directory)| build.directory = directory);
+        (0..graph.builds.len()).for_each(|id| graph.link(id));
+        graph
     }
 
     pub fn build_in(&self, directory: &Path) -> Option<BuildId> {
-        self.by_directory.get(directory.as_os_str()).copied()
+        let is_own = |id: &BuildId| self.builds[*id].directory.as_os_str() == directory.as_os_str();
+        self.by_directory.find(hash_path(directory), is_own).copied()
+    }
+
+    /// Makes it the build of its directory.
+    fn add(&mut self, build: Build) -> BuildId {
+        let (id, hash): (BuildId, u64) = (self.builds.len(), hash_path(&build.directory));
+        self.builds.push(build);
+        self.by_directory.insert_unique(hash, id, |id| hash_path(&self.builds[*id].directory));
+        id
     }
 
     fn link(&mut self, id: BuildId) {
-        for child in self.builds[id].children.clone() {
+        for position in 0..self.builds[id].children.len() {
+            let child: BuildId = self.builds[id].children[position];
             self.builds[child].parents.push(id);
         }
         let build = &self.builds[id];
@@ -171,9 +190,7 @@ impl Graph {
                 None => {}
             }
         }
-        let id = self.builds.len();
-        self.by_directory.insert(directory.into(), id);
-        self.builds.push(build);
+        let id: BuildId = self.add(build);
         self.link(id);
         id
     }

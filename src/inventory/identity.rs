@@ -5,6 +5,7 @@ use std::fmt;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::is_flux_group;
 use crate::yaml::Node;
 
 /// Parts that a manifest does not state are empty.
@@ -47,4 +48,8 @@ impl fmt::Display for ObjectRef {
 /// `group/version` as its two parts. The core group is empty.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.rsplit_once('/').unwrap_or(("", api_version))
+}
+
+pub fn is_flux_crd(object: &Node) -> bool {
+    object.str_at("kind") == Some("CustomResourceDefinition") && object.str_at("spec.group").is_some_and(is_flux_group)
 }

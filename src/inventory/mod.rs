@@ -28,7 +28,7 @@ pub use file::{FileId, FileKind, KUSTOMIZATION_FILES, Location, STDIN, SourceFil
 pub use file_node::FileNode;
 pub use gap::Gap;
 pub use graph::{BuildId, Graph, capitalised_key, kustomization, reachable};
-pub use identity::{ObjectRef, split_api_version};
+pub use identity::{ObjectRef, is_flux_crd, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use repository::{Checkout, Repository, normalise_remote, split_user};
 pub use selector::{Target, selector_matches};

@@ -3,8 +3,9 @@
 use std::hash::BuildHasher;
 use std::path::{Component, Path, PathBuf, is_separator};
 
+use hashbrown::HashTable;
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use super::file::{FileId, SourceFile};
 use super::gap::Gap;
@@ -23,8 +24,7 @@ pub struct Checkout {
 pub struct Repository {
     /// Sorted by path, so a directory's files are adjacent.
     files: Vec<SourceFile>,
-    /// By a hash of the path, which is quicker than comparing long paths that start alike.
-    by_hash: FxHashMap<u64, FileId>,
+    by_path: HashTable<FileId>,
     pub checkouts: Vec<Checkout>,
     /// Symbolic links, with what they resolve to.
     pub links: Vec<(PathBuf, PathBuf)>,
@@ -37,19 +37,25 @@ fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
+/// Of its bytes, since hashing a `Path` component by component is slow.
+pub fn hash_path(path: &Path) -> u64 {
+    FxBuildHasher.hash_one(bytes(path))
+}
+
 impl Repository {
-    #[expect(clippy::vec_box, reason = "pointers are quicker to sort")]
-    pub fn new(mut files: Vec<Box<SourceFile>>) -> Self {
-        // They come in long sorted runs, which the stable sort makes use of.
-        files.par_sort_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
+    pub fn new(mut files: Vec<SourceFile>) -> Self {
+        files.par_sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
         files.dedup_by(|later, first| bytes(&later.path) == bytes(&first.path));
-        let numbered = files.into_par_iter().enumerate().map(|(index, mut file)| {
+        let numbered = files.par_iter_mut().enumerate().map(|(index, file)| {
             file.id = FileId(index as u32);
-            let entry: (u64, FileId) = (FxBuildHasher.hash_one(bytes(&file.path)), file.id);
-            (*file, entry)
+            hash_path(&file.path)
         });
-        let (files, hashes): (Vec<SourceFile>, Vec<(u64, FileId)>) = numbered.unzip();
-        Self { files, by_hash: FxHashMap::from_iter(hashes), ..Self::default() }
+        let hashes: Vec<u64> = numbered.collect();
+        let mut by_path: HashTable<FileId> = HashTable::with_capacity(files.len());
+        for (index, hash) in hashes.iter().enumerate() {
+            by_path.insert_unique(*hash, FileId(index as u32), |id| hashes[id.0 as usize]);
+        }
+        Self { files, by_path, ..Self::default() }
     }
 
     pub fn files(&self) -> &[SourceFile] {
@@ -66,11 +72,7 @@ impl Repository {
     }
 
     pub fn find(&self, path: &Path) -> Option<&SourceFile> {
-        let file = self.file(*self.by_hash.get(&FxBuildHasher.hash_one(bytes(path)))?);
-        // Two paths may share a hash.
-        Some(file)
-            .filter(|file| bytes(&file.path) == bytes(path))
-            .or_else(|| self.files.iter().find(|file| file.path == path))
+        self.by_path.find(hash_path(path), |id| bytes(&self.file(*id).path) == bytes(path)).map(|id| self.file(*id))
     }
 
     /// Every file in a directory and below it.
@@ -85,14 +87,14 @@ impl Repository {
 
     /// The directories directly in `directory` that hold a file.
     pub fn subdirectories(&self, directory: &Path) -> Vec<PathBuf> {
-        let (depth, length) = (directory.iter().count(), bytes(&directory.join("")).len());
+        let length: usize = bytes(&directory.join("")).len();
         let mut children: Vec<PathBuf> = Vec::new();
         let mut rest = self.below(directory);
         while let Some((file, later)) = rest.split_first() {
             rest = later;
             let path = bytes(&file.path);
             if let Some(name) = path[length..].iter().position(|byte| is_separator(char::from(*byte))) {
-                children.extend(file.path.iter().nth(depth).map(|name| directory.join(name)));
+                children.extend(file.path.ancestors().find(|it| bytes(it).len() == length + name).map(Path::to_owned));
                 rest = &later[later.partition_point(|next| bytes(&next.path).starts_with(&path[..=length + name]))..];
             }
         }

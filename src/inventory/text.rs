@@ -3,34 +3,36 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// The filter has one bit for each byte of the text, set by a hash of each run of this many bytes.
+/// Each run of this many bytes sets one bit of the filter, chosen by its hash.
 const RUN: usize = 4;
+/// The filter has a bit for each byte of the text, up to what stays in a processor's cache while it is made.
+const MAX_BITS: usize = 1 << 19;
 
 /// Rules look for dozens of rare words in every file. A copy shares the memory.
 #[derive(Clone, Debug)]
 pub struct Text {
     string: Arc<str>,
-    filter: Arc<[u64]>,
+    filter: Arc<[u8]>,
 }
 
-/// The word and the bit in it of each run, in a filter of `length` words.
-fn bits(text: &str, length: usize) -> impl Iterator<Item = (usize, u64)> {
-    text.as_bytes().array_windows::<RUN>().map(move |run| {
-        let hash: u32 = u32::from_le_bytes(*run).wrapping_mul(0x9e37_79b1);
-        let bit: u64 = (u64::from(hash) * (length as u64 * 64)) >> 32;
-        ((bit / 64) as usize, 1 << (bit % 64))
-    })
+/// The bit of each run, in a filter of `length` bits.
+fn bits(text: &str, length: usize) -> impl Iterator<Item = usize> {
+    let hash = |run: &[u8; RUN]| u64::from(u32::from_le_bytes(*run).wrapping_mul(0x9e37_79b1));
+    text.as_bytes().array_windows::<RUN>().map(move |run| ((hash(run) * length as u64) >> 32) as usize)
 }
 
 impl Text {
     pub fn new(text: &str) -> Self {
-        let mut filter: Vec<u64> = vec![0; text.len() / 64 + 2];
-        bits(text, filter.len()).for_each(|(index, bit)| filter[index] |= bit);
-        Self { string: text.into(), filter: filter.into() }
+        // Whole bytes are set several times as fast as bits, and one multiplication packs eight of them.
+        let mut set: Vec<u8> = vec![0; text.len().clamp(64, MAX_BITS).next_multiple_of(8)];
+        bits(text, set.len()).for_each(|bit| set[bit] = 1);
+        let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        Self { string: text.into(), filter: set.as_chunks::<8>().0.iter().map(pack).collect() }
     }
 
     pub fn mentions(&self, word: &str) -> bool {
-        bits(word, self.filter.len()).all(|(index, bit)| self.filter[index] & bit != 0) && self.string.contains(word)
+        let is_set = |bit: usize| self.filter[bit / 8] & (1 << (bit % 8)) != 0;
+        bits(word, self.filter.len() * 8).all(is_set) && self.string.contains(word)
     }
 
     /// Whether one is a copy of the other.

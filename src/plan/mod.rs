@@ -16,9 +16,9 @@ mod summary;
 mod upgrade;
 mod waves;
 
-use anyhow::{Result, bail};
 use std::collections::BTreeSet;
 
+use anyhow::{Result, bail};
 use semver::Version;
 
 pub use document::{ClusterRoute, Concern, Hop, Item, Plan, Step, StepKind, Summary, Wave, WaveOrder};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use semver::Version;
 
 use super::installer::{ClusterState, Installer};
@@ -30,9 +31,13 @@ pub struct PlannedCluster<'c> {
 
 /// The controllers that the scanned files have objects for.
 pub fn controllers_in_use<'c>(context: &Context<'c>) -> BTreeSet<&'c str> {
-    let manifests = context.inventory.usage.manifests.iter();
+    let manifests = context.inventory.usage.manifests.par_iter();
     let kinds = manifests.filter_map(|manifest| context.catalog.flux_kind(manifest.api.group, manifest.api.kind));
-    kinds.map(|kind| kind.controller()).collect()
+    let parts = kinds.fold(BTreeSet::new, |mut controllers, kind| {
+        controllers.insert(kind.controller());
+        controllers
+    });
+    parts.flatten_iter().collect()
 }
 
 /// The kinds of an installation's controllers, those that later releases add included.

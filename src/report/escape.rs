@@ -74,9 +74,14 @@ impl Formatter for Escaping {
 
     /// Serde has already escaped what is below a space.
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        let is_suspect = |byte: u8| byte == b'[' || byte >= 0x7f;
+        // Without an early exit the loop is vectorised.
+        if !text.bytes().fold(false, |found, byte| found | is_suspect(byte)) {
+            return out.write_all(text.as_bytes());
+        }
         let mut done: usize = 0;
-        let suspects = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'[' | 0x7f | 0xc0..));
-        for (at, letter) in suspects.filter_map(|(at, _)| Some((at, text[at..].chars().next()?))) {
+        let suspects = text.char_indices().filter(|(at, _)| is_suspect(text.as_bytes()[*at]));
+        for (at, letter) in suspects {
             if is_hostile(letter) || (letter == '[' && text[..at].ends_with("##")) {
                 write!(out, "{}\\u{:04x}", &text[done..at], letter as u32)?;
                 done = at + letter.len_utf8();

@@ -22,7 +22,8 @@ pub fn headline(finding: &Finding) -> String {
 
 /// The headline, then a line for each part of the remedy.
 pub fn details(finding: &Finding) -> String {
-    let notes = finding.fix.iter().flat_map(text::remedy_notes).map(|(name, note)| format!("\n{name}: {note}"));
+    let notes =
+        finding.fix.as_deref().into_iter().flat_map(text::remedy_notes).map(|(name, note)| format!("\n{name}: {note}"));
     std::iter::once(headline(finding)).chain(notes).collect()
 }
 

@@ -33,7 +33,7 @@ fn section(group: &[&Finding]) -> String {
     section.extend((group.len() > PLACES).then(|| format!("- and {} more\n", group.len() - PLACES)));
     let clusters: Vec<&str> = first.cluster_names().filter(|_| first.location.is_some()).collect();
     section.extend((!clusters.is_empty()).then(|| format!("- for {}\n", brief(&listed(&clusters, 4)))));
-    for (name, note) in first.fix.iter().flat_map(remedy_notes) {
+    for (name, note) in first.fix.as_deref().into_iter().flat_map(remedy_notes) {
         section += &match name {
             "run" => format!("\n{}", fenced("sh", &note)),
             "write" => format!("\n{}", fenced("yaml", &note)),

@@ -61,10 +61,7 @@ impl<'a> Context<'a> {
         let installs = &inventory.installs;
         let tells_apart =
             inventory.clusters.len() > 1 || installs.iter().any(|install| install.version != installs[0].version);
-        let mut by_file: Vec<Vec<usize>> = vec![Vec::new(); inventory.repository.files().len()];
-        for (index, install) in installs.iter().enumerate() {
-            install.reads.iter().for_each(|file| by_file[file.0 as usize].push(index));
-        }
+        let (readers, readers_of_file) = readers_by_file(inventory);
         let may_read_anything =
             |install: &Install| install.may_read_anything || (install.live.is_some() && install.reads.is_empty());
         let reading_anything: Vec<usize> =
@@ -83,13 +80,14 @@ impl<'a> Context<'a> {
                 cluster_group_sets.len() - 1
             })
         };
-        let mut set_of_file: Vec<usize> = Vec::with_capacity(by_file.len());
-        let mut unbuilt_set_of_file: Vec<Option<usize>> = Vec::with_capacity(by_file.len());
-        for (mut clusters, builders) in by_file.into_iter().zip(builders_by_file(inventory)) {
-            set_of_file.push(set_of(clusters.clone()));
+        let sets: Vec<usize> = readers.iter().cloned().map(&mut set_of).collect();
+        let set_of_file: Vec<usize> = readers_of_file.iter().map(|list| sets[*list]).collect();
+        let mut unbuilt_set_of_file: Vec<Option<usize>> = set_of_file.iter().copied().map(Some).collect();
+        for (file, builders) in builders_by_file(inventory) {
+            let mut clusters: Vec<usize> = readers[readers_of_file[file.0 as usize]].clone();
             clusters.retain(|cluster| !builders.contains(&Some(*cluster)));
-            let is_built: bool = builders.contains(&None) || (clusters.is_empty() && !builders.is_empty());
-            unbuilt_set_of_file.push((!is_built).then(|| set_of(clusters)));
+            let is_built: bool = builders.contains(&None) || clusters.is_empty();
+            unbuilt_set_of_file[file.0 as usize] = (!is_built).then(|| set_of(clusters));
         }
         let variants = variant::all(inventory, catalog).into_iter().map(|variant| {
             let cluster_groups: Option<Vec<usize>> =
@@ -224,14 +222,40 @@ impl<'a> Context<'a> {
     }
 }
 
-/// For each file, the clusters that have a build of it. None is a tree that belongs to no known cluster.
-fn builders_by_file(inventory: &Inventory<'_>) -> Vec<Vec<Option<usize>>> {
-    let mut builders: Vec<Vec<Option<usize>>> = vec![Vec::new(); inventory.repository.files().len()];
+/// The distinct lists of the clusters that read a file, and for each file the index of its list.
+fn readers_by_file(inventory: &Inventory<'_>) -> (Vec<Vec<usize>>, Vec<usize>) {
+    // Each list but the first, which is empty, is an earlier one and one more cluster.
+    let mut extensions: Vec<Option<(usize, usize)>> = vec![None];
+    let mut of_file: Vec<usize> = vec![0; inventory.repository.files().len()];
+    for (cluster, install) in inventory.installs.iter().enumerate() {
+        let mut extended: FxHashMap<usize, usize> = FxHashMap::default();
+        for file in &install.reads {
+            let list: &mut usize = &mut of_file[file.0 as usize];
+            *list = *extended.entry(*list).or_insert_with_key(|earlier| {
+                extensions.push(Some((*earlier, cluster)));
+                extensions.len() - 1
+            });
+        }
+    }
+    let (mut lists, mut positions): (Vec<Vec<usize>>, FxHashMap<usize, usize>) = Default::default();
+    for list in &mut of_file {
+        *list = *positions.entry(*list).or_insert_with_key(|last| {
+            let steps = std::iter::successors(extensions[*last], |(earlier, _)| extensions[*earlier]);
+            lists.push(steps.map(|(_, cluster)| cluster).collect());
+            lists.len() - 1
+        });
+    }
+    (lists, of_file)
+}
+
+/// For each file that some build reads, the clusters that have one. None is a tree that belongs to no known cluster.
+fn builders_by_file(inventory: &Inventory<'_>) -> FxHashMap<FileId, Vec<Option<usize>>> {
+    let mut builders: FxHashMap<FileId, Vec<Option<usize>>> = FxHashMap::default();
     for applier in
         inventory.applied.appliers().filter(|it| !it.kustomization.is_remote && it.kustomization.has_output())
     {
         for file in &applier.kustomization.built.reads {
-            let known: &mut Vec<Option<usize>> = &mut builders[file.0 as usize];
+            let known: &mut Vec<Option<usize>> = builders.entry(*file).or_default();
             known.extend((known.last() != Some(&applier.tree.install)).then_some(applier.tree.install));
         }
     }

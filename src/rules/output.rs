@@ -64,9 +64,11 @@ impl Output {
             part
         });
         let parts: Vec<Output> = parts.collect();
-        self.findings.reserve_exact(parts.iter().map(|part| part.findings.len()).sum());
         for part in parts {
-            self.findings.extend(part.findings);
+            match self.findings.capacity() {
+                0 => self.findings = part.findings,
+                _ => self.findings.extend(part.findings),
+            }
             self.gaps.extend(part.gaps);
             self.notes.extend(part.notes);
             self.needs.extend(part.needs);
@@ -78,16 +80,16 @@ impl Output {
     /// are then dropped.
     pub(super) fn finish(&mut self, repository: &Repository) {
         let is_named = |finding: &Finding| finding.location.as_ref().is_none_or(|at| repository.file(at.id).in_scope);
-        for finding in &mut self.findings {
+        self.findings.par_iter_mut().for_each(|finding| {
             if let [only] = &finding.clusters[..] {
                 finding.cluster = Some(only.clone());
                 finding.clusters = Default::default();
             }
-            let Some(remedy) = &mut finding.fix else { continue };
+            let Some(remedy) = &mut finding.fix else { return };
             if let Some(reason) = remedy.edits.iter().find_map(|edit| editable::obstacle(edit, repository)) {
                 (remedy.applicability, remedy.held_back) = (Applicability::Manual, Some(reason));
             }
-        }
+        });
         // Sorting by a cached key moves each finding once, and needs no second list of them.
         self.findings.sort_by_cached_key(position);
         let neighbours = self.findings.par_chunk_by_mut(|a, b| position(a) == position(b));

@@ -26,7 +26,8 @@ pub struct Subject<'c> {
 pub fn effective<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
     let ids = 0..context.inventory.usage.manifests.len();
     let unbuilt = ids.filter_map(|id| Subject::written(context, id, context.unbuilt_cluster_groups(id)));
-    let mut subjects: Vec<Subject<'c>> = built(context).chain(unbuilt).collect();
+    let mut subjects: Vec<Subject<'c>> = Vec::with_capacity(context.inventory.usage.manifests.len());
+    subjects.extend(built(context).chain(unbuilt));
     subjects.sort_by_key(|subject| (subject.manifest.is_none(), subject.manifest.map(|(id, _)| id)));
     subjects.extend(live(context));
     subjects

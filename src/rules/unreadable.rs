@@ -85,5 +85,6 @@ fn is_cluster_dump(file: &SourceFile) -> bool {
     let is_live = |object: &FileNode<'_>| {
         object.node.str_at("metadata.uid").is_some() && object.node.str_at("metadata.resourceVersion").is_some()
     };
-    FileNode::objects(file).any(|object| (file.is_named || !object.path.is_empty()) && is_live(&object))
+    file.may_hold_any(["resourceVersion"])
+        && FileNode::objects(file).any(|object| (file.is_named || !object.path.is_empty()) && is_live(&object))
 }

@@ -15,7 +15,9 @@ pub fn resolve(text: &str) -> Value {
 }
 
 fn number(text: &str) -> Option<Number> {
-    if !matches!(text.as_bytes().first(), Some(b'0'..=b'9' | b'-' | b'+' | b'.')) {
+    let can_be_in_number = |byte: u8| byte.is_ascii_hexdigit() || b"+-._xXoO".contains(&byte);
+    if !matches!(text.as_bytes().first(), Some(b'0'..=b'9' | b'-' | b'+' | b'.')) || !text.bytes().all(can_be_in_number)
+    {
         return None;
     }
     let digits = text.replace('_', "");

@@ -8,13 +8,12 @@ use super::reads::{directory_name, files_read, syncs_of};
 use super::{Install, Method, Scanned, conclude, external, manifests};
 use crate::inventory::usage::{Patch, Sync, Usage, operator_sync};
 use crate::inventory::{BuildId, FileId, Graph, SourceFile, reachable};
-use crate::yaml::is_unknown_text;
 
 /// The builds that include each build, through kustomize or through a Flux Kustomization's fixed path.
 fn includers(usage: &Usage<'_>, graph: &Graph) -> Vec<Vec<BuildId>> {
-    let mut includers: Vec<Vec<BuildId>> = graph.builds.iter().map(|build| build.parents.clone()).collect();
+    let mut includers: Vec<Vec<BuildId>> = graph.builds.iter().map(|build| build.parents.to_vec()).collect();
     for id in 0..graph.builds.len() {
-        let fixed = syncs_of(id, usage, graph).filter(|sync| !is_unknown_text(sync.path));
+        let fixed = syncs_of(id, usage, graph).filter(|sync| !sync.is_variable);
         fixed.flat_map(|sync| &sync.builds).for_each(|target| includers[*target].push(id));
     }
     includers
@@ -54,7 +53,7 @@ pub fn installs(scanned: Scanned<'_, '_>, graph: &mut Graph) -> Vec<Install> {
         .filter(|(file, _)| file.directory().ends_with("flux-system") && file.file_name() == "gotk-components.yaml")
     {
         // Without gotk-sync.yaml, bootstrap's layout still tells the cluster's directory.
-        let mut holders = graph.builds.iter().filter(|build| build.resources.contains(&file.id));
+        let mut holders = graph.listing(file.id).iter().map(|id| &graph.builds[*id]);
         if holders.all(|build| build.directory == file.directory() && build.parents.is_empty() && build.file.is_some())
         {
             graph.build_at(repository, file.directory().parent().unwrap_or(file.directory()));
@@ -105,6 +104,7 @@ fn assign_to_clusters(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_
         return Vec::new();
     }
     let includers = includers(scanned.usage, graph);
+    let generators: Vec<BuildId> = (0..graph.builds.len()).filter(|id| !graph.builds[*id].data.is_empty()).collect();
     // The clusters whose pin was read under all its patches.
     let mut settled: BTreeSet<(String, Method)> = BTreeSet::new();
     let mut by_name: BTreeMap<String, Vec<Install>> = BTreeMap::new();
@@ -113,7 +113,7 @@ fn assign_to_clusters(mut seen: Vec<(&SourceFile, Install)>, scanned: Scanned<'_
     for (file, install) in seen {
         let around = graph.around(file.id);
         // A chart's values reach a cluster through a generator.
-        let generators = (0..graph.builds.len()).filter(|id| graph.builds[*id].data.contains(&file.id));
+        let generators = generators.iter().copied().filter(|id| graph.builds[*id].data.contains(&file.id));
         let holders: Vec<BuildId> = graph.holders(file.id).into_iter().chain(generators).collect();
         let entries: Vec<Option<BuildId>> =
             outermost(&holders, &includers, scanned.usage, graph).into_iter().map(Some).collect();

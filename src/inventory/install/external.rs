@@ -9,7 +9,6 @@ use super::reads::{directory_name, files_read};
 use super::{Install, Method, Scanned, text};
 use crate::inventory::usage::{Sync, directories_at};
 use crate::inventory::{BuildId, FileKind, Graph, Location, SourceFile};
-use crate::yaml::is_unknown_text;
 
 pub fn add(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: &mut Graph) {
     add_terraform(installs, scanned, graph);
@@ -96,8 +95,7 @@ fn add_lone_syncs(installs: &mut Vec<Install>, scanned: Scanned<'_, '_>, graph: 
     if installs.iter().any(|install| install.entry.is_none()) {
         return;
     }
-    let is_bootstrap =
-        |sync: &&Sync<'_>| sync.file_node.file.file_name() == "gotk-sync.yaml" && !is_unknown_text(sync.path);
+    let is_bootstrap = |sync: &&Sync<'_>| sync.file_node.file.file_name() == "gotk-sync.yaml" && !sync.is_variable;
     let entries: Vec<BuildId> = installs.iter().filter_map(|install| install.entry).collect();
     let read = LazyCell::new(|| files_read(&entries, &[], scanned.usage, graph));
     let mut known: BTreeSet<BuildId> = entries.iter().copied().collect();

@@ -44,6 +44,9 @@ struct Patched<'p> {
 
 impl<'p> Patched<'p> {
     fn at(&self, field: &str) -> Option<FileNode<'p>> {
+        if self.patches.is_empty() {
+            return self.object.at(field);
+        }
         let node = self.object.node;
         let name = node.str_at("metadata.name").unwrap_or_default();
         let path: Path = Path::default().keys(field);
@@ -95,7 +98,8 @@ impl Install {
                         self.pin_chart(&chart, chart.at("version"), catalog);
                     }
                 }
-                for resource in ["resources[]", "bases[]"].iter().flat_map(|list| object.select(list)) {
+                let lists = ["resources[]", "bases[]"].iter().filter(|_| object.file.may_hold_any(["fluxcd/flux2"]));
+                for resource in lists.flat_map(|list| object.select(list)) {
                     if let Some((version, _)) = resource.node.as_str().and_then(release_url) {
                         self.method = self.method.max(Method::ReleaseManifest);
                         self.location = Some(resource.location());

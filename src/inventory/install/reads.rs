@@ -5,13 +5,12 @@ use std::path::Path;
 use super::Scanned;
 use crate::inventory::usage::{Sync, Usage, opens_with_variable};
 use crate::inventory::{BuildId, FileId, Graph, reachable};
-use crate::yaml::is_unknown_text;
 
 /// The Flux Kustomizations that a build applies, except those that go to another cluster.
 pub fn syncs_of<'u, 'a>(id: BuildId, usage: &'u Usage<'a>, graph: &'u Graph) -> impl Iterator<Item = &'u Sync<'a>> {
     let build = &graph.builds[id];
     let files = build.resources.iter().chain(&build.inputs).chain(&build.data).chain(&build.file);
-    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| sync.file_node.node.at("spec.kubeConfig").is_null())
+    files.flat_map(|file| usage.syncs_in(*file)).filter(|sync| !sync.is_remote)
 }
 
 /// Every file that `starts` lead to. A path with variables is taken to lead everywhere it could, except to `others`.
@@ -20,10 +19,10 @@ pub fn files_read(starts: &[BuildId], others: &[BuildId], usage: &Usage<'_>, gra
     let builds = reachable(starts, |id| {
         let synced = syncs_of(id, usage, graph).filter(|sync| {
             // A path with variables belongs to this cluster, since the variables are what tells the clusters apart.
-            !is_unknown_text(sync.path) || opens_with_variable(sync.path) || !sync.builds.iter().any(is_other)
+            !sync.is_variable || opens_with_variable(sync.path) || !sync.builds.iter().any(is_other)
         });
-        let synced = synced
-            .flat_map(|sync| sync.builds.iter().filter(move |build| !is_unknown_text(sync.path) || !is_other(build)));
+        let synced =
+            synced.flat_map(|sync| sync.builds.iter().filter(move |build| !sync.is_variable || !is_other(build)));
         graph.builds[id].children.iter().chain(synced).copied()
     });
     let builds = builds.iter().map(|id| &graph.builds[*id]);

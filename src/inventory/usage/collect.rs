@@ -41,6 +41,11 @@ fn holding_key(path: &[Step]) -> &str {
     }
 }
 
+/// A mapping without any of these says nothing of an API, unless it selects for a replacement.
+fn is_telling_key(key: &str) -> bool {
+    matches!(key, "apiVersion" | "apiVersions" | "kind" | "kinds" | "version" | "versions" | "path")
+}
+
 fn text<'a>(node: &'a Node, key: &str) -> &'a str {
     node.get(key).and_then(Node::as_str).unwrap_or_default()
 }
@@ -51,13 +56,20 @@ impl<'a> Collector<'a, '_> {
         is_flux || self.own_groups.contains(&group)
     }
 
+    fn is_replacement(&self, file_node: &FileNode<'a>) -> bool {
+        self.configures_kustomize && matches!(holding_key(&file_node.path), "source" | "select" | "reject")
+    }
+
     fn claim(&mut self, file_node: &FileNode<'a>, node: &Node) {
         self.usage.claimed.push((file_node.file.id, node.span));
     }
 
     fn walk(&mut self, file_node: &mut FileNode<'a>) {
         let node = file_node.node;
-        if text(node, "kind") == "CustomResourceDefinition"
+        let is_telling: bool = node.entries().iter().any(|entry| is_telling_key(&entry.key))
+            || (node.is_mapping() && self.is_replacement(file_node));
+        if is_telling
+            && text(node, "kind") == "CustomResourceDefinition"
             && node.str_at("spec.group").is_some_and(|group| self.is_watched(group))
         {
             // It defines the old versions and does not use them.
@@ -73,7 +85,7 @@ impl<'a> Collector<'a, '_> {
                 None => self.patch(file_node),
             }
         }
-        if node.is_mapping() {
+        if is_telling {
             self.mapping(file_node);
         }
         let lists_patch_files = holding_key(&file_node.path) == "patchesStrategicMerge";
@@ -181,7 +193,7 @@ impl<'a> Collector<'a, '_> {
 
     fn with_separate_version(&mut self, file_node: &FileNode<'a>, api: Api<'a>) {
         let key = holding_key(&file_node.path);
-        let is_replacement = self.configures_kustomize && matches!(key, "source" | "select" | "reject");
+        let is_replacement = self.is_replacement(file_node);
         let is_field_spec = self.configures_kustomize && text(file_node.node, "path").starts_with("spec/");
         // These may name a removed field even without naming a version.
         if api.version.is_empty() && !is_replacement && !is_field_spec {

@@ -22,6 +22,9 @@ use crate::yaml::Span;
 
 pub type ManifestId = usize;
 
+/// What is found in them is held twice while the lists are joined.
+const FILES_AT_ONCE: usize = 4096;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Api<'a> {
     pub group: &'a str,
@@ -99,9 +102,9 @@ impl<'a> Manifest<'a> {
             .or_else(|| self.file_node.ancestor(1).filter(|_| self.role == Role::Nested)?.at("apiVersion"))
     }
 
-    /// Outer manifests come before those inside them.
+    /// In its file. Outer manifests come before those inside them.
     fn position(&self) -> impl Ord + '_ {
-        (self.file_node.file.id, self.file_node.document, &self.file_node.path, !self.api.version.is_empty())
+        (self.file_node.document, &self.file_node.path, !self.api.version.is_empty())
     }
 }
 
@@ -163,13 +166,6 @@ impl ByFile {
     }
 }
 
-/// One list of all the parts, allocated once.
-fn joined<'a, T>(parts: &mut [Usage<'a>], list: impl for<'p> Fn(&'p mut Usage<'a>) -> &'p mut Vec<T>) -> Vec<T> {
-    let mut all: Vec<T> = Vec::with_capacity(parts.iter_mut().map(|part| list(part).len()).sum());
-    parts.iter_mut().for_each(|part| all.extend(std::mem::take(list(part))));
-    all
-}
-
 impl<'a> Usage<'a> {
     pub fn new(repository: &'a Repository, graph: &mut Graph, catalog: &'a Catalog) -> Self {
         let own_groups = catalog.migrations.own_groups();
@@ -178,22 +174,27 @@ impl<'a> Usage<'a> {
                 || !graph.configured_by(file.id).is_empty()
                 || own_groups.iter().any(|group| file.mentions(group))
         };
-        let parts = repository.files().par_iter().filter(matters).fold(Usage::default, |mut usage, file| {
-            collect::collect(file, repository, graph, catalog, &own_groups, &mut usage);
-            usage
-        });
-        let mut parts: Vec<Usage<'a>> = parts.collect();
-        let mut usage = Usage {
-            manifests: joined(&mut parts, |part| &mut part.manifests),
-            patches: joined(&mut parts, |part| &mut part.patches),
-            selectors: joined(&mut parts, |part| &mut part.selectors),
-            references: joined(&mut parts, |part| &mut part.references),
-            claimed: joined(&mut parts, |part| &mut part.claimed),
-            ..Usage::default()
-        };
-        usage.claimed.sort_unstable();
+        let mut usage = Usage::default();
+        usage.manifests.reserve(repository.files().len());
+        usage.patches.reserve(repository.files().len());
+        for files in repository.files().chunks(FILES_AT_ONCE) {
+            let parts = files.par_iter().filter(matters).fold(Usage::default, |mut part, file| {
+                collect::collect(file, repository, graph, catalog, &own_groups, &mut part);
+                part
+            });
+            for part in parts.collect::<Vec<Usage<'a>>>() {
+                usage.manifests.extend(part.manifests);
+                usage.patches.extend(part.patches);
+                usage.selectors.extend(part.selectors);
+                usage.references.extend(part.references);
+                usage.claimed.extend(part.claimed);
+            }
+        }
+        usage.claimed.par_sort_unstable();
         // A patch's `target`, which may be in another file, decides its kind, whatever its body says.
-        usage.manifests.par_sort_by(|a, b| a.position().cmp(&b.position()));
+        usage.manifests.sort_by_cached_key(|manifest| manifest.file_node.file.id);
+        let by_file = usage.manifests.par_chunk_by_mut(|a, b| std::ptr::eq(a.file_node.file, b.file_node.file));
+        by_file.for_each(|manifests| manifests.sort_by(|a, b| a.position().cmp(&b.position())));
         usage.manifests.dedup_by(|a, b| std::ptr::eq(a.file_node.node, b.file_node.node));
         usage.manifests_by_file =
             ByFile::new(usage.manifests.iter().map(|manifest| manifest.file_node.file.id), repository);

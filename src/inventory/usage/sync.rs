@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{ManifestId, Patch, Usage};
+use super::{Manifest, ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
-use crate::inventory::{FileId, FileNode, KUSTOMIZATION_FILES, Repository, normalise_remote};
+use crate::inventory::{FileId, FileNode, KUSTOMIZATION_FILES, Repository, SourceFile, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
 /// A path that Flux is told to read: by a Kustomization, a patch of one, or a FluxInstance.
@@ -16,6 +16,10 @@ pub struct Sync<'a> {
     /// The object or the JSON operation that states the path.
     pub file_node: FileNode<'a>,
     pub path: &'a str,
+    /// The path has variables or template actions.
+    pub is_variable: bool,
+    /// It applies to another cluster.
+    pub is_remote: bool,
     /// Empty if the path is not in this checkout. For a path with variables, every directory that it could name.
     pub builds: Vec<BuildId>,
 }
@@ -122,23 +126,21 @@ impl<'a> Sources<'a> {
 }
 
 pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph) -> Vec<Sync<'a>> {
-    let mut stated: Vec<(FileNode<'a>, &str)> = Vec::new();
-    for manifest in usage.manifests.iter().filter(|manifest| manifest.api.kind == "Kustomization") {
+    let kustomizations = usage.manifests.par_iter().filter(|manifest| manifest.api.kind == "Kustomization");
+    let own_paths = kustomizations.filter_map(|manifest| {
         let node = manifest.file_node.node;
-        let is_whole = ["spec.sourceRef", "spec.interval", "spec.prune"].iter().all(|field| !node.at(field).is_null());
+        let is_whole = || ["spec.sourceRef", "spec.interval", "spec.prune"].iter().all(|it| !node.at(it).is_null());
         let may_be_patch =
             !graph.configured_by(manifest.file_node.file.id).is_empty() || manifest.file_node.path.len() > 2;
-        let path = node.str_at("spec.path").or((is_whole && !may_be_patch).then_some(""));
-        stated.extend(path.map(|path| (manifest.file_node.clone(), path)));
-    }
-    for patch in
-        usage.patches.iter().filter(|patch| patch.target.is_some_and(|target| target.admits("kind", "Kustomization")))
-    {
-        for operation in patch.operations().filter(|operation| operation.node.str_at("path") == Some("/spec/path")) {
-            stated.extend(operation.node.str_at("value").map(|path| (operation, path)));
-        }
-    }
-    let objects = repository.files().par_iter().filter(|file| file.is_parsed()).flat_map_iter(FileNode::objects);
+        let path = node.str_at("spec.path").or_else(|| (!may_be_patch && is_whole()).then_some(""))?;
+        Some((manifest.file_node.clone(), path))
+    });
+    let mut stated: Vec<(FileNode<'a>, &str)> = own_paths.collect();
+    let patches = usage.patches.par_iter().filter(|it| it.target.is_some_and(|it| it.admits("kind", "Kustomization")));
+    let operations = patches.flat_map_iter(Patch::operations).filter(|it| it.node.str_at("path") == Some("/spec/path"));
+    stated.par_extend(operations.filter_map(|it| it.node.str_at("value").map(|path| (it, path))));
+    let may_sync = |file: &&SourceFile| file.is_parsed() && file.may_hold_any(["FluxInstance", "instance"]);
+    let objects = repository.files().par_iter().filter(may_sync).flat_map_iter(FileNode::objects);
     stated.par_extend(objects.filter_map(|it| operator_sync(it.node)?.str_at("path").map(|path| (it, path))));
     stated.sort_by_key(|(file_node, _)| (file_node.file.id, file_node.document));
     let sources = Sources::new(usage, repository);
@@ -151,6 +153,8 @@ pub fn find<'a>(usage: &Usage<'a>, repository: &'a Repository, graph: &mut Graph
     });
     let directories: Vec<Vec<PathBuf>> = directories.collect();
     let syncs = stated.into_iter().zip(directories).map(|((file_node, path), directories)| Sync {
+        is_variable: is_unknown_text(path),
+        is_remote: !file_node.node.at("spec.kubeConfig").is_null(),
         file_node,
         path,
         builds: directories.iter().map(|directory| graph.build_at(repository, directory)).collect(),
@@ -176,8 +180,8 @@ fn with_known_start(usage: &Usage<'_>, path: &str) -> Vec<String> {
 /// `spec.components` may stand beside the path, or in a patch of the Kustomization that has it.
 fn add_components(usage: &Usage<'_>, repository: &Repository, graph: &mut Graph, syncs: &mut [Sync<'_>]) {
     let holders =
-        usage.manifests.iter().filter(|manifest| !manifest.file_node.node.at("spec.components").items().is_empty());
-    for holder in holders {
+        usage.manifests.par_iter().filter(|manifest| !manifest.file_node.node.at("spec.components").items().is_empty());
+    for holder in holders.collect::<Vec<&Manifest<'_>>>() {
         let is_own = |sync: &Sync<'_>| std::ptr::eq(sync.file_node.node, holder.file_node.node);
         let is_namesake = |sync: &Sync<'_>| sync.file_node.node.str_at("metadata.name") == Some(holder.name());
         let (has_own, has_namesake) = (syncs.iter().any(is_own), syncs.iter().any(is_namesake));

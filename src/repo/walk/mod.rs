@@ -38,9 +38,8 @@ pub struct ScanOptions<'o> {
 pub struct NoInput;
 
 #[derive(Default)]
-#[expect(clippy::vec_box, reason = "they are sorted by moving pointers, and only then laid out once")]
 struct Found {
-    files: Vec<Box<SourceFile>>,
+    files: Vec<SourceFile>,
     links: Vec<(PathBuf, PathBuf)>,
     gaps: Vec<Gap>,
 }
@@ -114,7 +113,7 @@ impl Scanner<'_> {
     fn finish(self, checkouts: Vec<Checkout>) -> Result<Repository> {
         let Found { mut files, links, gaps } = std::mem::take(&mut *self.found());
         let large = files.par_iter_mut().filter(|file| copies::is_large(&file.text) && self.is_parsed_at_once(file));
-        copies::parse_once(large.map(|file| &mut **file).collect(), |file| self.parse(file));
+        copies::parse_once(large.collect(), |file| self.parse(file));
         let mut repository = Repository::new(files);
         let has_input = repository.in_scope().any(|file| match file.kind {
             FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
@@ -222,7 +221,6 @@ impl Scanner<'_> {
     }
 
     fn add(&self, file: Option<SourceFile>) {
-        let file: Option<Box<SourceFile>> = file.map(Box::new);
         self.found().files.extend(file);
     }
 

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use crate::catalog::is_flux_group;
-use crate::inventory::{SourceFile, visit};
+use crate::inventory::{SourceFile, is_flux_crd, visit};
 use crate::yaml::{Node, Value};
 
 /// Whether the file can bear on Flux's APIs, installation or flags by itself.
@@ -25,15 +24,23 @@ pub fn concerns_flux(file: &SourceFile) -> bool {
     file.is_kustomization() || SIGNS.is_match(&*file.text)
 }
 
-/// The schemas of Flux's own CRDs can be half of a repository, and only the names below `spec` are read from them.
+/// Flux's own CRDs can be half of a repository. Of their schemas, only the names below the stored `spec` are read.
 pub fn trim_flux_crd(root: &mut Node) {
-    const FIELDS: &[&str] = &["spec", "versions", "*", "schema", "openAPIV3Schema", "properties"];
-    if root.str_at("kind") == Some("CustomResourceDefinition") && root.str_at("spec.group").is_some_and(is_flux_group) {
-        visit(root, &[FIELDS, &["status"]].concat(), &mut |status| status.value = Value::Null);
-        visit(root, &[FIELDS, &["spec", "properties"]].concat(), &mut |fields| {
-            if let Value::Mapping(fields) = &mut fields.value {
-                fields.iter_mut().for_each(|field| field.value.value = Value::Null);
-            }
-        });
+    const FIELDS: [&str; 5] = ["schema", "openAPIV3Schema", "properties", "spec", "properties"];
+    if !is_flux_crd(root) {
+        return;
     }
+    visit(root, &["spec", "versions", "*"], &mut |version| {
+        let is_stored: bool = version.at("storage").as_bool() == Some(true);
+        let is_read = |key: &str| key != "additionalPrinterColumns" && (is_stored || key != "schema");
+        version.edit_entries(|entries| entries.retain(|entry| is_read(&entry.key)));
+        for depth in 1..FIELDS.len() {
+            visit(version, &FIELDS[..depth], &mut |node| {
+                node.edit_entries(|entries| entries.retain(|entry| entry.key == FIELDS[depth]));
+            });
+        }
+        visit(version, &FIELDS, &mut |fields| {
+            fields.edit_entries(|fields| fields.iter_mut().for_each(|field| field.value.value = Value::Null));
+        });
+    });
 }

@@ -84,7 +84,7 @@ fn article(group: &[&Finding], report: &Report<'_>) -> Markup {
                 details { summary { (rest.len()) " more" } ul.places { @for finding in rest { (position(finding)) } } }
             }
             @if !clusters.is_empty() { p.quiet { "For " (printable(&listed(&clusters, usize::MAX))) "." } }
-            @for (name, note) in first.fix.iter().flat_map(remedy_notes) {
+            @for (name, note) in first.fix.as_deref().into_iter().flat_map(remedy_notes) {
                 @if matches!(name, "run" | "write") { (command(&note)) } @else { p { strong { (name) ": " } (prose(&note)) } }
             }
         }

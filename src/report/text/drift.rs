@@ -44,7 +44,7 @@ fn block(findings: &[&Finding], presentation: &Presentation) -> String {
         if finding.severity > Severity::Info || presentation.verbose {
             notes.extend(finding.drift.iter().flat_map(|drift| facts(drift)));
             // A remedy that several fields share stands after the last of them.
-            let remedy = |finding: &Finding| finding.fix.as_ref().map(remedy_notes);
+            let remedy = |finding: &Finding| finding.fix.as_deref().map(remedy_notes);
             if shown
                 .get(position + 1)
                 .is_none_or(|next| next.severity != finding.severity || remedy(next) != remedy(finding))

@@ -103,7 +103,7 @@ fn paragraph(group: &[&Finding], report: &Report<'_>, presentation: &Presentatio
     }
     let clusters: Vec<&str> = clusters_of(group, report);
     notes.extend((!clusters.is_empty()).then(|| ("for", printable(&listed(&clusters, 4)))));
-    notes.extend(first.fix.iter().flat_map(remedy_notes));
+    notes.extend(first.fix.as_deref().into_iter().flat_map(remedy_notes));
     let notes = notes.into_iter().map(|(name, text)| Level::NOTE.with_name(name).message(text));
     let renderer = if presentation.colour { Renderer::styled() } else { Renderer::plain() };
     let rendered = renderer.term_width(snippet::WIDTH + 20).render(&[elements.elements(notes)]);

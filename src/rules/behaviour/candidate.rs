@@ -64,14 +64,19 @@ pub fn passing<'c>(context: &'c Context<'c>, mentions: &Mentions<'c>, affected: 
         arguments(context, controller)
     } else if let Some(pattern) = &affected.text {
         let matches = |file: &'c SourceFile| {
-            let found = pattern.regex().into_iter().flat_map(|regex| regex.find_iter(&file.text));
-            found.filter(|it| !is_commented(&file.text, it.start())).map(|it| {
-                Candidate::text(it.as_str(), context.cluster_groups(file.id), Some(file.locate(Span::new(it.range()))))
+            let found = pattern.regex().into_iter().flat_map(move |regex| {
+                file.passages().flat_map(|part| {
+                    regex.find_iter(&file.text[part.clone()]).map(move |it| (part.start + it.start(), it))
+                })
+            });
+            found.filter(|(at, _)| !is_commented(&file.text, *at)).map(|(at, it)| {
+                let location: Location = file.locate(Span::new(at..at + it.len()));
+                Candidate::text(it.as_str(), context.cluster_groups(file.id), Some(location))
             })
         };
         files().into_iter().flat_map(matches).collect()
     } else if affected.file.is_some() {
-        let roots = files().into_par_iter().flat_map_iter(FileNode::roots).filter(|it| passes(it.node));
+        let roots = files().into_iter().flat_map(FileNode::roots).filter(|it| passes(it.node));
         roots.map(|it| Candidate::borrowed(it.node, context.cluster_groups(it.file.id), Origin::Document(it))).collect()
     } else {
         let graph = &context.inventory.graph;
@@ -80,6 +85,7 @@ pub fn passing<'c>(context: &'c Context<'c>, mentions: &Mentions<'c>, affected: 
             files().into_iter().filter(|it| !context.unbuilt_cluster_groups_of(it.id).is_empty() && !is_patch(it.id));
         let written = unbuilt
             .flat_map(FileNode::objects)
+            .filter(|it| passes(it.node))
             .map(|it| Candidate::borrowed(it.node, context.unbuilt_cluster_groups_of(it.file.id), Origin::Written(it)));
         applied(context, word, affected).into_iter().chain(written).collect()
     };

@@ -35,7 +35,9 @@ fn is_read_by(install: &Install, file: FileId) -> bool {
 
 /// The known strings that a field with `[]` names.
 fn texts<'n>(object: &'n Node, field: &str) -> Vec<&'n str> {
-    object.select(field).into_iter().filter(|(_, it)| !it.is_unknown()).filter_map(|(_, it)| it.as_str()).collect()
+    let mut texts: Vec<&str> = Vec::new();
+    object.each(field, &mut |node, _| texts.extend(node.as_str().filter(|_| !node.is_unknown())));
+    texts
 }
 
 /// The others are asked once for all clusters.

@@ -84,7 +84,7 @@ pub fn finding(managed: &ManagedObject<'_>, prediction: &Prediction, verdict: &V
         live_value,
         ..Drift::new(verdict.field.to_string(), outcome, verdict.certain)
     };
-    Some(Finding { fix: remedy, ..managed.finding(Rule::ForeignManager, severity, &message, drift) })
+    Some(Finding { fix: remedy.map(Box::new), ..managed.finding(Rule::ForeignManager, severity, &message, drift) })
 }
 
 struct FieldEdit<'c> {

@@ -74,7 +74,9 @@ fn leftovers(context: &Context<'_>, file: &SourceFile) -> Vec<Finding> {
                 .remedy(Remedy::manual("move it to Flux 2, or delete it"));
         findings.extend(spans.map(|span| finding.clone().at(file.locate(span))));
     }
-    for object in file.is_parsed().then(|| FileNode::objects(file)).into_iter().flatten() {
+    let may_have_any: bool =
+        file.is_parsed() && file.may_hold_any(["annotations", "labels", "containers", "CustomResourceDefinition"]);
+    for object in may_have_any.then(|| FileNode::objects(file)).into_iter().flatten() {
         let found = annotations(&object).into_iter().chain(installation(&object));
         findings.extend(found.map(|finding| Finding { object: object.enclosing_object(), ..finding }));
     }

@@ -58,7 +58,9 @@ fn selectors<'c>(context: &Context<'c>, version: &str) -> Vec<FileNode<'c>> {
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     let files = context.inventory.repository.files().par_iter();
-    let files = files.filter(|file| file.kind == FileKind::Manifest && RetiredApi::is_named_in(&file.text));
+    let files = files.filter(|file| {
+        file.kind == FileKind::Manifest && file.passages().any(|part| RetiredApi::is_named_in(&file.text[part]))
+    });
     let mut by_api: BTreeMap<(&str, &str), Vec<Use<'_>>> = BTreeMap::new();
     for found in files.flat_map_iter(uses_in).filter(|it| it.is_object).collect::<Vec<Use<'_>>>() {
         by_api.entry((&found.row.api, found.kind)).or_default().push(found);
@@ -101,7 +103,8 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
             installs(found).for_each(|install| judge(context, found, install, start, output));
             for (position, finding) in output.findings[start..].iter_mut().enumerate() {
                 let edits: Vec<Edit> = if position == 0 { remedy.edits.clone() } else { Vec::new() };
-                (finding.fix, finding.edit_group) = (Some(Remedy { edits, ..remedy.clone() }), Some(edit_group));
+                finding.fix = Some(Box::new(Remedy { edits, ..remedy.clone() }));
+                finding.edit_group = Some(edit_group);
             }
         }
     }

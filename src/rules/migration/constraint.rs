@@ -2,17 +2,14 @@
 
 use crate::catalog::{Condition, Rule, short};
 use crate::finding::{EditGroup, Finding, Remedy, Severity};
-use crate::inventory::usage::{ManifestId, Patch, Role, Selection};
+use crate::inventory::usage::{Manifest, ManifestId, Patch, Role, Selection};
 use crate::rules::subject::Subject;
 use crate::rules::{ClusterGroup, Context, Output};
 use crate::yaml::Path;
 
-/// Whether the deployed object may have a field that this manifest lacks, or lack one that it has.
-pub fn may_be_supplied(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
-    let manifest = &context.inventory.usage.manifests[id];
-    matches!(manifest.role, Role::Patch | Role::Nested)
-        || manifest.file_node.source().templated
-        || is_patched(context, id, field)
+/// Whether it may state only a part of an object.
+pub fn is_partial(manifest: &Manifest<'_>) -> bool {
+    matches!(manifest.role, Role::Patch | Role::Nested) || manifest.file_node.source().templated
 }
 
 /// Whether another layer of the object writes the field.
@@ -22,7 +19,7 @@ pub fn is_patched(context: &Context<'_>, id: ManifestId, field: &str) -> bool {
     let own: Path = Path::default().keys(field);
     let mut operations = usage.patches_of(id).flat_map(Patch::operations);
 
-    usage.layers(id).into_iter().any(|layer| usage.manifests[layer].file_node.at(field).is_some())
+    usage.layers(id).into_iter().any(|layer| usage.manifests[layer].file_node.node.lookup(field).is_some())
         || operations.any(|operation| {
             let written: Option<Path> = operation.node.str_at("path").map(Path::from_pointer);
             written.is_some_and(|written| written.starts_with(&own) || own.starts_with(&written))
@@ -42,7 +39,9 @@ pub fn findings(
     let unbuilt = subject.manifest.filter(|_| subject.built.is_none());
     let is_proved = |condition: &Condition| match unbuilt {
         None => true,
-        Some((id, _)) if condition.accepts_absence() => !is_fragment && !may_be_supplied(context, id, &condition.field),
+        Some((id, manifest)) if condition.accepts_absence() => {
+            !is_fragment && !is_partial(manifest) && !is_patched(context, id, &condition.field)
+        }
         // Both branches of a template's `if` are in the tree.
         Some((id, manifest)) => {
             !manifest.file_node.source().templated

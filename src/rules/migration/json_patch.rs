@@ -28,9 +28,9 @@ fn holds(node: &Node, keys: &[&str]) -> bool {
 }
 
 /// Whether `path` leads into the field, or writes a `value` that contains it.
-fn names_field(path: &str, value: &Node, field: &str) -> bool {
-    let (path, field) = (keys(path), field_keys(field));
-    path.starts_with(&field) || (field.starts_with(&path) && holds(value, &field[path.len()..]))
+fn names_field(path: &[&str], value: &Node, field: &str) -> bool {
+    let mut keys = field.split('.').map(|part| part.trim_end_matches("[]"));
+    path.iter().zip(&mut keys).all(|(own, key)| *own == key) && holds(value, &keys.collect::<Vec<&str>>())
 }
 
 /// Every path by which a JSON patch or a selector reads or writes the object that a manifest is part of.
@@ -123,11 +123,17 @@ fn removed_field(
 ) {
     let usage = &context.inventory.usage;
     let Some(pointer) = path.node.as_str() else { return };
+    let written: Vec<&str> = keys(pointer);
     let is_reached = |row: &&FieldMigration| {
         row.kind == kind || reach.objects.iter().any(|id| usage.manifests[*id].api.kind == row.kind)
     };
-    let Some(row) =
-        context.catalog.migrations.fields.iter().filter(|row| names_field(pointer, value, &row.field)).find(is_reached)
+    let Some(row) = context
+        .catalog
+        .migrations
+        .fields
+        .iter()
+        .filter(|row| names_field(&written, value, &row.field))
+        .find(is_reached)
     else {
         return;
     };

@@ -32,16 +32,23 @@ use super::subject::{self, Subject};
 use super::{Context, Output};
 use destination::Destinations;
 
+/// Their findings are held twice while they are gathered.
+const MANIFESTS_AT_ONCE: usize = 1024;
+
 pub fn check<'c>(context: &'c Context<'c>, output: &mut Output) {
     let destinations = Destinations::new(context);
-    output.gather((0..context.inventory.usage.manifests.len()).into_par_iter(), |id, output| {
-        if manifest::check(context, &destinations, id, output) {
-            field::check(context, &destinations, id, output);
-            if let Some(subject) = Subject::written(context, id, context.unbuilt_cluster_groups(id)) {
-                schema::check(context, &destinations, subject, None, output);
+    let count: usize = context.inventory.usage.manifests.len();
+    output.findings.reserve(2 * count);
+    for first in (0..count).step_by(MANIFESTS_AT_ONCE) {
+        output.gather((first..count.min(first + MANIFESTS_AT_ONCE)).into_par_iter(), |id, output| {
+            if manifest::check(context, &destinations, id, output) {
+                field::check(context, &destinations, id, output);
+                if let Some(subject) = Subject::written(context, id, context.unbuilt_cluster_groups(id)) {
+                    schema::check(context, &destinations, subject, None, output);
+                }
             }
-        }
-    });
+        });
+    }
     let built: Vec<Subject<'c>> = subject::built(context).collect();
     let crds = crd::Crds::new(&built);
     output.gather(built.par_iter(), |subject, output| {

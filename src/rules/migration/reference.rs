@@ -41,10 +41,10 @@ fn check_lists(manifest: &Manifest<'_>, output: &mut Output) {
             );
         }
     }
+    let has_expressions: bool = manifest.file_node.file.may_hold_any(["healthCheckExprs"]);
+    let expressions = if has_expressions { manifest.file_node.select("spec.healthCheckExprs[]") } else { Vec::new() };
     let mut seen: BTreeSet<(&str, &str)> = BTreeSet::new();
-    for item in
-        manifest.file_node.select("spec.healthCheckExprs[]").iter().filter(|_| !manifest.file_node.source().templated)
-    {
+    for item in expressions.iter().filter(|_| !manifest.file_node.source().templated) {
         let (group, kind) = (
             split_api_version(item.node.str_at("apiVersion").unwrap_or_default()).0,
             item.node.str_at("kind").unwrap_or_default(),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use rayon::prelude::*;
 use regex::Regex;
 
@@ -15,6 +16,7 @@ use crate::inventory::{FileKind, SourceFile, is_commented};
 use crate::rules::{Context, Output};
 use crate::yaml::{Document, Span, Unknown};
 
+const DOMAIN: &str = ".fluxcd.io";
 /// How far around a mention its kind and its fields are looked for.
 const NEIGHBOURHOOD: usize = 400;
 
@@ -56,9 +58,9 @@ fn separator(text: &str) -> Option<usize> {
 }
 
 /// `group/version`, `group/version/Kind` and `plural.version.group`.
-fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
-    const DOMAIN: &str = ".fluxcd.io";
-    memchr::memmem::find_iter(text.as_bytes(), DOMAIN).filter_map(move |at| {
+fn mentions(text: &str, part: Range<usize>) -> impl Iterator<Item = Mention<'_>> {
+    static FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(DOMAIN));
+    FINDER.find_iter(&text.as_bytes()[part.clone()]).map(move |at| part.start + at).filter_map(move |at| {
         let end = at + DOMAIN.len();
         let before = text.as_bytes()[..at]
             .iter()
@@ -127,7 +129,9 @@ pub fn is_deliberate_branch(context: &Context<'_>, file: &SourceFile, document: 
             .filter(|kind| kind.group == api.group && (api.kind.is_empty() || kind.name == api.kind));
         kinds.into_iter().any(|kind| context.target.release.serves(kind, version))
     };
-    let versions = || mentions(text).filter(|mention| mention.group == api.group).map(|mention| &text[mention.version]);
+    let versions = || {
+        mentions(text, 0..text.len()).filter(|mention| mention.group == api.group).map(|mention| &text[mention.version])
+    };
     document.templated
         && text.contains(".Capabilities")
         && versions().any(|version| version != api.version)
@@ -142,9 +146,9 @@ pub fn deliberate_branch(verdict: Verdict) -> Finding {
 
 pub fn check(context: &Context<'_>, output: &mut Output) {
     output.gather(
-        context.inventory.repository.files().par_iter().filter(|file| file.in_scope && file.may_name_flux()),
+        context.inventory.repository.files().par_iter().filter(|file| file.in_scope && file.mentions(DOMAIN)),
         |file, output| {
-            for mention in mentions(&file.text) {
+            for mention in file.passages().flat_map(|part| mentions(&file.text, part)) {
                 if !context.inventory.usage.is_claimed(file.id, Span::new(mention.version.clone()))
                     && (file.is_prose() || !is_commented(&file.text, mention.whole.start))
                 {

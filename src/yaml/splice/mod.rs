@@ -52,11 +52,15 @@ pub fn splice(text: &str, root: &Node, operations: &[&Operation]) -> Result<Stri
 /// `text` is the whole file, in which `document` has its spans.
 pub fn swapped_word<'o>(text: &str, document: &Document, operation: &'o Operation) -> Option<(Span, &'o str)> {
     let Operation::Set { path, value } = operation else { return None };
-    let (old, new): (&Node, &str) = (document.root.as_ref().ok()?.find(path)?, value.as_str()?);
+    let root: &Node = document.root.as_ref().ok()?;
+    let (old, new): (&Node, &str) = (root.find(path)?, value.as_str()?);
+    // Only in `|` does a string's content stand in the file as it is.
+    let mut strings =
+        (0..path.len()).filter(|at| matches!(path[*at], Step::Embedded(_))).map(|at| root.find(&path[..at]));
     let has_anchor_or_tag: bool = memchr::memchr2(b'&', b'!', text[document.span.range()].as_bytes()).is_some();
     let is_simple: bool = !document.templated
         && !has_anchor_or_tag
-        && !path.iter().any(|step| matches!(step, Step::Embedded(_)))
+        && strings.all(|string| string.is_some_and(|string| string.style == Style::Literal))
         && old.style == Style::Plain
         && old.as_str() == text.get(old.span.range())
         && [old.as_str()?, new].iter().all(|word| emit::can_be_plain(word, true));

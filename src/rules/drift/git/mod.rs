@@ -29,7 +29,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     let survey = Survey { context };
     let check_file = |file: &'_ SourceFile| -> Vec<Finding> {
         let file: &SourceFile = context.inventory.repository.file(file.id);
-        if !file.is_parsed() && !CHECKS.iter().any(|(words, _)| file.mentions_any(*words)) {
+        if !file.may_hold_any(CHECKS.iter().flat_map(|(words, _)| *words)) {
             return Vec::new();
         }
         survey.objects(file).flat_map(|object| CHECKS.map(|(_, check)| check(&survey, &object))).flatten().collect()

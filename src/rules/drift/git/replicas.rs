@@ -126,7 +126,7 @@ fn finding<'a>(
     let users = survey.builds_listing(workload.file);
     let is_private: bool = users.iter().all(|id| Some(*id) == build || graph.builds[*id].parents.len() <= 1);
     if !is_private || !std::ptr::eq(field.root(), workload.root()) {
-        finding.fix = Some(Remedy::manual(REPLICAS_ADVICE));
+        finding = finding.remedy(Remedy::manual(REPLICAS_ADVICE));
     }
     let key = ObjectKey::of(workload.node);
     let name = ObjectName {
@@ -137,6 +137,6 @@ fn finding<'a>(
     let api_version: String = workload.node.str_at("apiVersion")?.to_owned();
     let action = ObjectAction::HandOverReplicas { api_version, kind: key.kind.into() };
     let command = Command::on(&Access::asked(""), Remote::Object(name, action));
-    finding.fix = finding.fix.map(|remedy| remedy.command(command));
+    finding.fix = finding.fix.map(|remedy| Box::new(remedy.command(command)));
     Some(finding)
 }

@@ -102,6 +102,10 @@ impl<'c, 'k> Checker<'c, 'k> {
     /// The migration table reports it, its rewrite supplies it, or a patch may.
     fn is_accounted_for(&self, violation: &Violation<'_>) -> bool {
         let Some((id, manifest)) = self.subject.manifest else { return false };
+        let is_partial: bool = self.unbuilt().is_some() && constraint::is_partial(manifest);
+        if is_partial && violation.problem == Problem::Missing {
+            return true;
+        }
         let field = violation.path.pattern();
         let mut rows = self.context.catalog.migrations.fields_of(manifest.api.group, manifest.api.kind);
         match violation.problem {
@@ -122,7 +126,7 @@ impl<'c, 'k> Checker<'c, 'k> {
                 rows.any(|row| {
                     self.subject.node.lookup(&row.field).is_some()
                         && row.destinations().any(|written| written.starts_with(&field))
-                }) || (self.unbuilt().is_some() && constraint::may_be_supplied(self.context, id, &field))
+                }) || (self.unbuilt().is_some() && constraint::is_patched(self.context, id, &field))
             }
             _ => false,
         }
@@ -150,8 +154,8 @@ impl<'c, 'k> Checker<'c, 'k> {
                 // Where kustomize is in use, such a file is nearly always a patch that was left behind.
                 let uses_kustomize = context.inventory.graph.builds.iter().any(|build| build.file.is_some());
                 finding.severity = if uses_kustomize { Severity::Info } else { Severity::Warning };
-                finding.fix =
-                    Some(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
+                finding = finding
+                    .remedy(Remedy::manual("add it, unless this is a patch; no scanned kustomization uses this file"));
             } else if let Some(doubt) =
                 self.doubt(cluster_group, violation).filter(|_| finding.severity == Severity::Error)
             {
@@ -163,10 +167,9 @@ impl<'c, 'k> Checker<'c, 'k> {
         known.extend(own.into_iter().flatten());
         let at_target = if target.serves(kind, version) { version } else { target.storage(kind).unwrap_or(version) };
         let is_ahead = target.version >= today.version;
+        let present: Option<&str> = nearest(context, today, kind, version).map(|(_, id)| id);
         for (release, later_version) in [(today, destination), (target, at_target)].into_iter().filter(|_| is_ahead) {
-            if nearest(context, release, kind, later_version).map(|(_, id)| id)
-                == nearest(context, today, kind, version).map(|(_, id)| id)
-            {
+            if nearest(context, release, kind, later_version).map(|(_, id)| id) == present {
                 continue;
             }
             for violation in self.violations(release, later_version) {
