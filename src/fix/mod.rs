@@ -89,8 +89,13 @@ pub fn apply<'a>(
 struct Rewriter<'r, O> {
     repository: &'r Repository,
     obstacle: O,
-    /// With the findings that it was made from, as indices.
-    made: FxHashMap<FileId, (Box<[usize]>, Result<Replacements, Failures>)>,
+    made: FxHashMap<FileId, Attempt>,
+}
+
+struct Attempt {
+    /// The findings that it was made from, as indices.
+    findings: Box<[usize]>,
+    result: Result<Replacements, Failures>,
 }
 
 impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
@@ -108,7 +113,7 @@ impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
         // A fix that fails takes others with it, so their files are done again without them.
         loop {
             let files: Vec<FileId> = self.rewrite_files(&output.findings, &due);
-            let results = files.iter().map(|id| (self.repository.file(*id), &self.made[id].1));
+            let results = files.iter().map(|id| (self.repository.file(*id), &self.made[id].result));
             let failures: Failures =
                 results.clone().filter_map(|(_, it)| it.as_ref().err()).flatten().cloned().collect();
             if failures.is_empty() {
@@ -135,9 +140,9 @@ impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
         pairs.dedup();
         let fresh = pairs.par_chunk_by(|a, b| a.0 == b.0).filter_map(|pairs| {
             let (id, own): (FileId, Box<[usize]>) = (pairs[0].0, pairs.iter().map(|(_, index)| *index).collect());
-            self.made.get(&id).is_none_or(|(before, _)| *before != own).then(|| {
+            self.made.get(&id).is_none_or(|before| before.findings != own).then(|| {
                 let findings: Vec<&Finding> = own.iter().map(|index| &findings[*index]).collect();
-                (id, (own, rewrite(self.repository.file(id), &findings, &self.obstacle)))
+                (id, Attempt { findings: own, result: rewrite(self.repository.file(id), &findings, &self.obstacle) })
             })
         });
         let fresh: Vec<_> = fresh.collect();

@@ -58,7 +58,7 @@ mod tests {
     proptest! {
         #[test]
         fn the_filter_changes_no_answer(before in "[abé]{0,90}", word in "[abé]{0,9}", after in "[abé]{0,90}") {
-            prop_assert!(Text::new(&format!("{before}{word}{after}")).mentions(&word));
+            prop_assert!(Text::new(&[&*before, &word, &after].concat()).mentions(&word));
             prop_assert_eq!(Text::new(&before).mentions(&word), before.contains(&word));
         }
     }
