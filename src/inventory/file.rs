@@ -112,7 +112,7 @@ impl SourceFile {
         documents.filter_map(|document| document.root.as_mut().ok()).for_each(trim);
     }
 
-    /// Takes the documents of a file with the same text.
+    /// `twin` has the same text. The trees are not shared, since rules tell nodes apart by their address.
     pub fn copy_documents(&mut self, twin: &SourceFile) {
         self.documents = twin.documents.clone();
     }
@@ -226,4 +226,32 @@ pub fn is_commented(text: &str, offset: usize) -> bool {
     let outside_quotes = |at: usize| line[..at].matches('"').count().is_multiple_of(2);
     let starts_comment = |(at, _): (usize, &str)| (at == 0 || line[..at].ends_with([' ', '\t'])) && outside_quotes(at);
     line.match_indices('#').chain(line.match_indices("//")).any(starts_comment)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> SourceFile {
+        let mut file = SourceFile::new("/a.yaml".into(), "a.yaml", FileKind::Manifest, Text::new(text), Encoding::Utf8);
+        file.parse_with(|_| ());
+        file
+    }
+
+    #[test]
+    fn a_word_that_an_escape_spells_is_not_ruled_out() {
+        assert!(parsed(r#"{"ca\u0042undle": ""}"#).may_hold_any(["caBundle"]));
+        assert!(!parsed(r#"{"bundle": ""}"#).may_hold_any(["caBundle"]));
+    }
+
+    #[test]
+    fn passages_leave_out_only_the_versions_of_a_flux_crd() {
+        let crd = |group: &str, versions: &str| {
+            format!("---\nkind: CustomResourceDefinition\nspec:\n  versions: {versions}\n  group: {group}\n")
+        };
+        let other: String = crd("example.com", "[v1]");
+        let file: SourceFile = parsed(&(crd("helm.toolkit.fluxcd.io", "[v2]") + &other));
+        let kept: String = file.passages().map(|part| &file.text[part]).collect();
+        assert_eq!(kept, crd("helm.toolkit.fluxcd.io", "") + &other);
+    }
 }

@@ -5,7 +5,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::builder::{self, Budget, Chunk};
-use super::{Encoding, Node, block, comments, parse_manifests, template};
+use super::{Encoding, Node, Operation, Path, block, comments, parse_manifests, swapped_word, template};
 
 const PIECES: &[&str] = &[
     "\n",
@@ -91,6 +91,7 @@ const SAMPLES: &[&str] = &[
     "a: [b, 'c', \"d\", -1, 2.5]\ne: {f: g, \"h\":[i, {}], 'j': {k: null}} # l\nm:\n- [\n   n,\n   [o]\n  ]\n- {p: q}\n",
     "{\n  \"a\": [1, true,\n\"b\\n\"],\n\n  \"c\": {\"d\": null}\n}\n",
     "a: &a {b: [1, 2]}\nc:\n  <<: *a\npatches:\n- patch: |-\n    - op: add\n      path: /a\n- patch: '{\"a\": 1}'\n",
+    "a: b\npatch: |\n  c: d\n  e: [f, g]\n  patch: |-\n    - h\n---\npatch: |\n  ---\n  i: j # k\n  ---\n  l: m\n",
     "{{- if .on }}\nname: {{ .Name }}-é\nlabels: {{ toYaml . | nindent 2 }}\n{{/* a\nb */}}\nv: \"{{ .v }}\"\n{{ end }}\n",
 ];
 
@@ -123,6 +124,36 @@ fn has_spans_in(node: &Node, text: &str) -> bool {
         && node.children().all(|(_, child)| has_spans_in(child, text))
 }
 
+/// The way to each node below `node`, which is at `path`.
+fn paths_below(node: &Node, path: &Path) -> Vec<Path> {
+    let children = node.children().map(|(step, child)| (path.join(&[step]), child));
+    children.flat_map(|(path, child)| [paths_below(child, &path), vec![path]].concat()).collect()
+}
+
+/// For each string that can be swapped for another word without a second parse, whether that parse agrees.
+fn swaps(text: &str) -> Vec<bool> {
+    let mut verdicts: Vec<bool> = Vec::new();
+    for (index, document) in parse_manifests(text).iter().enumerate() {
+        let Ok(root) = &document.root else { continue };
+        for path in paths_below(root, &Path::default()) {
+            // With these words, a string that holds the node is still read as YAML.
+            let operation = Operation::Set { path, value: Node::string("group.fluxcd.io/v1") };
+            let Some((span, word)) = swapped_word(text, document, &operation) else { continue };
+            let (mut edited, mut expected): (String, Node) = (text.to_owned(), root.clone());
+            edited.replace_range(span.range(), word);
+            operation.apply(&mut expected);
+            verdicts.push(parse_manifests(&edited)[index].root.as_ref().is_ok_and(|it| it.same_data(&expected)));
+        }
+    }
+    verdicts
+}
+
+#[test]
+fn a_word_is_swapped_in_a_literal_patch_but_not_in_a_quoted_one() {
+    assert_eq!(swaps("patch: |\n  kind: Old\n"), [true]);
+    assert!(swaps("patch: 'kind: Old'\n").is_empty());
+}
+
 /// The trees of both readers with their spans and styles, if the quick one takes the text.
 fn both_trees(text: &str) -> Option<(String, String)> {
     let chunk = Chunk { text, offset: 7, unmasked: None };
@@ -145,6 +176,11 @@ proptest! {
         if let Some((quick, full)) = both_trees(&text) {
             prop_assert_eq!(quick, full);
         }
+    }
+
+    #[test]
+    fn a_swapped_word_changes_nothing_else(text in texts()) {
+        prop_assert!(!swaps(&text).contains(&false));
     }
 
     #[test]

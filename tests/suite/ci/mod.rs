@@ -2,6 +2,7 @@
 
 mod baseline;
 mod config;
+mod copies;
 mod formats;
 mod hostile_input;
 mod hostile_text;
