@@ -196,11 +196,8 @@ impl Catalog {
     pub fn default_unknown_to(&self, release: &Release, kind: &str, version: &str) -> Option<&str> {
         let schema = |version: &str| Some(self.schemas.get(&release.api(kind, version)?.schema));
         let (stored, old) = (schema(release.storage(kind)?)?, schema(version)?);
-        let mut added = stored
-            .properties
-            .iter()
-            .filter(|(name, _)| !std::ptr::eq(stored, old) && !old.properties.contains_key(*name));
-        added.rfind(|(_, field)| self.schemas.get(field).default.is_some()).map(|(name, _)| name.as_str())
+        let mut with_default = stored.properties.iter().filter(|(_, field)| self.schemas.get(field).default.is_some());
+        with_default.rfind(|(name, _)| !old.properties.contains_key(*name)).map(|(name, _)| name.as_str())
     }
 
     /// Whether the release's schemas are an earlier minor's, so that what they lack proves nothing.
