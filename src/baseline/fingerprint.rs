@@ -71,7 +71,7 @@ fn position(file: &SourceFile, span: Span) -> String {
     let mut keys: Vec<&str> = Vec::new();
     let mut token: &str = file.text.get(span.range()).unwrap_or_default();
     while let Some(parent) = node {
-        if let Some(entry) = parent.entries().iter().find(|it| it.key_span == span || it.value.span.contains(span)) {
+        if let Some(entry) = parent.entries().iter().find(|it| it.key_span == span || it.value.span().contains(span)) {
             keys.push(&entry.key);
             node = Some(&entry.value);
             if entry.key_span != span {
@@ -81,14 +81,15 @@ fn position(file: &SourceFile, span: Span) -> String {
             break;
         }
         let items = parent.items();
-        node = items.get(items.partition_point(|item| item.span.end < span.end)).filter(|it| it.span.contains(span));
+        node =
+            items.get(items.partition_point(|item| item.span().end < span.end)).filter(|it| it.span().contains(span));
         match parent.as_str() {
             _ if node.is_some() => {}
             // In a patch that is written as a quoted string, every node has the span of the whole.
             Some(_) if !parent.embedded().is_empty() => return keys.join("."),
-            Some(text) if parent.span == span => token = text,
+            Some(text) if parent.span() == span => token = text,
             // A comment belongs to no node.
-            None if parent.span != span => keys.clear(),
+            None if parent.span() != span => keys.clear(),
             _ => {}
         }
     }

@@ -27,8 +27,8 @@ pub fn markers(file: &SourceFile) -> Vec<Marker> {
         let Some(value) = object.node.at("metadata.annotations").get(ANNOTATION) else { continue };
         markers.extend(rule_ids(value.as_str().unwrap_or_default()).map(|rule| Marker {
             rule: Ok(rule.to_owned()),
-            span: value.span,
-            covers: object.node.span,
+            span: value.span(),
+            covers: object.node.span(),
             is_comment: false,
         }));
     }
@@ -62,11 +62,11 @@ fn comment(file: &SourceFile, at: usize) -> Vec<Marker> {
 
 /// The innermost string that a comment at `offset` stands in.
 fn string_around(node: &Node, offset: u32) -> Option<Span> {
-    let is_before = |node: &Node| node.span.end < offset;
+    let is_before = |node: &Node| node.span().end < offset;
     let (entries, items) = (node.entries(), if node.is_sequence() { node.items() } else { node.embedded() });
     let entry = entries.get(entries.partition_point(|entry| is_before(&entry.value))).map(|entry| &entry.value);
-    let child = entry.or(items.get(items.partition_point(is_before))).filter(|child| child.span.start <= offset);
-    child.and_then(|child| string_around(child, offset)).or(node.as_str().map(|_| node.span))
+    let child = entry.or(items.get(items.partition_point(is_before))).filter(|child| child.span().start <= offset);
+    child.and_then(|child| string_around(child, offset)).or(node.as_str().map(|_| node.span()))
 }
 
 /// The lines from `first` on that hold more than a comment, with their numbers.
@@ -85,7 +85,7 @@ fn following(file: &SourceFile, comment: u32) -> Span {
     let next = code_lines(file, comment + 1).find(|(_, _, text)| is_indented || !text.starts_with("---"));
     let next = next.filter(|(_, _, text)| !text.starts_with("---"));
     let Some((number, line, _)) = next else { return Span::default() };
-    let opens = |document: &&Document| document.root.as_ref().is_ok_and(|it| it.span.start >= line.start);
+    let opens = |document: &&Document| document.root.as_ref().is_ok_and(|it| it.span().start >= line.start);
     file.document_at(line.start).filter(opens).map_or_else(|| block(file, number), |document| document.span)
 }
 

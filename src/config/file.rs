@@ -69,7 +69,7 @@ impl<'f> ConfigReader<'f> {
         if let Some(version) = self.text(root.at("version")).filter(|version| *version != FORMAT) {
             // Its keys may be right for that version.
             self.mistake(
-                root.at("version").span,
+                root.at("version").span(),
                 format!("its version is {version}, and this fluxaudit reads {FORMAT}"),
             );
             return Config::default();
@@ -96,7 +96,7 @@ impl<'f> ConfigReader<'f> {
     /// Whether `node` is a mapping with all that is `required`. Keys that are not `known` are mistakes too.
     fn keys(&mut self, node: &Node, known: &[&str], required: &[&str]) -> bool {
         if !node.is_mapping() {
-            self.mistake(node.span, format!("expected a mapping with keys such as `{}`", known[0]));
+            self.mistake(node.span(), format!("expected a mapping with keys such as `{}`", known[0]));
             return false;
         }
         for entry in node.entries().iter().filter(|entry| !known.contains(&entry.key.as_str())) {
@@ -109,7 +109,7 @@ impl<'f> ConfigReader<'f> {
         let is_missing =
             |key: &&&str| node.at(key).is_null() || node.str_at(key).is_some_and(|it| it.trim().is_empty());
         let missing: Vec<&&str> = required.iter().filter(is_missing).collect();
-        missing.iter().for_each(|key| self.mistake(node.span, format!("this item needs a `{key}`")));
+        missing.iter().for_each(|key| self.mistake(node.span(), format!("this item needs a `{key}`")));
         missing.is_empty()
     }
 
@@ -117,19 +117,21 @@ impl<'f> ConfigReader<'f> {
     fn text(&mut self, node: &'f Node) -> Option<&'f str> {
         match &node.value {
             Value::Null => None,
-            Value::Number(_) | Value::Bool(_) if node.style == Style::Plain => self.file.text.get(node.span.range()),
-            _ => self.checked(node.span, node.as_str().ok_or("expected a single value")),
+            Value::Number(_) | Value::Bool(_) if node.style() == Style::Plain => {
+                self.file.text.get(node.span().range())
+            }
+            _ => self.checked(node.span(), node.as_str().ok_or("expected a single value")),
         }
     }
 
     fn parsed<T, E: ToString>(&mut self, node: &'f Node, parse: impl Fn(&str) -> Result<T, E>) -> Option<T> {
         let text = self.text(node)?;
-        self.checked(node.span, parse(text))
+        self.checked(node.span(), parse(text))
     }
 
     fn list(&mut self, node: &'f Node) -> &'f [Node] {
         if !node.is_sequence() && !node.is_null() {
-            self.mistake(node.span, "expected a list");
+            self.mistake(node.span(), "expected a list");
         }
         node.items()
     }
@@ -142,12 +144,12 @@ impl<'f> ConfigReader<'f> {
         let directory: &Path = self.file.directory();
         let check = |text: &str| Patterns::new(directory, &[text]).map(|_| text.to_owned());
         let patterns: Vec<String> = self.list(node).iter().filter_map(|item| self.parsed(item, check)).collect();
-        self.checked(node.span, Patterns::new(directory, &patterns)).filter(|_| !node.is_null())
+        self.checked(node.span(), Patterns::new(directory, &patterns)).filter(|_| !node.is_null())
     }
 
     fn severities(&mut self, node: &'f Node) -> Vec<(Rule, Option<Severity>)> {
         if !node.is_mapping() && !node.is_null() {
-            self.mistake(node.span, "expected a mapping from rule ids to severities");
+            self.mistake(node.span(), "expected a mapping from rule ids to severities");
         }
         let settings = node.entries().iter().filter_map(|entry| {
             let level = match entry.value.as_str() {
@@ -157,14 +159,14 @@ impl<'f> ConfigReader<'f> {
                 Some("off") => Ok(None),
                 _ => Err("a severity is error, warning, info or off"),
             };
-            self.checked(entry.key_span, entry.key.parse::<Rule>()).zip(self.checked(entry.value.span, level))
+            self.checked(entry.key_span, entry.key.parse::<Rule>()).zip(self.checked(entry.value.span(), level))
         });
         settings.collect()
     }
 
     fn variables(&mut self, node: &'f Node) -> Vec<(String, Sensitive)> {
         if !node.is_mapping() && !node.is_null() {
-            self.mistake(node.span, "expected a mapping from variable names to values");
+            self.mistake(node.span(), "expected a mapping from variable names to values");
         }
         let variables = node.entries().iter().map(|entry| {
             if !is_variable_name(&entry.key) {
@@ -182,7 +184,7 @@ impl<'f> ConfigReader<'f> {
             ["cluster", "kind", "namespace", "name", "manager"].map(|key| self.text(item.at(key)).map(str::to_owned));
         let date = |text: &str| text.parse().map_err(|_| format!("`{text}` is not a date such as 2027-03-31"));
         let (paths, expires) = (self.patterns(item.at("paths")), self.parsed(item.at("expires"), date));
-        let (rule, span) = (self.parsed(item.at("rule"), str::parse::<Rule>)?, item.at("rule").span);
+        let (rule, span) = (self.parsed(item.at("rule"), str::parse::<Rule>)?, item.at("rule").span());
         let line = self.file.locate(span).line;
         Some(Ignore { rule, paths, cluster, kind, namespace, name, manager, expires, span, line })
     }
@@ -192,7 +194,7 @@ impl<'f> ConfigReader<'f> {
         for item in self.list(node) {
             let is_whole: bool = self.keys(item, &WAVE_KEYS, &["name"]);
             let Some(name) = self.text(item.at("name")).filter(|_| is_whole) else { continue };
-            let (span, listed) = (item.at("name").span, item.at("clusters"));
+            let (span, listed) = (item.at("name").span(), item.at("clusters"));
             if waves.iter().any(|earlier| earlier.name == name) {
                 self.mistake(span, format!("two waves are called `{name}`"));
             }
@@ -203,7 +205,7 @@ impl<'f> ConfigReader<'f> {
             for entry in self.list(listed) {
                 let Some(cluster) = self.text(entry) else { continue };
                 if let Some(earlier) = waves.iter().find(|earlier| earlier.clusters.iter().any(|it| it == cluster)) {
-                    self.mistake(entry.span, format!("`{cluster}` is in two waves, `{}` and `{name}`", earlier.name));
+                    self.mistake(entry.span(), format!("`{cluster}` is in two waves, `{}` and `{name}`", earlier.name));
                 }
                 clusters.push(cluster.to_owned());
             }
@@ -217,6 +219,6 @@ impl<'f> ConfigReader<'f> {
         if !self.keys(item, &MANAGER_KEYS, &["name", "role"]) || self.mistakes.len() > mistakes_before {
             return None;
         }
-        self.checked(item.span, serde_json::to_value(item).and_then(serde_json::from_value))
+        self.checked(item.span(), serde_json::to_value(item).and_then(serde_json::from_value))
     }
 }

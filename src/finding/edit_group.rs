@@ -15,7 +15,7 @@ pub struct EditGroup {
 
 impl EditGroup {
     pub fn of(file_node: &FileNode<'_>) -> Self {
-        Self::at(file_node.file.id, file_node.node.span.start)
+        Self::at(file_node.file.id, file_node.node.span().start)
     }
 
     /// For a field as a whole, whose value may be empty or start where its first child does.

@@ -6,7 +6,7 @@ mod file;
 mod proof;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub use diff::unified_diff;
 pub use file::splices;
@@ -89,18 +89,21 @@ pub fn apply<'a>(
 struct Rewriter<'r, O> {
     repository: &'r Repository,
     obstacle: O,
-    made: FxHashMap<FileId, Attempt>,
+    /// For each file that the last selection edits, in their order.
+    made: Vec<Attempt>,
 }
 
+#[derive(Clone)]
 struct Attempt {
+    file: FileId,
     /// The findings that it was made from, as indices.
-    findings: Box<[usize]>,
+    findings: SmallVec<[usize; 2]>,
     result: Result<Replacements, Failures>,
 }
 
 impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
     fn new(repository: &'r Repository, obstacle: O) -> Self {
-        Self { repository, obstacle, made: FxHashMap::default() }
+        Self { repository, obstacle, made: Vec::new() }
     }
 
     /// Between two calls, the findings may change in nothing but their applicability.
@@ -112,8 +115,8 @@ impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
         let mut refused: Vec<(&Finding, String)> = Vec::new();
         // A fix that fails takes others with it, so their files are done again without them.
         loop {
-            let files: Vec<FileId> = self.rewrite_files(&output.findings, &due);
-            let results = files.iter().map(|id| (self.repository.file(*id), &self.made[id].result));
+            self.made = self.attempts(&output.findings, &due);
+            let results = self.made.iter().map(|it| (self.repository.file(it.file), &it.result));
             let failures: Failures =
                 results.clone().filter_map(|(_, it)| it.as_ref().err()).flatten().cloned().collect();
             if failures.is_empty() {
@@ -132,22 +135,21 @@ impl<'r, O: Fn(&SourceFile) -> Option<String> + Sync> Rewriter<'r, O> {
         }
     }
 
-    /// Brings `made` up to date, and returns the files that the findings edit, sorted.
-    fn rewrite_files(&mut self, findings: &[Finding], due: &[usize]) -> Vec<FileId> {
+    fn attempts(&self, findings: &[Finding], due: &[usize]) -> Vec<Attempt> {
         let pairs = due.iter().flat_map(|index| edits(&findings[*index]).iter().map(|edit| (edit.file, *index)));
         let mut pairs: Vec<(FileId, usize)> = pairs.collect();
         pairs.sort();
         pairs.dedup();
-        let fresh = pairs.par_chunk_by(|a, b| a.0 == b.0).filter_map(|pairs| {
-            let (id, own): (FileId, Box<[usize]>) = (pairs[0].0, pairs.iter().map(|(_, index)| *index).collect());
-            self.made.get(&id).is_none_or(|before| before.findings != own).then(|| {
+        let by_file: Vec<&[(FileId, usize)]> = pairs.chunk_by(|a, b| a.0 == b.0).collect();
+        let attempts = by_file.into_par_iter().map(|pairs| {
+            let (file, own): (FileId, SmallVec<_>) = (pairs[0].0, pairs.iter().map(|(_, index)| *index).collect());
+            let before = self.made.binary_search_by_key(&file, |it| it.file).ok().map(|at| &self.made[at]);
+            before.filter(|before| before.findings == own).cloned().unwrap_or_else(|| {
                 let findings: Vec<&Finding> = own.iter().map(|index| &findings[*index]).collect();
-                (id, Attempt { findings: own, result: rewrite(self.repository.file(id), &findings, &self.obstacle) })
+                Attempt { file, findings: own, result: rewrite(self.repository.file(file), &findings, &self.obstacle) }
             })
         });
-        let fresh: Vec<_> = fresh.collect();
-        self.made.extend(fresh);
-        pairs.chunk_by(|a, b| a.0 == b.0).map(|pairs| pairs[0].0).collect()
+        attempts.collect()
     }
 }
 

@@ -8,7 +8,7 @@ impl SourceFile {
     pub fn is_confidential(&self, span: Span) -> bool {
         fn touches(node: &Node, span: Span) -> bool {
             const ANYWHERE: [&str; 6] = ["values", "variables", "stringData", "literals", "substitute", "address"];
-            let overlaps = |node: &Node| node.span.start <= span.end && span.start <= node.span.end;
+            let overlaps = |node: &Node| node.span().start <= span.end && span.start <= node.span().end;
             let is_secret = node.str_at("kind") == Some("Secret");
             node.children().filter(|(_, child)| overlaps(child)).any(|(step, child)| {
                 step.as_key().is_some_and(|key| ANYWHERE.contains(&key) || (is_secret && key == "data"))

@@ -155,7 +155,7 @@ impl SourceFile {
     pub fn passages(&self) -> impl Iterator<Item = Range<usize>> {
         let roots = (self.is_parsed() && self.mentions("CustomResourceDefinition")).then(|| self.roots());
         let crds = roots.into_iter().flatten().filter(|(_, root)| is_flux_crd(root));
-        let skipped = crds.filter_map(|(_, crd)| Some(crd.lookup("spec.versions")?.span.range()));
+        let skipped = crds.filter_map(|(_, crd)| Some(crd.lookup("spec.versions")?.span().range()));
         let skipped = skipped.map(|it| self.text.floor_char_boundary(it.start)..self.text.floor_char_boundary(it.end));
         let ends = skipped.chain(std::iter::once(self.text.len()..self.text.len()));
         ends.scan(0, |start: &mut usize, next| Some(std::mem::replace(start, next.end)..next.start))

@@ -85,13 +85,13 @@ impl<'a> FileNode<'a> {
 
     /// The value's position. A block value has none worth pointing at, so its key stands in.
     pub fn location(&self) -> Location {
-        let is_block = self.node.is_mapping() || self.node.is_sequence() || self.node.span.range().is_empty();
-        if is_block { self.key_location() } else { self.file.locate(self.node.span) }
+        let is_block = self.node.is_mapping() || self.node.is_sequence() || self.node.span().range().is_empty();
+        if is_block { self.key_location() } else { self.file.locate(self.node.span()) }
     }
 
     pub fn key_location(&self) -> Location {
         let entry = self.path.split_last().and_then(|(last, parents)| self.root().find(parents)?.entry(last.as_key()?));
-        self.file.locate(entry.map_or(self.node.span, |entry| entry.key_span))
+        self.file.locate(entry.map_or(self.node.span(), |entry| entry.key_span))
     }
 
     /// The object whose document this is, unless the document is no Kubernetes object.

@@ -135,7 +135,7 @@ fn attribute_in_template(context: &Context<'_>, finding: &mut Finding, location:
     let is_nested = || {
         usage.manifests[usage.manifests_in(location.id)]
             .iter()
-            .any(|it| it.role == Role::Nested && it.file_node.node.span.contains(location.span))
+            .any(|it| it.role == Role::Nested && it.file_node.node.span().contains(location.span))
     };
     if emitted.is_empty() && finding.severity == Severity::Error && !is_nested() {
         finding.severity = Severity::Warning;
@@ -165,7 +165,7 @@ fn manifest_at(inventory: &Inventory<'_>, location: &Location) -> Option<Manifes
     let document: usize = inventory.repository.file(location.id).document_index(location.span.start);
     let end: usize = manifests.partition_point(|manifest| manifest.file_node.document <= document);
     let in_document = (0..end).rev().take_while(|position| manifests[*position].file_node.document == document);
-    let position = in_document.into_iter().find(|it| manifests[*it].file_node.node.span.contains(location.span))?;
+    let position = in_document.into_iter().find(|it| manifests[*it].file_node.node.span().contains(location.span))?;
     matches!(manifests[position].role, Role::Resource | Role::Patch).then_some(ids.start + position)
 }
 

@@ -47,7 +47,9 @@ pub fn as_written<'c>(context: &'c Context<'c>) -> Vec<Subject<'c>> {
     let manifests = context.inventory.usage.manifests.iter().enumerate();
     let written =
         manifests.filter_map(|(id, it)| Subject::written(context, id, context.cluster_groups(it.file_node.file.id)));
-    written.chain(live(context)).collect()
+    let mut subjects: Vec<Subject<'c>> = Vec::with_capacity(context.inventory.usage.manifests.len());
+    subjects.extend(written.chain(live(context)));
+    subjects
 }
 
 /// Each live object that has no manifest: the file is where a finding can be mended.

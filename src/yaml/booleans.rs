@@ -13,10 +13,11 @@ pub fn old_boolean(word: &str) -> Option<bool> {
 
 /// Makes each unquoted `yes`, `on`, `no` or `off` a boolean.
 pub fn read_old_booleans(node: &mut Node) {
+    let is_plain: bool = node.style() == Style::Plain;
     match &mut node.value {
         Value::Sequence(items) => items.iter_mut().for_each(read_old_booleans),
         Value::Mapping(entries) => entries.iter_mut().for_each(|entry| read_old_booleans(&mut entry.value)),
-        Value::String(word) if node.style == Style::Plain => {
+        Value::String(word) if is_plain => {
             old_boolean(word).into_iter().for_each(|value| node.value = Value::Bool(value))
         }
         _ => {}

@@ -6,8 +6,9 @@ use std::ops::Range;
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
 use super::key::Key;
-use super::node::{Entry, Node, Span, Style, Value};
+use super::node::{Entry, Node, Value};
 use super::scalar;
+use super::span::{Span, Style};
 
 pub const MAX_DEPTH: usize = 128;
 /// Aliases may add this many nodes to a file, plus one for each byte of its text.
@@ -179,7 +180,7 @@ impl<'t> Builder<'t, '_> {
         self.spend(nodes, span)?;
         self.descend_to(depth + height, span)?;
         self.nodes += nodes;
-        Ok(Node { value: self.anchors[&anchor].node.value.clone(), span, style: Style::Alias })
+        Ok(Node::written(self.anchors[&anchor].node.value.clone(), span, Style::Alias))
     }
 
     /// The template text of a scalar that masking changed.
@@ -213,7 +214,7 @@ impl<'t> Builder<'t, '_> {
             None if is_typed => scalar::resolve(text),
             None => Value::String(text.into()),
         };
-        Node { value, span, style }
+        Node::written(value, span, style)
     }
 
     fn sequence(&mut self, style: StructureStyle, start: Span, depth: usize) -> Result<Node, ParseError> {
@@ -221,7 +222,7 @@ impl<'t> Builder<'t, '_> {
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
-                let last_end = items.last().map_or(start.end, |item| item.span.end);
+                let last_end = items.last().map_or(start.end, |item| item.span().end);
                 return Ok(collection(Value::Sequence(items.into()), style, start, last_end, span));
             }
             items.push(self.node(event, span, depth + 1)?);
@@ -245,11 +246,11 @@ impl<'t> Builder<'t, '_> {
             let (key, is_merge) = self.key(event, key_span, depth)?;
             let (event, span) = self.next()?;
             let mut value = self.node(event, span, depth + 1)?;
-            if value.span.start == value.span.end {
+            if value.span().start == value.span().end {
                 // The parser puts an omitted value at the next token, perhaps lines away.
-                value.span = self.after_colon(key_span);
+                value.move_to(self.after_colon(key_span));
             }
-            last_end = value.span.end.max(key_span.end);
+            last_end = value.span().end.max(key_span.end);
             if is_merge {
                 merged.push(value);
             } else {
@@ -287,7 +288,7 @@ fn collection(value: Value, style: StructureStyle, start: Span, last_end: u32, e
         StructureStyle::Flow => (Style::Flow, end.end),
         _ => (Style::Block, last_end),
     };
-    Node { value, span: Span { start: start.start, end: end.max(start.start) }, style }
+    Node::written(value, Span { start: start.start, end: end.max(start.start) }, style)
 }
 
 pub fn reject_duplicates(entries: &[Entry]) -> Result<(), ParseError> {

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::builder::{self, Budget, Chunk, ParseError};
-use super::node::{Embedded, Node, Span, Style, Value};
+use super::node::{Embedded, Node, Value};
+use super::span::{Span, Style};
 use super::{block, template};
 
 /// Patches nest in patches, but not without end.
@@ -115,9 +116,7 @@ fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize, budget
             }
         }
         Value::Sequence(items) => items.iter_mut().for_each(|item| embed(item, is_patch, chunk, level, budget)),
-        Value::String(text)
-            if is_patch || (text.contains("fluxcd.io") && (text.contains("kind") || text.contains("group"))) =>
-        {
+        Value::String(text) if is_patch || may_hold_flux_object(text) => {
             let text = text.clone();
             if let Some(roots) = embedded_roots(node, &text, chunk, level, budget) {
                 node.value = Value::Embedded(Box::new(Embedded { text, roots }));
@@ -127,12 +126,17 @@ fn embed(node: &mut Node, is_patch: bool, chunk: Chunk<'_>, level: usize, budget
     }
 }
 
+fn may_hold_flux_object(text: &str) -> bool {
+    // Most strings have no colon, which is the quickest to look for.
+    text.contains(':') && text.contains("fluxcd.io") && (text.contains("kind") || text.contains("group"))
+}
+
 /// Where the content of a string stands in the source as it is, or only indented.
 pub fn verbatim_content(node: &Node, source: &str, offset: usize) -> Option<Range<usize>> {
-    let range = node.span.range();
+    let range = node.span().range();
     let written = source.get(range.start.checked_sub(offset)?..range.end - offset)?;
     let text = node.as_str()?;
-    let content = match node.style {
+    let content = match node.style() {
         // Kustomize trims a patch, so the last line end is no part of it.
         Style::Literal => range.start + written.find('\n')? + 1..range.end,
         // Folding moves only line breaks, which flow style does not mind.
@@ -175,13 +179,13 @@ impl Relocation {
             let lines = text.lines().map(|line| line.as_ptr() as usize - text.as_ptr() as usize + line.len());
             lines.map(|end| (start + end) as u32).collect()
         };
-        let range = node.span.range();
+        let range = node.span().range();
         let written = chunk.text.get(range.start.wrapping_sub(chunk.offset)..range.end.wrapping_sub(chunk.offset));
-        let line_ends = match written.filter(|written| node.style == Style::Literal && *written != text) {
+        let line_ends = match written.filter(|written| node.style() == Style::Literal && *written != text) {
             Some(written) => ends(text, 0).into_iter().zip(ends(written, range.start).into_iter().skip(1)).collect(),
             None => Vec::new(),
         };
-        Self { whole: node.span, line_ends }
+        Self { whole: node.span(), line_ends }
     }
 
     fn span(&self, span: Span) -> Span {
@@ -193,7 +197,7 @@ impl Relocation {
     }
 
     fn apply(&self, node: &mut Node) {
-        node.span = self.span(node.span);
+        node.move_to(self.span(node.span()));
         match &mut node.value {
             Value::Mapping(entries) => entries.iter_mut().for_each(|entry| {
                 entry.key_span = self.span(entry.key_span);
@@ -247,7 +251,7 @@ mod tests {
         for text in ["patch: |\n  kind: Old\n", "patch: |-\r\n  ---\r\n  a: é\r\n  kind: Old\r\n"] {
             let documents = parse_manifests(text);
             let kind = documents[0].root.as_ref().unwrap().at("patch").embedded()[0].at("kind");
-            assert_eq!(&text[kind.span.range()], "Old");
+            assert_eq!(&text[kind.span().range()], "Old");
         }
     }
 }

@@ -119,7 +119,7 @@ fn config() -> ProptestConfig {
 }
 
 fn has_spans_in(node: &Node, text: &str) -> bool {
-    text.get(node.span.range()).is_some()
+    text.get(node.span().range()).is_some()
         && node.entries().iter().all(|entry| text.get(entry.key_span.range()).is_some())
         && node.children().all(|(_, child)| has_spans_in(child, text))
 }

@@ -16,6 +16,7 @@ mod node;
 mod path;
 
 mod scalar;
+mod span;
 mod splice;
 pub mod template;
 mod unknown;
@@ -27,8 +28,9 @@ pub use document::{Document, parse, parse_manifests};
 pub use edit::Operation;
 pub use encoding::Encoding;
 pub use lines::{Lines, Position};
-pub use node::{Entry, Node, Span, Style, Value};
+pub use node::{Entry, Node, Value};
 pub use path::{Path, Step, pointer_to, split_pointer};
+pub use span::{Span, Style};
 pub use unknown::{Unknown, WITHHELD, is_unknown_text};
 
 pub use splice::{splice, splice_item, swapped_word};

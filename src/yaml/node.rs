@@ -1,52 +1,12 @@
 //! The one tree type for manifests in files and objects in a cluster.
 
-use std::ops::Range;
-
 use compact_str::CompactString;
 use serde_json::Number;
 
 use super::key::Key;
 use super::path::{Path, Step};
+use super::span::{Span, Style, StyledSpan};
 use super::unknown::is_unknown_text;
-
-/// A byte range in the decoded text of a file. Empty for nodes that came from no file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    /// The limit on file size keeps every offset within `u32`.
-    pub fn new(range: Range<usize>) -> Self {
-        Self { start: range.start as u32, end: range.end as u32 }
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    pub fn contains(self, other: Span) -> bool {
-        self.start <= other.start && other.end <= self.end
-    }
-}
-
-/// How a node is written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Style {
-    #[default]
-    Plain,
-    SingleQuoted,
-    DoubleQuoted,
-    /// `|`. The span covers the header and the content.
-    Literal,
-    /// `>`. The span covers the header and the content.
-    Folded,
-    Block,
-    Flow,
-    /// `*name`. The span is the alias; children keep the spans of the anchor's definition.
-    Alias,
-}
 
 #[derive(Clone, Debug, Default)]
 pub enum Value {
@@ -77,15 +37,30 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub value: Value,
-    pub span: Span,
-    pub style: Style,
+    written: StyledSpan,
 }
 
-static NULL: Node = Node { value: Value::Null, span: Span { start: 0, end: 0 }, style: Style::Plain };
+static NULL: Node = Node { value: Value::Null, written: StyledSpan::NOWHERE };
 
 impl Node {
     pub fn new(value: Value) -> Self {
         Self { value, ..Self::default() }
+    }
+
+    pub fn written(value: Value, span: Span, style: Style) -> Self {
+        Self { value, written: StyledSpan::new(span, style) }
+    }
+
+    pub fn span(&self) -> Span {
+        self.written.span()
+    }
+
+    pub fn style(&self) -> Style {
+        self.written.style()
+    }
+
+    pub fn move_to(&mut self, span: Span) {
+        self.written = StyledSpan::new(span, self.style());
     }
 
     pub fn absent() -> &'static Self {

@@ -15,10 +15,10 @@ impl<'s> Applier<'s> {
     /// The patches that may affect its build, the last to run first. Those of its ancestors count, since they can add
     /// patches to it.
     fn patches<'u>(self, usage: &'u Usage<'s>) -> Vec<&'u Patch<'s>> {
-        let own = self.kustomization.origin.iter().flat_map(|it| usage.patches_within(it.file.id, it.node.span));
+        let own = self.kustomization.origin.iter().flat_map(|it| usage.patches_within(it.file.id, it.node.span()));
         let inherited = self.as_object().map(|own| own.by.patches(usage)).unwrap_or_default();
         let bodies = inherited.into_iter().flat_map(|patch| &patch.bodies);
-        let inherited = bodies.flat_map(|body| usage.patches_within(body.file.id, body.node.span));
+        let inherited = bodies.flat_map(|body| usage.patches_within(body.file.id, body.node.span()));
         let mut patches: Vec<&Patch<'s>> = own.chain(inherited).collect();
         patches.reverse();
         let files = self.kustomization.built.reads.iter().map(|file| usage.patches_in(*file));
@@ -86,7 +86,7 @@ impl<'s> AppliedObject<'s> {
             let is_key: bool = path.last().and_then(Step::as_key).is_some_and(|key| key.contains(text));
             found.extend(within(
                 file_node.file,
-                if is_key { file_node.key_location().span } else { file_node.node.span },
+                if is_key { file_node.key_location().span } else { file_node.node.span() },
             ));
         }
         if found.is_empty() {
@@ -94,7 +94,7 @@ impl<'s> AppliedObject<'s> {
             let files = self.by.kustomization.built.reads.iter().map(|id| repository.file(*id));
             let (listed, others): (Vec<_>, Vec<_>) = files.partition(|file| {
                 self.origin()
-                    .is_some_and(|origin| origin.file.text[origin.node.span.range()].contains(file.file_name()))
+                    .is_some_and(|origin| origin.file.text[origin.node.span().range()].contains(file.file_name()))
             });
             let others = others.into_iter().filter(|file| file.is_kustomization());
             let anywhere = |file: &SourceFile| within(file, Span::new(0..file.text.len()));

@@ -73,7 +73,7 @@ pub struct Applied<'a> {
 }
 
 fn origin_key(file_node: &FileNode<'_>) -> (FileId, u32) {
-    (file_node.file.id, file_node.node.span.start)
+    (file_node.file.id, file_node.node.span().start)
 }
 
 impl<'a> Applied<'a> {

@@ -78,7 +78,7 @@ impl Install {
     /// The catalog's release, with the CRDs that were seen.
     fn release(&self, version: &Version, catalog: &Catalog) -> Release {
         let mut release = catalog.at(version).clone();
-        for (kind, served) in &self.served {
+        for (kind, served) in self.served.iter() {
             let by_distance =
                 catalog.releases().iter().filter_map(|other| other.crds.get(kind).map(|crd| (other, crd)));
             let same = by_distance.filter(|(_, crd)| serves_exactly(crd, served));

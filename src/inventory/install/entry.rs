@@ -1,6 +1,7 @@
 //! Finds the clusters of a repository: the outermost builds that install Flux, and all that they lead to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -163,7 +164,7 @@ fn patches_of<'u, 'a>(
     let syncs = appliers.into_iter().flat_map(|id| syncs_of(id, usage, graph));
     let by_flux = syncs
         .filter(|sync| sync.builds.iter().any(|build| overlays.contains(build)))
-        .flat_map(|sync| usage.patches_within(sync.file_node.file.id, sync.file_node.node.span));
+        .flat_map(|sync| usage.patches_within(sync.file_node.file.id, sync.file_node.node.span()));
     own.chain(by_flux).collect()
 }
 
@@ -188,7 +189,7 @@ impl Install {
         self.method = self.method.max(other.method);
         self.namespace = self.namespace.take().or(other.namespace);
         self.controllers.extend(other.controllers);
-        self.served.extend(other.served);
-        self.fields.extend(other.fields);
+        Arc::make_mut(&mut self.served).extend(Arc::unwrap_or_clone(other.served));
+        Arc::make_mut(&mut self.fields).extend(Arc::unwrap_or_clone(other.fields));
     }
 }

@@ -1,6 +1,6 @@
 //! An installation as manifests show it.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -16,7 +16,7 @@ pub fn observe(file: &SourceFile, is_patch: bool, patches: &[&Patch<'_>], catalo
     let mut install = Install::default();
     for object in FileNode::objects(file) {
         if !is_patch && !object.source().templated {
-            install.observe(object.node, |node| Some(file.locate(node.span)));
+            install.observe(object.node, |node| Some(file.locate(node.span())));
         }
         install.observe_pin(&Patched { object, patches }, catalog);
     }
@@ -171,11 +171,13 @@ impl Install {
             });
         }
         // The chart's CRDs move with the chart, whatever the images.
-        self.served = release
-            .crds
-            .values()
-            .map(|crd| (crd.kind.clone(), crd.versions.iter().map(|api| api.name.clone()).collect()))
-            .collect();
+        self.served = Arc::new(
+            release
+                .crds
+                .values()
+                .map(|crd| (crd.kind.clone(), crd.versions.iter().map(|api| api.name.clone()).collect()))
+                .collect(),
+        );
     }
 
     /// Applies what the overlays around the installation do to its images, innermost first.
@@ -224,5 +226,5 @@ fn override_image(controller: &mut Controller, entry: &FileNode<'_>) {
 
 /// A scalar as it is written: YAML reads the version `2.10` as the number 2.1.
 fn written<'a>(file_node: &FileNode<'a>) -> &'a str {
-    file_node.node.as_str().or(file_node.file.text.get(file_node.node.span.range())).unwrap_or_default()
+    file_node.node.as_str().or(file_node.file.text.get(file_node.node.span().range())).unwrap_or_default()
 }

@@ -12,6 +12,8 @@ mod pin;
 mod reads;
 mod text;
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use semver::Version;
 use serde::Serialize;
@@ -84,7 +86,7 @@ pub struct Install {
     pub namespace: Option<String>,
     pub controllers: Vec<Controller>,
     /// The served versions of each kind, where the CRDs were seen.
-    pub served: ByName<Vec<CompactString>>,
+    pub served: Arc<ByName<Vec<CompactString>>>,
     /// Each controller's arguments.
     pub arguments: Vec<(&'static str, String)>,
     pub kubernetes: Option<LooseVersion>,
@@ -103,7 +105,7 @@ pub struct Install {
     /// The lines of `evidence` that the conclusion added.
     explanation: Vec<String>,
     /// The names below `spec` in each CRD's storage version, where its schema was seen.
-    fields: ByName<Vec<CompactString>>,
+    fields: Arc<ByName<Vec<CompactString>>>,
     /// What a header, a label or a pin says the version is, and where.
     claim: Option<(Version, String)>,
 }

@@ -1,5 +1,7 @@
 //! What Flux's own CRDs and Deployments show of an installation, in a file or in a cluster.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 
 use super::{Controller, Image, Install, Method};
@@ -55,12 +57,12 @@ impl Install {
         if served.is_empty() {
             return false;
         }
-        self.served.insert(kind.into(), served);
+        Arc::make_mut(&mut self.served).insert(kind.into(), served);
         let stored =
             crd.at("spec.versions").items().iter().filter(|version| version.at("storage").as_bool() == Some(true));
         let fields =
             stored.flat_map(|version| version.at("schema.openAPIV3Schema.properties.spec.properties").entries());
-        self.fields.insert(kind.into(), fields.map(|entry| entry.key.as_str().into()).collect());
+        Arc::make_mut(&mut self.fields).insert(kind.into(), fields.map(|entry| entry.key.as_str().into()).collect());
         true
     }
 

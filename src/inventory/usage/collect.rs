@@ -61,7 +61,7 @@ impl<'a> Collector<'a, '_> {
     }
 
     fn claim(&mut self, file_node: &FileNode<'a>, node: &Node) {
-        self.usage.claimed.push((file_node.file.id, node.span));
+        self.usage.claimed.push((file_node.file.id, node.span()));
     }
 
     fn walk(&mut self, file_node: &mut FileNode<'a>) {

@@ -88,7 +88,7 @@ impl<'a> Manifest<'a> {
             kind: self.api.kind.into(),
             ..ObjectRef::default()
         };
-        if self.file_node.file.is_confidential(self.file_node.node.span) {
+        if self.file_node.file.is_confidential(self.file_node.node.span()) {
             api
         } else {
             ObjectRef { namespace: own.namespace, name: own.name, ..api }
@@ -218,7 +218,7 @@ impl<'a> Usage<'a> {
     }
 
     pub fn patches_within(&self, file: FileId, span: Span) -> impl Iterator<Item = &Patch<'a>> + Clone {
-        self.patches_in(file).iter().filter(move |patch| span.contains(patch.file_node.node.span))
+        self.patches_in(file).iter().filter(move |patch| span.contains(patch.file_node.node.span()))
     }
 
     /// The manifest at exactly this node.

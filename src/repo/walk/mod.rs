@@ -22,6 +22,9 @@ use copies::Copies;
 pub use tracked::{absent_paths, enclosing_project};
 use tree::Tree;
 
+/// Room that stays unused is never resident, whereas each list that is outgrown stays so.
+const RESERVED_FILES: usize = 1 << 17;
+
 pub struct ScanOptions<'o> {
     /// What file names are relative to, if not the process's working directory.
     pub working_directory: Option<&'o Path>,
@@ -55,7 +58,8 @@ struct Scanner<'o> {
 pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> {
     let working_directory = fs::canonicalize(options.working_directory.unwrap_or(Path::new(".")))
         .context("cannot read the working directory")?;
-    let scanner = Scanner { working_directory, options, found: Mutex::default(), copies: Copies::default() };
+    let found = Mutex::new(Found { files: Vec::with_capacity(RESERVED_FILES), ..Found::default() });
+    let scanner = Scanner { working_directory, options, found, copies: Copies::default() };
     let mut checkouts: Vec<Checkout> = Vec::new();
     let mut named: Vec<PathBuf> = Vec::new();
     for path in paths {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::mentions::Mentions;
-use crate::catalog::{Affected, Condition};
+use crate::catalog::{Affected, Circumstance, Condition};
 use crate::finding::Finding;
 use crate::inventory::usage::Role;
 use crate::inventory::{AppliedObject, Applier, FileId, FileNode, Location, SourceFile, is_commented};
@@ -77,7 +77,10 @@ pub fn passing<'c>(context: &'c Context<'c>, mentions: &Mentions<'c>, affected: 
         files().into_iter().flat_map(matches).collect()
     } else if affected.file.is_some() {
         let roots = files().into_iter().flat_map(FileNode::roots).filter(|it| passes(it.node));
-        roots.map(|it| Candidate::borrowed(it.node, context.cluster_groups(it.file.id), Origin::Document(it))).collect()
+        let all =
+            roots.map(|it| Candidate::borrowed(it.node, context.cluster_groups(it.file.id), Origin::Document(it)));
+        // Nearly every kustomization file passes the tests of such a row, and few name the file that it asks for.
+        all.filter(|it| !affected.only_if.iter().any(|asked| it.lacks_file_for(context, asked))).collect()
     } else {
         let graph = &context.inventory.graph;
         let is_patch = |id: FileId| graph.listing(id).is_empty() && !graph.configured_by(id).is_empty();
@@ -91,6 +94,13 @@ pub fn passing<'c>(context: &'c Context<'c>, mentions: &Mentions<'c>, affected: 
     };
     found.retain(|candidate| passes(&candidate.node));
     found
+}
+
+/// The known strings that a field with `[]` names.
+pub fn texts<'n>(object: &'n Node, field: &str) -> Vec<&'n str> {
+    let mut texts: Vec<&str> = Vec::new();
+    object.each(field, &mut |node, _| texts.extend(node.as_str().filter(|_| !node.is_unknown())));
+    texts
 }
 
 fn is_hit(context: &Context<'_>, subject: &Subject<'_>, affected: &Affected) -> bool {
@@ -200,6 +210,15 @@ impl<'c> Candidate<'c> {
             Origin::Written(file_node) | Origin::Document(file_node) => Some(file_node.file.id),
             Origin::Text(location) => location.as_ref().map(|location| location.id),
         }
+    }
+
+    /// Whether the circumstance asks for a file that it does not name.
+    pub fn lacks_file_for(&self, context: &Context<'_>, circumstance: &Circumstance) -> bool {
+        let Circumstance::FileAt { field, like } = circumstance else { return false };
+        let repository = context.inventory.repository;
+        let Some(directory) = self.file().map(|id| repository.file(id).directory()) else { return true };
+        let paths = texts(&self.node, field).into_iter().map(|name| repository.resolve(directory, name));
+        !paths.filter_map(|path| repository.find(&path)).any(|file| like.matches(&file.text))
     }
 
     /// Those that a build shows to apply it, or to read its file.

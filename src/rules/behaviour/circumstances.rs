@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::candidate::{Candidate, is_in};
+use super::candidate::{Candidate, is_in, texts};
 use super::neighbours::{Neighbours, may_be_in};
 use super::permissions::{Account, Permission, grants};
 use crate::catalog::{Circumstance, Related};
@@ -31,13 +31,6 @@ pub struct Surroundings<'c> {
 
 fn is_read_by(install: &Install, file: FileId) -> bool {
     install.reads.is_empty() || install.has_file(file)
-}
-
-/// The known strings that a field with `[]` names.
-fn texts<'n>(object: &'n Node, field: &str) -> Vec<&'n str> {
-    let mut texts: Vec<&str> = Vec::new();
-    object.each(field, &mut |node, _| texts.extend(node.as_str().filter(|_| !node.is_unknown())));
-    texts
 }
 
 /// The others are asked once for all clusters.
@@ -103,14 +96,7 @@ impl<'c> Surroundings<'c> {
             Circumstance::PathIn { field, within } => {
                 texts(object, field).iter().any(|path| !object.at(within).at(path).is_null())
             }
-            Circumstance::FileAt { field, like } => {
-                let repository = context.inventory.repository;
-                let Some(directory) = candidate.file().map(|id| repository.file(id).directory()) else { return false };
-                let names = texts(object, field).into_iter();
-                names
-                    .filter_map(|name| repository.find(&repository.resolve(directory, name)))
-                    .any(|it| like.matches(&it.text))
-            }
+            Circumstance::FileAt { .. } => !candidate.lacks_file_for(context, circumstance),
             Circumstance::Nowhere { mentions, like } => {
                 let search = || self.files(|file| file.mentions(mentions) && like.matches(&file.text)).is_empty();
                 *self.absences.borrow_mut().entry(std::ptr::from_ref(circumstance).addr()).or_insert_with(search)

@@ -51,9 +51,9 @@ pub fn check<'c>(context: &'c Context<'c>, subjects: &[Subject<'c>], output: &mu
                 };
                 finding = subject.locate(finding.remedy(remedy.clone()), field);
                 if let Some(file_node) = subject.file_node(field)
-                    && let Some(at) = file_node.file.text[file_node.node.span.range()]
+                    && let Some(at) = file_node.file.text[file_node.node.span().range()]
                         .find(word)
-                        .map(|at| file_node.node.span.start as usize + at)
+                        .map(|at| file_node.node.span().start as usize + at)
                 {
                     finding = finding.at(file_node.file.locate(Span::new(at..at + word.len())));
                 }

@@ -20,6 +20,7 @@ pub fn check(context: &Context<'_>, output: &mut Output) {
     let subjects = subject::effective(context);
     declared::check(context, Scope::Ends, &subjects, output);
     commit_template::check(context, &subjects, output);
+    drop(subjects);
     flags::check(context, &subject::as_written(context), output);
 }
 

@@ -49,7 +49,7 @@ fn is_open(node: &Node) -> bool {
     node.is_null()
         || node
             .as_str()
-            .is_some_and(|text| Unknown::outlasts_build(text) || (node.style == Style::Plain && may_be_number(text)))
+            .is_some_and(|text| Unknown::outlasts_build(text) || (node.style() == Style::Plain && may_be_number(text)))
 }
 
 /// A null gives way to the field's default, if it has one.

@@ -203,7 +203,7 @@ impl Occurrence<'_> {
         let keys = || row.rewrite.iter().filter_map(|step| step.destination().split('.').next()).chain([row.name()]);
         let entries = file_node.ancestor(1)?.node.entries().iter().filter(|entry| keys().any(|key| entry.key == key));
         let start = entries.clone().map(|entry| entry.key_span.start).min()?;
-        let end = entries.map(|entry| entry.value.span.end).max()?;
+        let end = entries.map(|entry| entry.value.span().end).max()?;
         let last_line = file_node.file.line(file_node.file.line_number(end.saturating_sub(1) as usize))?;
         file_node.file.text.get(start as usize..last_line.end as usize)
     }

@@ -23,8 +23,8 @@ fn changes_type(list: &FileNode<'_>) -> bool {
     let mut found = false;
     list.visit(&mut |file_node| {
         let text = file_node.node.as_str().unwrap_or_default();
-        let is_quoted = file_node.node.style != Style::Plain
-            || file_node.ancestor(1).is_some_and(|parent| parent.node.style == Style::Flow);
+        let is_quoted = file_node.node.style() != Style::Plain
+            || file_node.ancestor(1).is_some_and(|parent| parent.node.style() == Style::Flow);
         found |=
             if is_quoted { text.starts_with("${") && text.ends_with('}') } else { yaml::old_boolean(text).is_some() };
     });

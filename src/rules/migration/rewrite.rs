@@ -81,7 +81,7 @@ fn patches_as_strings(list: &Node, path: &Path, end: ListEnd) -> Result<Vec<Oper
 /// Whether the last value in a collection is a block scalar that keeps its line end.
 fn ends_in_line_end(collection: &Node) -> bool {
     collection.entries().last().map(|entry| &entry.value).or(collection.items().last()).is_some_and(|last| {
-        let is_block_scalar = matches!(last.style, Style::Literal | Style::Folded);
+        let is_block_scalar = matches!(last.style(), Style::Literal | Style::Folded);
         (is_block_scalar && last.as_str().is_some_and(|text| text.ends_with('\n'))) || ends_in_line_end(last)
     })
 }

@@ -61,7 +61,7 @@ fn action(step: &FileNode<'_>) -> Option<Pin> {
         .filter(|uses| uses.as_str().is_some_and(|name| name.starts_with("fluxcd/flux2/action@")))?;
     let version = step.node.at("with.version");
     if version.is_null() || version.as_str().is_some_and(|text| matches!(text, "" | "latest")) {
-        return Some(Pin::UnpinnedAction(uses.span.range()));
+        return Some(Pin::UnpinnedAction(uses.span().range()));
     }
-    (!version.is_unknown()).then(|| Pin::Version(version.span.range()))
+    (!version.is_unknown()).then(|| Pin::Version(version.span().range()))
 }

@@ -3,8 +3,9 @@
 use super::{BlockReader, LONGEST_KEY};
 use crate::yaml::builder::{MAX_DEPTH, reject_duplicates};
 use crate::yaml::key::Key;
-use crate::yaml::node::{Entry, Node, Style, Value};
+use crate::yaml::node::{Entry, Node, Value};
 use crate::yaml::scalar;
+use crate::yaml::span::Style;
 
 /// As the column of a parent, it leaves a quoted string no second line.
 const ONE_LINE: usize = usize::MAX;
@@ -27,7 +28,7 @@ impl BlockReader<'_> {
             b'"' | b'\'' => self.flow_string()?,
             _ => (scalar::resolve(self.word()?), Style::Plain),
         };
-        Some(Node { value, span: self.span(start, self.at), style })
+        Some(Node::written(value, self.span(start, self.at), style))
     }
 
     fn parts<T>(&mut self, closer: u8, indent: usize, part: impl Fn(&mut Self) -> Option<T>) -> Option<Box<[T]>> {

@@ -6,8 +6,9 @@ mod flow;
 
 use super::builder::{Chunk, MAX_DEPTH, reject_duplicates};
 use super::key::Key;
-use super::node::{Entry, Node, Span, Style, Value};
+use super::node::{Entry, Node, Value};
 use super::scalar;
+use super::span::{Span, Style};
 
 const LONGEST_KEY: usize = 512;
 
@@ -180,14 +181,14 @@ impl BlockReader<'_> {
                 self.sequence(depth + 1, true)?
             } else {
                 self.count_node()?;
-                Node { span: self.span(colon + 1, colon + 1), ..Node::default() }
+                Node::written(Value::Null, self.span(colon + 1, colon + 1), Style::Plain)
             };
-            let span = Span { start: (self.offset + start) as u32, end: value.span.end };
+            let span = Span { start: (self.offset + start) as u32, end: value.span().end };
             self.entries.push(Entry { key, key_span, value });
             if self.is_done() || self.column() < column {
                 let entries: Box<[Entry]> = self.entries.drain(first..).collect();
                 reject_duplicates(&entries).ok()?;
-                return Some(Node { value: Value::Mapping(entries), span, style: Style::Block });
+                return Some(Node::written(Value::Mapping(entries), span, Style::Block));
             }
             colon = self.key_end().filter(|_| self.column() == column)?;
         }
@@ -205,8 +206,8 @@ impl BlockReader<'_> {
             self.items.push(item);
         }
         let items: Box<[Node]> = self.items.drain(first..).collect();
-        let span = Span { start: (self.offset + start) as u32, end: items.last()?.span.end };
-        (self.column() <= column).then_some(Node { value: Value::Sequence(items), span, style: Style::Block })
+        let span = Span { start: (self.offset + start) as u32, end: items.last()?.span().end };
+        (self.column() <= column).then_some(Node::written(Value::Sequence(items), span, Style::Block))
     }
 
     /// A scalar, or a collection in flow style. Leaves the reader at the next content.
@@ -229,7 +230,7 @@ impl BlockReader<'_> {
             _ => self.plain(parent)?,
         };
         self.at = end;
-        Some(Node { value, span: self.span(start, end), style })
+        Some(Node::written(value, self.span(start, end), style))
     }
 
     fn plain(&self, parent: usize) -> Option<(Value, Style, usize)> {

@@ -25,8 +25,8 @@ impl Fragment {
     pub fn lift(source: &Source<'_>, path: &Path) -> Option<Self> {
         let parent = source.parent(path)?;
         let entry = parent.entry(path.last()?.as_key()?)?;
-        let inline = inline_text(source, &entry.value, parent.style == Style::Flow);
-        if parent.style == Style::Flow {
+        let inline = inline_text(source, &entry.value, parent.style() == Style::Flow);
+        if parent.style() == Style::Flow {
             return Some(Self::inline(inline));
         }
         let (key, colon) = (entry.key_span.start as usize, source.after_colon(entry)?);
@@ -35,7 +35,7 @@ impl Fragment {
             lead: source.dedented(source.lead_start(key)..source.line_start(key), column),
             head: source.text[colon..source.line_end(colon)].to_owned(),
             body: source.dedented(
-                source.next_line(colon)..source.next_line((entry.value.span.end as usize).max(colon)),
+                source.next_line(colon)..source.next_line((entry.value.span().end as usize).max(colon)),
                 column,
             ),
             inline,
@@ -73,8 +73,8 @@ impl Fragment {
 
 /// The value's own text where that is valid on one line of a flow collection, and JSON otherwise.
 pub fn inline_text(source: &Source<'_>, node: &Node, is_in_flow: bool) -> String {
-    let written = &source.text[node.span.range()];
-    let fits = match node.style {
+    let written = &source.text[node.span().range()];
+    let fits = match node.style() {
         Style::Block | Style::Literal | Style::Folded => false,
         Style::Plain => !written.is_empty() && (is_in_flow || !written.contains([',', '[', ']', '{', '}', ':'])),
         _ => true,

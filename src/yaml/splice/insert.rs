@@ -11,8 +11,8 @@ pub fn set(source: &Source<'_>, path: &Path, value: &Node) -> Option<Vec<Splice>
     match (source.root.find(path), value.as_str()) {
         (Some(old), _) if old.same_data(value) => Some(Vec::new()),
         (Some(old), Some(text)) if old.as_str().is_some() => Some(vec![string::replace(source, old, text)?]),
-        (Some(old), _) if old.style != Style::Block && !old.span.range().is_empty() => {
-            Some(vec![(old.span.range(), emit::inline(value, source.is_json(source.root)))])
+        (Some(old), _) if old.style() != Style::Block && !old.span().range().is_empty() => {
+            Some(vec![(old.span().range(), emit::inline(value, source.is_json(source.root)))])
         }
         _ => put(source, path, Fragment::inline(emit::inline(value, source.is_json(source.root))), None)
             .map(|(splices, _)| splices),
@@ -38,17 +38,17 @@ fn put(source: &Source<'_>, path: &Path, value: Fragment, origin: Option<&Path>)
     let parent = source.parent(&path[..=depth])?;
     let as_json = source.is_json(parent);
     let value = value.nested(&path[depth + 1..], source, as_json);
-    let comments_moved = value.has_comments && parent.style != Style::Flow;
+    let comments_moved = value.has_comments && parent.style() != Style::Flow;
     let Some(key) = path[depth].as_key() else {
         return Some((vec![add(source, parent, Some(0), &value.lines("-"), &value.inline)?], comments_moved));
     };
     let start = format!("{}:", emit::inline(&Node::string(key), as_json));
     let splice = match parent.entry(key) {
-        Some(old) if parent.style == Style::Flow => {
-            (source.after_colon(old)?..old.value.span.end as usize, format!(" {}", value.inline))
+        Some(old) if parent.style() == Style::Flow => {
+            (source.after_colon(old)?..old.value.span().end as usize, format!(" {}", value.inline))
         }
         Some(old) => {
-            let range = old.key_span.start as usize..source.next_line(old.value.span.end as usize);
+            let range = old.key_span.start as usize..source.next_line(old.value.span().end as usize);
             let kept = source.comments_in(range.clone()).into_iter().map(str::to_owned);
             let text =
                 source.indented(&kept.chain(value.lines(&start)).collect::<Vec<String>>(), source.column(range.start));
@@ -71,12 +71,12 @@ fn add(source: &Source<'_>, parent: &Node, before: Option<usize>, lines: &[Strin
     let extents: Vec<Range<usize>> = source.extents(parent)?;
     let at = |offset: usize, text: String| Some((offset..offset, text));
     let Some(last) = extents.last() else {
-        return at((parent.span.start as usize + 1).min(parent.span.end as usize), inline.to_owned())
-            .filter(|_| parent.style == Style::Flow);
+        return at((parent.span().start as usize + 1).min(parent.span().end as usize), inline.to_owned())
+            .filter(|_| parent.style() == Style::Flow);
     };
     let next = before.and_then(|index| extents.get(index));
     let neighbour = next.unwrap_or(last).start;
-    if parent.style == Style::Flow {
+    if parent.style() == Style::Flow {
         let gap = match source.starts_line(neighbour) {
             true => format!("{}{}", source.newline(), &source.text[source.line_start(neighbour)..neighbour]),
             false => " ".to_owned(),
@@ -105,14 +105,14 @@ pub fn merge(source: &Source<'_>, from: &Path, to: &Path, in_front: bool) -> Opt
     }
     let entry = source.parent(from)?.entry(from.last()?.as_key()?)?;
     let items: Vec<String> =
-        moved.items().iter().map(|item| inline_text(source, item, moved.style == Style::Flow)).collect();
-    let lines: Vec<String> = match moved.style {
+        moved.items().iter().map(|item| inline_text(source, item, moved.style() == Style::Flow)).collect();
+    let lines: Vec<String> = match moved.style() {
         Style::Block => {
             let (key, colon) = (entry.key_span.start as usize, source.after_colon(entry)?);
             let mut lines = source.dedented(source.lead_start(key)..source.line_start(key), source.column(key));
             let beside_key = source.text[colon..source.line_end(colon)].trim();
             lines.extend(beside_key.starts_with('#').then(|| beside_key.to_owned()));
-            let items = source.next_line(colon)..source.next_line(moved.span.end as usize);
+            let items = source.next_line(colon)..source.next_line(moved.span().end as usize);
             lines.extend(source.dedented(items, source.column(source.dash(moved.items().first()?)?)));
             lines
         }
@@ -120,5 +120,5 @@ pub fn merge(source: &Source<'_>, from: &Path, to: &Path, in_front: bool) -> Opt
         _ => return None,
     };
     let splice = add(source, source.parent(&to.index(0))?, in_front.then_some(0), &lines, &items.join(", "))?;
-    Some((vec![splice], moved.style == Style::Block && list.style == Style::Block))
+    Some((vec![splice], moved.style() == Style::Block && list.style() == Style::Block))
 }

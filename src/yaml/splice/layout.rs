@@ -63,7 +63,7 @@ impl<'s> Source<'s> {
 
     /// The dash of an item of a block sequence.
     pub fn dash(&self, item: &Node) -> Option<usize> {
-        let mut end = item.span.start as usize;
+        let mut end = item.span().start as usize;
         loop {
             let start = self.line_start(end);
             let line = self.text[start..end].split(" #").next()?;
@@ -81,12 +81,12 @@ impl<'s> Source<'s> {
 
     /// From the key or dash to the end of the value, for each child of a collection.
     pub fn extents(&self, parent: &Node) -> Option<Vec<Range<usize>>> {
-        let own_entries = parent.entries().iter().filter(|entry| parent.span.contains(entry.key_span));
+        let own_entries = parent.entries().iter().filter(|entry| parent.span().contains(entry.key_span));
         let entries = own_entries
-            .map(|entry| Some(entry.key_span.start as usize..entry.value.span.end.max(entry.key_span.end) as usize));
+            .map(|entry| Some(entry.key_span.start as usize..entry.value.span().end.max(entry.key_span.end) as usize));
         let items = parent.items().iter().map(|item| {
-            let start = if parent.style == Style::Flow { item.span.start as usize } else { self.dash(item)? };
-            Some(start..item.span.end as usize)
+            let start = if parent.style() == Style::Flow { item.span().start as usize } else { self.dash(item)? };
+            Some(start..item.span().end as usize)
         });
         entries.chain(items).collect()
     }
@@ -96,9 +96,11 @@ impl<'s> Source<'s> {
         let (last, parents) = path.split_last()?;
         let parent = parents
             .iter()
-            .try_fold(self.root, |node, step| node.child(step).filter(|child| child.style != Style::Alias))?;
-        let is_inherited =
-            last.as_key().and_then(|key| parent.entry(key)).is_some_and(|entry| !parent.span.contains(entry.key_span));
+            .try_fold(self.root, |node, step| node.child(step).filter(|child| child.style() != Style::Alias))?;
+        let is_inherited = last
+            .as_key()
+            .and_then(|key| parent.entry(key))
+            .is_some_and(|entry| !parent.span().contains(entry.key_span));
         (!is_inherited).then_some(parent)
     }
 
@@ -114,12 +116,12 @@ impl<'s> Source<'s> {
     /// How far this document indents a mapping under its key, and a sequence.
     pub fn indentation(&self) -> (usize, usize) {
         fn first(source: &Source<'_>, node: &Node, offset_of: &dyn Fn(&Node) -> Option<usize>) -> Option<usize> {
-            let own = node.entries().iter().filter(|entry| entry.value.style == Style::Block).find_map(|entry| {
+            let own = node.entries().iter().filter(|entry| entry.value.style() == Style::Block).find_map(|entry| {
                 source.column(offset_of(&entry.value)?).checked_sub(source.column(entry.key_span.start as usize))
             });
             own.or_else(|| {
                 node.children()
-                    .filter(|(_, child)| child.style == Style::Block)
+                    .filter(|(_, child)| child.style() == Style::Block)
                     .find_map(|(_, child)| first(source, child, offset_of))
             })
         }

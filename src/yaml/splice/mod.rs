@@ -60,11 +60,11 @@ pub fn swapped_word<'o>(text: &str, document: &Document, operation: &'o Operatio
     let has_anchor_or_tag: bool = memchr::memchr2(b'&', b'!', text[document.span.range()].as_bytes()).is_some();
     let is_simple: bool = !document.templated
         && !has_anchor_or_tag
-        && strings.all(|string| string.is_some_and(|string| string.style == Style::Literal))
-        && old.style == Style::Plain
-        && old.as_str() == text.get(old.span.range())
+        && strings.all(|string| string.is_some_and(|string| string.style() == Style::Literal))
+        && old.style() == Style::Plain
+        && old.as_str() == text.get(old.span().range())
         && [old.as_str()?, new].iter().all(|word| emit::can_be_plain(word, true));
-    is_simple.then_some((old.span, new))
+    is_simple.then_some((old.span(), new))
 }
 
 /// As [`splice`] for operations inside one item of a `List`, at the cost of that item alone. `root` has spans in `text`.
@@ -72,9 +72,9 @@ pub fn splice_item(text: &str, root: &Node, operations: &[&Operation]) -> Option
     let item: &[Step] =
         item_of(operations.first()?).filter(|item| matches!(item, [Step::Key(key), _] if key == "items"))?;
     let node: &Node = root.find(item).filter(|_| operations.iter().all(|it| item_of(it) == Some(item)))?;
-    let (source, mut range) = (Source { text, root, templated: false }, node.span.range());
+    let (source, mut range) = (Source { text, root, templated: false }, node.span().range());
     let mut indent = String::new();
-    if node.style == Style::Block {
+    if node.style() == Style::Block {
         (indent, range.end) = (" ".repeat(source.column(range.start)), source.next_line(range.end));
     }
     let inner: Vec<Operation> = operations.iter().map(|operation| operation.below(item.len())).collect();
@@ -198,7 +198,8 @@ fn first_half<'o>(
 
 /// The depth of the first string on the path whose content is escaped or folded, and so must be edited as a value.
 fn encoded_string_on(source: &Source<'_>, path: &Path) -> Option<usize> {
-    let is_encoded = |string: &Node| string.style == Style::Alias || verbatim_content(string, source.text, 0).is_none();
+    let is_encoded =
+        |string: &Node| string.style() == Style::Alias || verbatim_content(string, source.text, 0).is_none();
     (0..path.len()).find(|depth| {
         matches!(path[*depth], Step::Embedded(_)) && source.root.find(&path[..*depth]).is_some_and(is_encoded)
     })

@@ -15,7 +15,7 @@ pub fn remove(source: &Source<'_>, path: &[Step], keep_comments: bool) -> Option
         Step::Index(index) => *index,
         Step::Embedded(_) => return None,
     };
-    if parent.style == Style::Flow {
+    if parent.style() == Style::Flow {
         return from_flow(source, &extents, index);
     }
     let own = extents.get(index)?;

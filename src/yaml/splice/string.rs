@@ -5,13 +5,13 @@ use super::{Splice, emit};
 use crate::yaml::{Node, Path, Style};
 
 pub fn replace(source: &Source<'_>, old: &Node, new: &str) -> Option<Splice> {
-    let range = old.span.range();
+    let range = old.span().range();
     let written = &source.text[range.clone()];
-    if let Some(splice) = replace_word(written, old.as_str()?, new).filter(|_| old.style != Style::Alias) {
+    if let Some(splice) = replace_word(written, old.as_str()?, new).filter(|_| old.style() != Style::Alias) {
         return Some((range.start + splice.0.start..range.start + splice.0.end, splice.1));
     }
     let quoted = || emit::json(&Node::string(new));
-    let text = match old.style {
+    let text = match old.style() {
         Style::Literal => {
             let (header, content) = written.split_once('\n')?;
             let column =
@@ -51,14 +51,14 @@ fn replace_word(written: &str, old: &str, new: &str) -> Option<Splice> {
 pub fn embed(source: &Source<'_>, path: &Path, under: Option<&str>) -> Option<Vec<Splice>> {
     let parent = source.parent(path)?;
     let node = source.root.find(path)?;
-    let range = node.span.range();
-    if node.style != Style::Block {
+    let range = node.span().range();
+    if node.style() != Style::Block {
         let as_json = source.is_json(parent);
         let json = emit::json(node);
         let string =
             emit::single_quoted(&json).filter(|_| !as_json).unwrap_or_else(|| emit::json(&Node::string(&json)));
         let text = match under.map(|key| emit::inline(&Node::string(key), as_json)) {
-            Some(key) if parent.style == Style::Flow => format!("{{{key}: {string}}}"),
+            Some(key) if parent.style() == Style::Flow => format!("{{{key}: {string}}}"),
             Some(key) => format!("{key}: {string}"),
             None => string,
         };

@@ -20,7 +20,7 @@ fn plain_build(survey: &Survey<'_>, sync: &Sync<'_>) -> Option<BuildId> {
     let usage = &survey.context.inventory.usage;
     let manifest = &usage.manifests[usage.manifest_at(&sync.file_node)?];
     let bodies = manifest.patched_by.iter().flat_map(|patch| &usage.patches[*patch].bodies);
-    let mut texts = bodies.map(|body| body.file.text.get(body.node.span.range()).unwrap_or_default());
+    let mut texts = bodies.map(|body| body.file.text.get(body.node.span().range()).unwrap_or_default());
     let is_redirected: bool =
         texts.any(|text| ["path", "targetNamespace", "kubeConfig"].iter().any(|it| text.contains(it)));
     let is_active: bool =

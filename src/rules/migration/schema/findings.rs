@@ -100,8 +100,9 @@ impl<'c> Checker<'c, '_> {
             .iter()
             .flat_map(|file_node| (1..file_node.path.len() + 1).filter_map(|levels| file_node.ancestor(levels)));
         let mut operations = around.filter(|it| self.subject.built.is_some() && it.node.get("op").is_some());
-        let operation =
-            operations.find_map(|it| Some(it.node.get("path")?.span)).filter(|_| violation.problem != Problem::Missing);
+        let operation = operations
+            .find_map(|it| Some(it.node.get("path")?.span()))
+            .filter(|_| violation.problem != Problem::Missing);
         let finding =
             Finding { location, edit_group, operation, ..Finding::new(rule, severity, message).remedy(remedy) };
         self.subject.own(finding, file_node.as_ref())
