@@ -22,7 +22,7 @@ use copies::Copies;
 pub use tracked::{absent_paths, enclosing_project};
 use tree::Tree;
 
-/// Room that stays unused is never resident, whereas each list that is outgrown stays so.
+/// Room that stays unused costs no memory, whereas a list that grows is held twice while it moves.
 const RESERVED_FILES: usize = 1 << 17;
 
 pub struct ScanOptions<'o> {
