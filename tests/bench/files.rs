@@ -80,7 +80,7 @@ pub fn tree(options: &Options) -> Vec<Row> {
     let mut grep = || once(Command::new("grep").args(["-rc", "toolkit.fluxcd.io", "."]).current_dir(workspace.path()));
     let mut fix = || once(&mut workspace.command(&["fix", "--no-build", "--diff", "--current", "2.6"]));
     let [grep, audit, fix] = medians(ROUNDS, [&mut grep, &mut audit(&workspace), &mut fix]);
-    let summary = workspace.audit(&[]).json()["summary"].take();
+    let summary = workspace.audit(&["--no-build"]).json()["summary"].take();
     let work = format!("`audit` of {} files with {} Flux objects", summary["files"], summary["objects"]);
     let mut rows: Vec<Row> = vec![
         Row { mib_limit: Some(150), ..row(work, audit, "`grep -rc`", grep.time, 1.5) },
