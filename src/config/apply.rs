@@ -33,8 +33,7 @@ impl Config {
         };
         let ignored: Vec<Finding> = output.findings.extract_if(.., is_dropped).collect();
         if is_reordered {
-            let position = |finding: &Finding| finding.location.as_ref().map(|at| (at.id, at.span.start));
-            output.findings.sort_by_key(|finding| (finding.location.is_none(), position(finding)));
+            output.findings.sort_by_key(Finding::sort_key);
         }
         if !ignored.is_empty() {
             hold_back(output, &ignored);

@@ -256,6 +256,11 @@ impl Finding {
         self.location.as_ref().map_or_else(object, ToString::to_string)
     }
 
+    /// Files first, by position; then live objects.
+    pub fn sort_key(&self) -> (bool, Option<(FileId, u32)>) {
+        (self.location.is_none(), self.location.as_ref().map(|at| (at.id, at.span.start)))
+    }
+
     /// The clusters that it names; none if it holds for all.
     pub fn cluster_names(&self) -> impl Iterator<Item = &str> {
         self.cluster.iter().chain(self.clusters.iter()).map(String::as_str)

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::finding::{Change, Edit};
@@ -21,14 +22,15 @@ type Failures = Vec<(usize, &'static str)>;
 /// In the order of the text. Each changes something.
 pub type Replacements = Arc<[(Span, String)]>;
 
-pub fn replaced(text: &str, replacements: &[(Span, String)]) -> String {
-    let mut result = String::with_capacity(text.len());
-    let mut done: usize = 0;
+/// The part of `text` at `within`, which holds all the replacements.
+pub fn replaced(text: &str, within: Range<usize>, replacements: &[(Span, impl AsRef<str>)]) -> String {
+    let mut result = String::with_capacity(within.len());
+    let mut done: usize = within.start;
     for (span, replacement) in replacements {
-        result.extend([&text[done..span.range().start], replacement]);
+        result.extend([&text[done..span.range().start], replacement.as_ref()]);
         done = span.range().end;
     }
-    result + &text[done..]
+    result + &text[done..within.end]
 }
 
 /// One finding's edits as the least replacements of the file's text.
@@ -126,12 +128,7 @@ fn edit_part(file: &SourceFile, span: Span, document: Option<usize>, part: &Part
     if texts.windows(2).any(|pair| pair[0].0.end > pair[1].0.start) {
         return Err("two changes collide");
     }
-    let (mut text, mut done): (String, usize) = (String::new(), span.range().start);
-    for (own, replacement) in &texts {
-        text.extend([&file.text[done..own.range().start], replacement]);
-        done = own.range().end;
-    }
-    text += &file.text[done..span.range().end];
+    let text: String = replaced(&file.text, span.range(), &texts);
     let Some(Ok(root)) = document.map(|index| &file.documents()[index].root) else { return Ok(text) };
     let operations: Vec<&Operation> = part.operations.iter().map(|(_, operation)| *operation).collect();
     if texts.is_empty() {

@@ -31,7 +31,7 @@ pub struct Rewritten<'a> {
 
 impl Rewritten<'_> {
     pub fn text(&self) -> String {
-        file::replaced(&self.file.text, &self.replacements)
+        file::replaced(&self.file.text, 0..self.file.text.len(), &self.replacements)
     }
 }
 

@@ -64,9 +64,6 @@ fn may_change_a_build(context: &Context<'_>, outcome: &Outcome<'_>) -> bool {
 fn unseen_patches(context: &Context<'_>, output: &Output) -> Causes {
     let repository = context.inventory.repository;
     let mut reasons: HashMap<&std::path::Path, Option<String>> = HashMap::new();
-    if !repository.checkouts.iter().any(|checkout| checkout.is_git) {
-        return Vec::new();
-    }
     let moving = output.findings.iter().filter(|finding| {
         matches!(finding.rule.topic(), Topic::Version | Topic::Kubernetes) && !edits(finding).is_empty()
     });

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::context::ClusterGroup;
 use super::editable;
 use crate::finding::{Applicability, EditGroup, Finding, Needs};
-use crate::inventory::{FileId, Gap, Repository};
+use crate::inventory::{Gap, Repository};
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -65,6 +65,7 @@ impl Output {
         });
         let parts: Vec<Output> = parts.collect();
         for part in parts {
+            // Taking over the first list spares a copy, and keeps the room that its check reserved.
             match self.findings.capacity() {
                 0 => self.findings = part.findings,
                 _ => self.findings.extend(part.findings),
@@ -91,8 +92,8 @@ impl Output {
             }
         });
         // Sorting by a cached key moves each finding once, and needs no second list of them.
-        self.findings.sort_by_cached_key(position);
-        let neighbours = self.findings.par_chunk_by_mut(|a, b| position(a) == position(b));
+        self.findings.sort_by_cached_key(Finding::sort_key);
+        let neighbours = self.findings.par_chunk_by_mut(|a, b| a.sort_key() == b.sort_key());
         neighbours.for_each(|same| same.sort_by(|a, b| order(a).cmp(&order(b))));
         self.settle();
         self.findings.retain(is_named);
@@ -136,11 +137,6 @@ impl Output {
             }
         }
     }
-}
-
-/// Files first, by position; then live objects.
-fn position(finding: &Finding) -> (bool, Option<(FileId, u32)>) {
-    (finding.location.is_none(), finding.location.as_ref().map(|at| (at.id, at.span.start)))
 }
 
 /// Among those at one position. Findings that tie keep the order in which their rule made them.
