@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::chart::{self, Chart, Environment, Helm, Renderer};
 use super::kustomize::{Build, Recipe, Runner};
 use super::source::{Artifact, Sources};
-use super::{Edits, Settings, origin};
+use super::{Overlay, Settings, origin};
 use crate::inventory::{Built, Concealer, Failure, Install, Inventory, Skip, State};
 
 /// A run that is over sooner shows no progress.
@@ -51,12 +51,12 @@ impl<'b, 'a> Builder<'b, 'a> {
         (runner, helm): (&'b Runner, &'b Helm),
         settings: &'b Settings,
         inventory: &'b Inventory<'a>,
-        edits: &Edits,
+        overlay: Overlay<'b>,
         concealer: &'b Concealer,
     ) -> Self {
         let style = ProgressStyle::with_template("Building {pos} of {len} {wide_bar}").expect("a valid template");
         let progress: ProgressBar = ProgressBar::new(0).with_style(style);
-        let sources = Sources::new(inventory.repository, &settings.sources, edits);
+        let sources = Sources::new(inventory.repository, &settings.sources, overlay);
         let (made, rendered, environments, secrets) = Default::default();
         Self { runner, helm, settings, inventory, concealer, sources, made, rendered, environments, secrets, progress }
     }

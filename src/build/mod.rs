@@ -34,12 +34,19 @@ use crate::catalog::Release;
 use crate::inventory::SOURCE_GROUP;
 use crate::inventory::usage::Role;
 use crate::inventory::{Applied, Concealer, Inventory, ObjectKey, Tree};
+use crate::repo::Revision;
 use builder::Builder;
 use chart::Helm;
 use kustomize::{Kustomize, Runner};
 
-/// Files as `fix` would write them.
-pub type Edits = Vec<(PathBuf, Arc<[u8]>)>;
+/// What to build in the place of the files on disk.
+#[derive(Clone, Copy, Default)]
+pub struct Overlay<'o> {
+    /// Files as `fix` would write them.
+    pub edits: &'o [(PathBuf, Arc<[u8]>)],
+    /// It stands for the whole of its checkout.
+    pub revision: Option<&'o Revision>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -72,6 +79,11 @@ impl Stage {
         Self { settings, ..Self::default() }
     }
 
+    /// One that builds nothing, and gives this reason.
+    pub fn idle(why: &str) -> Self {
+        Self { runner: Err(why.to_owned()).into(), ..Self::default() }
+    }
+
     /// The error says why nothing can be built.
     fn runner(&self) -> Result<&Runner, &str> {
         let Settings { timeout, cache, allow_remote_bases, .. } = &self.settings;
@@ -82,22 +94,22 @@ impl Stage {
         self.runner.get_or_init(start).as_ref().map_err(String::as_str)
     }
 
-    /// What the clusters apply from the scanned files, with `edits` in the place of some.
-    pub fn applied<'a>(&self, inventory: &Inventory<'a>, edits: &Edits) -> Applied<'a> {
+    /// What the clusters apply from the scanned files.
+    pub fn applied<'a>(&self, inventory: &Inventory<'a>, overlay: Overlay<'_>) -> Applied<'a> {
         let mut applied = match roots::has_any(inventory).then(|| self.runner()) {
             None => Applied::default(),
             Some(Err(why)) => Applied::nothing(why),
-            Some(Ok(runner)) => self.build(runner, inventory, edits),
+            Some(Ok(runner)) => self.build(runner, inventory, overlay),
         };
         applied.is_required = self.settings.is_required;
         applied
     }
 
-    fn build<'a>(&self, runner: &Runner, inventory: &Inventory<'a>, edits: &Edits) -> Applied<'a> {
+    fn build<'a>(&self, runner: &Runner, inventory: &Inventory<'a>, overlay: Overlay<'_>) -> Applied<'a> {
         let concealer: Concealer = self.settings.given.concealer(inventory.clusters);
         let Settings { timeout, cache, allow_remote_charts, .. } = &self.settings;
         let helm: &Helm = self.helm.get_or_init(|| Helm::new(*timeout, cache.clone(), *allow_remote_charts));
-        let mut builder = Builder::new((runner, helm), &self.settings, inventory, edits, &concealer);
+        let mut builder = Builder::new((runner, helm), &self.settings, inventory, overlay, &concealer);
         let clusters = roots::of_clusters(&mut builder);
         let mut trees: Vec<Tree<'a>> = tree::follow(&mut builder, &clusters);
         let is_conclusive: bool = is_conclusive(inventory, &trees);

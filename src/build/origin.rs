@@ -58,7 +58,7 @@ fn may_be_blamed(object: &BuiltObject) -> bool {
 
 impl<'a> Tracer<'_, 'a> {
     fn file(&self, path: &str) -> Option<&'a SourceFile> {
-        self.repository.find(self.artifact.on_disk(path)?)
+        self.repository.find(self.artifact.scanned_path(path)?)
     }
 
     pub fn built(&self, traces_all: bool) -> Built<'a> {

@@ -101,7 +101,7 @@ fn read_variables(path: &Path) -> Result<Vec<Node>> {
     let name: String = path.display().to_string();
     let bytes: Vec<u8> = fs::read(path).with_context(|| format!("cannot read {name}"))?;
     let (text, encoding) = Encoding::decode(&bytes);
-    let file = SourceFile::new(path.to_owned(), &name, FileKind::Manifest, Text::new(&text), encoding);
+    let file = SourceFile::new(path, &name, FileKind::Manifest, Text::new(&text), encoding);
     if let Some(error) = file.documents().iter().find_map(|document| document.root.as_ref().err()) {
         // The parser's own message could quote a value.
         bail!("{}: this is not valid YAML", file.locate(Span::new(error.offset..error.offset)));

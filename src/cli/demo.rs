@@ -49,7 +49,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         parse_all: false,
     };
     let snapshot = DEMO.get_file(SNAPSHOT).context("the demo has no snapshot")?;
-    let inputs = Inputs::of(
+    let inputs = Inputs::for_demo(
         Catalog::built_in()?,
         repo::scan(&[scratch.path().join("repo")], &options)?,
         vec![crate::cluster::snapshot::load(SNAPSHOT, snapshot.contents())?],

@@ -1,6 +1,6 @@
 //! `fluxaudit diff`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
@@ -9,11 +9,11 @@ use super::cluster_args::ClusterArgs;
 use super::config_args::ConfigArgs;
 use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, stdout_takes_colour, write_output};
-use crate::build::{Settings, Stage};
+use crate::build::Overlay;
 use crate::diff::{self, Diff, Scope};
 use crate::finding::Finding;
-use crate::inventory::Inventory;
-use crate::repo::Export;
+use crate::inventory::{Inventory, Repository};
+use crate::repo::Revision;
 use crate::report;
 use crate::rules::{self, Context};
 
@@ -94,20 +94,14 @@ fn ensure_built(inventory: &Inventory<'_>) -> Result<()> {
 
 fn against_revision(inputs: &Inputs, path: Option<&PathBuf>, revision: &str) -> Result<Diff> {
     let scope: PathBuf = path.map_or_else(|| PathBuf::from("."), Clone::clone).canonicalize()?;
-    let export = Export::new(&inputs.repository, revision).context("--base")?;
-    let (now, earlier) =
-        rayon::join(|| inputs.inventory(), || export.scan(&scope, &|path| inputs.config.excludes(path)));
-    let (now, earlier) = (now?, earlier.with_context(|| format!("cannot read {revision}"))?);
+    let commit = Revision::of(&inputs.repository, revision).context("--base")?;
+    let is_context = |path: &Path| !path.starts_with(&scope) || inputs.config.excludes(path);
+    let (now, earlier) = rayon::join(|| inputs.inventory(), || commit.scan(&is_context));
+    let (now, earlier): (_, Repository) = (now?, earlier.with_context(|| format!("cannot read {revision}"))?);
     ensure_built(&now)?;
-    // A source that lies inside the repository has its earlier files in the export.
-    let mut settings: Settings = inputs.stage.settings.clone();
-    let moved =
-        settings.sources.iter_mut().filter_map(|it| Some((export.counterpart(&it.directory)?, &mut it.directory)));
-    let own: Option<Stage> =
-        (moved.map(|(inside, directory)| *directory = inside).count() > 0).then(|| Stage::new(settings));
     let build_base = || {
         let mut base = Inventory::new(&inputs.catalog, &earlier, &[], inputs.stated.clone());
-        let applied = own.as_ref().unwrap_or(&inputs.stage).applied(&base, &Vec::new());
+        let applied = inputs.stage.applied(&base, Overlay { revision: Some(&commit), ..Overlay::default() });
         base.take_in(applied, &inputs.catalog);
         base
     };
@@ -116,7 +110,7 @@ fn against_revision(inputs: &Inputs, path: Option<&PathBuf>, revision: &str) -> 
         !(now.applied.trees.is_empty() && base.applied.trees.is_empty()),
         "found no cluster, Flux Kustomization or overlay of Flux objects to compare"
     );
-    let (diff, ()) = rayon::join(|| diff::between(&inputs.catalog, &base, &now, &errors), || drop(export));
+    let diff: Diff = diff::between(&inputs.catalog, &base, &now, &errors);
     // As in `audit`, freeing them would only delay the end of the process.
     std::mem::forget((base, now));
     Ok(diff)

@@ -10,7 +10,7 @@ use super::build_args::BuildArgs;
 use super::cluster_args::ClusterArgs;
 use super::config_args::ConfigArgs;
 use super::{catalog, flux_cli};
-use crate::build::{self, Settings, Stage};
+use crate::build::{self, Overlay, Settings, Stage};
 use crate::catalog::{Catalog, LooseVersion};
 use crate::cluster::{self, Kubeconfig};
 use crate::config::Config;
@@ -172,7 +172,7 @@ impl InputArgs {
 }
 
 impl Inputs {
-    pub fn of(
+    pub fn for_demo(
         catalog: Catalog,
         repository: Repository,
         clusters: Vec<Cluster>,
@@ -186,7 +186,7 @@ impl Inputs {
             clusters,
             stated,
             target,
-            stage: Stage::default(),
+            stage: Stage::idle("the demo runs no other program"),
             dry_run: None,
         }
     }
@@ -194,7 +194,7 @@ impl Inputs {
     /// The files and clusters, with what each cluster applies.
     pub fn inventory(&self) -> Result<Inventory<'_>> {
         let mut inventory = Inventory::new(&self.catalog, &self.repository, &self.clusters, self.stated.clone());
-        let applied = self.stage.applied(&inventory, &Vec::new());
+        let applied = self.stage.applied(&inventory, Overlay::default());
         inventory.take_in(applied, &self.catalog);
         self.stage.check_sources(&inventory)?;
         Ok(inventory)

@@ -1,6 +1,6 @@
 //! `fluxaudit notes`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use tracing::warn;
@@ -8,7 +8,7 @@ use tracing::warn;
 use super::inputs::{InputArgs, Inputs, Purpose};
 use super::{Exit, plan, write_output};
 use crate::inventory::{Inventory, Stated};
-use crate::repo::scan_revision;
+use crate::repo::Revision;
 use crate::report::notes::{Migrated, Notes, migrations_between};
 use crate::report::{html, printable};
 use crate::rules::{Context, Target};
@@ -41,7 +41,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         if args.since.is_some() { args.input.read(Purpose::Audit)? } else { plan::read_inputs(&args.input)? };
     let mut migrated = Migrated::new();
     if let Some(revision) = &args.since {
-        let (earlier, now) = (scan_revision(&inputs.repository, revision)?, inputs.inventory()?);
+        let is_context = |path: &Path| inputs.repository.find(path).is_some_and(|file| !file.in_scope);
+        let earlier = Revision::of(&inputs.repository, revision)
+            .and_then(|it| it.without_data().scan(&is_context))
+            .context("--since")?;
+        let now = inputs.inventory()?;
         let earlier = Inventory::new(&inputs.catalog, &earlier, &[], Stated::default());
         let then = earlier
             .oldest()

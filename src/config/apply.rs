@@ -83,7 +83,7 @@ impl Config {
         }
         let repository = inventory.repository;
         let is_covered = |file: &&SourceFile| ignore.paths.as_ref().is_none_or(|paths| paths.matches(&file.path));
-        let is_left_out = |file: &SourceFile| !file.in_scope && file.path != self.path && !self.excludes(&file.path);
+        let is_left_out = |file: &SourceFile| !file.in_scope && *file.path != self.path && !self.excludes(&file.path);
         let mut covered = repository.below(self.path.parent()?).iter().filter(is_covered);
         let is_certain = ignore.paths.is_some() || !inventory.clusters.is_empty();
         (repository.find(&self.path).is_some() && !covered.any(is_left_out)).then_some(if is_certain {

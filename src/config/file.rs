@@ -48,7 +48,7 @@ impl Config {
             }
         }
         if reader.mistakes.is_empty() {
-            return Ok(Config { path: file.path.clone(), name: file.name.to_string(), ..config });
+            return Ok(Config { path: file.path.to_path_buf(), name: file.name.to_string(), ..config });
         }
         reader.mistakes.sort();
         let describe = |(span, cause): &(Span, String)| format!("{}: {cause}", file.locate(*span));

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::inventory::usage::Manifest;
 use crate::inventory::{FileId, FileNode};
 
@@ -44,7 +46,7 @@ impl Needs {
     /// In each pair, the first needs the second.
     pub fn new(pairs: &[(EditGroup, EditGroup)]) -> Self {
         let mut pairs: Vec<(EditGroup, EditGroup)> = pairs.to_vec();
-        pairs.sort_by_key(|(_, needed)| *needed);
+        pairs.par_sort_by_key(|(_, needed)| *needed);
         Self { pairs }
     }
 

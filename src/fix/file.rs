@@ -44,10 +44,10 @@ pub fn splices(file: &SourceFile, edits: &[&Edit]) -> Option<Vec<(Span, String)>
 /// The part of a replacement that differs from what is there, if any.
 fn narrowed(file: &SourceFile, span: Span, new: &str) -> Option<(Span, String)> {
     let old: &str = Some(&file.text[span.range()]).filter(|old| *old != new)?;
-    let same = |(a, b): &(char, char)| a == b;
-    let head: usize = old.chars().zip(new.chars()).take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
-    let from_end = old[head..].chars().rev().zip(new[head..].chars().rev());
-    let tail: usize = from_end.take_while(same).map(|(letter, _)| letter.len_utf8()).sum();
+    let same = |(a, b): &(u8, u8)| a == b;
+    let head: usize = old.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(same).count());
+    let same_at_end: usize = old[head..].bytes().rev().zip(new[head..].bytes().rev()).take_while(same).count();
+    let tail: usize = old.len() - old.ceil_char_boundary(old.len() - same_at_end);
     Some((Span::new(span.range().start + head..span.range().end - tail), new[head..new.len() - tail].to_owned()))
 }
 

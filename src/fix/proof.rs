@@ -1,10 +1,11 @@
 //! Builds the clusters' trees again with the fixes made, and holds back each fix that would change more than it says.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Outcome, Rewriter, Selection, difference, edit_group, edits};
-use crate::build::{Edits, Stage};
+use crate::build::{Overlay, Stage};
 use crate::catalog::{Rule, Topic};
 use crate::finding::{Applicability, Change, Edit, EditGroup, Finding, Severity};
 use crate::inventory::{AppliedObject, Applier, FileId, FileNode, ObjectKey, SourceDoubt, State};
@@ -71,7 +72,7 @@ fn unseen_patches(context: &Context<'_>, output: &Output) -> Causes {
         let root =
             &repository.checkout_of(&repository.file(finding.location.as_ref()?.id).path).filter(|it| it.is_git)?.root;
         let reason: &Option<String> = reasons.entry(root).or_insert_with(|| {
-            let may_patch = |path: &std::path::PathBuf| {
+            let may_patch = |path: &PathBuf| {
                 path.extension().is_none_or(|extension| ["yaml", "yml", "json"].iter().any(|it| extension == *it))
             };
             let is_within = |outer: &std::path::Path| repository.checkouts.iter().any(|it| it.root == outer);
@@ -122,9 +123,10 @@ impl<'p> Proof<'p> {
     fn faults(&self, stage: &Stage) -> Causes {
         let before = &self.context.inventory.applied;
         let files = self.outcome.files.iter();
-        let edited: Edits =
-            files.filter_map(|it| Some((it.file.path.clone(), it.file.encoding.encode(&it.text())?.into()))).collect();
-        let after = stage.applied(self.context.inventory, &edited);
+        let edits: Vec<(PathBuf, Arc<[u8]>)> = files
+            .filter_map(|it| Some((it.file.path.to_path_buf(), it.file.encoding.encode(&it.text())?.into())))
+            .collect();
+        let after = stage.applied(self.context.inventory, Overlay { edits: &edits, ..Overlay::default() });
         let mut counterparts: HashMap<(&str, &str, &str), Vec<Applier<'_>>> = HashMap::new();
         for applier in after.appliers().collect::<Vec<Applier<'_>>>().into_iter().rev() {
             counterparts

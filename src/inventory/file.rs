@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Path, is_separator};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
+use super::file_name::FileName;
 use super::identity::is_flux_crd;
 use super::text::Text;
 use crate::yaml::{self, Document, Encoding, Lines, Node, Position, Span};
@@ -19,7 +20,7 @@ pub struct FileId(pub u32);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Location {
     /// Relative to the working directory.
-    pub file: Arc<str>,
+    pub file: FileName,
     pub line: u32,
     pub column: u32,
     #[serde(skip)]
@@ -46,9 +47,9 @@ pub const STDIN: &str = "<stdin>";
 pub struct SourceFile {
     pub id: FileId,
     /// Absolute, with links resolved.
-    pub path: PathBuf,
+    pub path: Arc<Path>,
     /// As reports show it.
-    pub name: Arc<str>,
+    pub name: FileName,
     pub kind: FileKind,
     /// Decoded, without a byte order mark.
     pub text: Text,
@@ -74,17 +75,18 @@ impl fmt::Display for Location {
 }
 
 impl SourceFile {
-    pub fn new(path: PathBuf, name: &str, kind: FileKind, text: Text, encoding: Encoding) -> Self {
+    pub fn new(path: &Path, name: &str, kind: FileKind, text: Text, encoding: Encoding) -> Self {
         const PROSE: [&str; 9] = ["md", "mdx", "markdown", "txt", "rst", "adoc", "html", "patch", "diff"];
         let file_name: &str = last_part(name);
         let extension: &str = file_name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or_default().1;
+        let path: Arc<Path> = path.into();
         Self {
             id: FileId::default(),
             is_kustomization: KUSTOMIZATION_FILES.contains(&file_name),
-            has_backslash: text.contains('\\'),
+            has_backslash: memchr::memchr(b'\\', text.as_bytes()).is_some(),
             is_prose: PROSE.iter().any(|prose| extension.eq_ignore_ascii_case(prose)),
+            name: FileName::new(name, &path),
             path,
-            name: name.into(),
             kind,
             text,
             encoding,
@@ -115,6 +117,7 @@ impl SourceFile {
     /// `twin` has the same text. The trees are not shared, since rules tell nodes apart by their address.
     pub fn copy_documents(&mut self, twin: &SourceFile) {
         self.documents = twin.documents.clone();
+        self.lines = twin.lines().clone().into();
     }
 
     /// The index of the document that holds `offset`, or else of the next.
@@ -233,7 +236,8 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> SourceFile {
-        let mut file = SourceFile::new("/a.yaml".into(), "a.yaml", FileKind::Manifest, Text::new(text), Encoding::Utf8);
+        let mut file =
+            SourceFile::new(Path::new("/a.yaml"), "a.yaml", FileKind::Manifest, Text::new(text), Encoding::Utf8);
         file.parse_with(|_| ());
         file
     }

@@ -1,7 +1,7 @@
 //! The scanned files.
 
 use std::hash::BuildHasher;
-use std::path::{Component, Path, PathBuf, is_separator};
+use std::path::{Path, PathBuf, is_separator};
 
 use hashbrown::HashTable;
 use rayon::prelude::*;
@@ -42,6 +42,47 @@ pub fn hash_path(path: &Path) -> u64 {
     FxBuildHasher.hash_one(bytes(path))
 }
 
+/// Those of some sorted files that are in a directory or below it.
+fn below<'f>(files: &'f [SourceFile], directory: &Path) -> &'f [SourceFile] {
+    let prefix = directory.join("");
+    starting_with(&files[files.partition_point(|file| bytes(&file.path) < bytes(&prefix))..], bytes(&prefix))
+}
+
+/// The first of some sorted files, as far as their paths start with `prefix`.
+fn starting_with<'f>(files: &'f [SourceFile], prefix: &[u8]) -> &'f [SourceFile] {
+    let is_inside = |file: &SourceFile| bytes(&file.path).starts_with(prefix);
+    // Most directories are small, so the end is looked for nearby first.
+    let near = files.get(..NEARBY).filter(|near| !near.last().is_some_and(is_inside)).unwrap_or(files);
+    &files[..near.partition_point(is_inside)]
+}
+
+/// A directory, and every file in it and below it.
+pub struct Subtree<'r> {
+    pub directory: PathBuf,
+    pub files: &'r [SourceFile],
+}
+
+impl<'r> Subtree<'r> {
+    /// The directories directly in it that hold a file.
+    pub fn children(&self) -> Vec<Subtree<'r>> {
+        let length: usize = bytes(&self.directory.join("")).len();
+        let mut children: Vec<Subtree<'r>> = Vec::new();
+        let mut rest: &'r [SourceFile] = self.files;
+        while let Some(file) = rest.first() {
+            let path: &[u8] = bytes(&file.path);
+            let Some(name) = path[length..].iter().position(|byte| is_separator(char::from(*byte))) else {
+                rest = &rest[1..];
+                continue;
+            };
+            let files: &'r [SourceFile] = starting_with(rest, &path[..=length + name]);
+            let directory = file.path.ancestors().find(|it| bytes(it).len() == length + name);
+            children.extend(directory.map(|directory| Subtree { directory: directory.to_owned(), files }));
+            rest = &rest[files.len()..];
+        }
+        children
+    }
+}
+
 impl Repository {
     pub fn new(mut files: Vec<SourceFile>) -> Self {
         files.par_sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)).then(b.in_scope.cmp(&a.in_scope)));
@@ -77,28 +118,11 @@ impl Repository {
 
     /// Every file in a directory and below it.
     pub fn below(&self, directory: &Path) -> &[SourceFile] {
-        let prefix = directory.join("");
-        let rest = &self.files[self.files.partition_point(|file| bytes(&file.path) < bytes(&prefix))..];
-        let is_inside = |file: &SourceFile| bytes(&file.path).starts_with(bytes(&prefix));
-        // Most directories are small, so the end is looked for nearby first.
-        let near = rest.get(..NEARBY).filter(|near| !near.last().is_some_and(is_inside)).unwrap_or(rest);
-        &rest[..near.partition_point(is_inside)]
+        below(&self.files, directory)
     }
 
-    /// The directories directly in `directory` that hold a file.
-    pub fn subdirectories(&self, directory: &Path) -> Vec<PathBuf> {
-        let length: usize = bytes(&directory.join("")).len();
-        let mut children: Vec<PathBuf> = Vec::new();
-        let mut rest = self.below(directory);
-        while let Some((file, later)) = rest.split_first() {
-            rest = later;
-            let path = bytes(&file.path);
-            if let Some(name) = path[length..].iter().position(|byte| is_separator(char::from(*byte))) {
-                children.extend(file.path.ancestors().find(|it| bytes(it).len() == length + name).map(Path::to_owned));
-                rest = &later[later.partition_point(|next| bytes(&next.path).starts_with(&path[..=length + name]))..];
-            }
-        }
-        children
+    pub fn subtree(&self, directory: PathBuf) -> Subtree<'_> {
+        Subtree { files: self.below(&directory), directory }
     }
 
     /// The Chart.yaml of each chart that holds the file, innermost first.
@@ -116,11 +140,11 @@ impl Repository {
     pub fn resolve(&self, directory: &Path, relative: &str) -> PathBuf {
         let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + relative.len());
         path.push(directory);
-        for component in Path::new(relative).components() {
-            match component {
-                Component::ParentDir => _ = path.pop(),
-                Component::Normal(name) => path.push(name),
-                _ => {}
+        for part in relative.split(is_separator) {
+            match part {
+                "" | "." => {}
+                ".." => _ = path.pop(),
+                name => path.push(name),
             }
             if let Some((_, target)) = self.links.iter().find(|(link, _)| bytes(link) == bytes(&path)) {
                 path = target.clone();

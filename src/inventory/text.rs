@@ -8,11 +8,18 @@ const RUN: usize = 4;
 /// The filter has a bit for each byte of the text, up to what stays in a processor's cache while it is made.
 const MAX_BITS: usize = 1 << 19;
 
-/// Rules look for dozens of rare words in every file. A copy shares the memory.
-#[derive(Clone, Debug)]
-pub struct Text {
-    string: Arc<str>,
-    filter: Arc<[u8]>,
+/// Rules look for dozens of rare words in every file.
+#[derive(Debug)]
+pub enum Text {
+    Own(Filtered),
+    /// With other files that have the same.
+    Shared(Arc<Filtered>),
+}
+
+#[derive(Debug)]
+pub struct Filtered {
+    string: Box<str>,
+    filter: Box<[u8]>,
 }
 
 /// The bit of each run, in a filter of `length` bits.
@@ -21,23 +28,36 @@ fn bits(text: &str, length: usize) -> impl Iterator<Item = usize> {
     text.as_bytes().array_windows::<RUN>().map(move |run| ((hash(run) * length as u64) >> 32) as usize)
 }
 
-impl Text {
+impl Filtered {
     pub fn new(text: &str) -> Self {
         // Whole bytes are set several times as fast as bits, and one multiplication packs eight of them.
-        let mut set: Vec<u8> = vec![0; text.len().clamp(64, MAX_BITS).next_multiple_of(8)];
+        let mut set: Vec<u8> = vec![0; text.len().clamp(64, MAX_BITS).next_multiple_of(64)];
         bits(text, set.len()).for_each(|bit| set[bit] = 1);
         let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
         Self { string: text.into(), filter: set.as_chunks::<8>().0.iter().map(pack).collect() }
     }
+}
 
-    pub fn mentions(&self, word: &str) -> bool {
-        let is_set = |bit: usize| self.filter[bit / 8] & (1 << (bit % 8)) != 0;
-        bits(word, self.filter.len() * 8).all(is_set) && self.string.contains(word)
+impl Text {
+    pub fn new(text: &str) -> Self {
+        Self::Own(Filtered::new(text))
     }
 
-    /// Whether one is a copy of the other.
+    fn filtered(&self) -> &Filtered {
+        match self {
+            Self::Own(own) => own,
+            Self::Shared(shared) => shared,
+        }
+    }
+
+    pub fn mentions(&self, word: &str) -> bool {
+        let Filtered { string, filter } = self.filtered();
+        let is_set = |bit: usize| filter[bit / 8] & (1 << (bit % 8)) != 0;
+        bits(word, filter.len() * 8).all(is_set) && string.contains(word)
+    }
+
     pub fn is_shared_with(&self, other: &Text) -> bool {
-        Arc::ptr_eq(&self.string, &other.string)
+        std::ptr::eq(self.filtered(), other.filtered())
     }
 }
 
@@ -45,7 +65,7 @@ impl Deref for Text {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.string
+        &self.filtered().string
     }
 }
 

@@ -21,6 +21,8 @@ pub enum Content {
     /// A file as `fix` would write it.
     Edited(PathBuf, Arc<[u8]>),
     Blob(Arc<Mutex<Blobs>>, String),
+    /// What a file of the working tree held at a revision.
+    Earlier(PathBuf, Box<Content>),
     /// What a chart has given.
     Made(Arc<[u8]>),
 }
@@ -28,7 +30,7 @@ pub enum Content {
 impl Content {
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Content::Disk(path) | Content::Edited(path, _) => Some(path),
+            Content::Disk(path) | Content::Edited(path, _) | Content::Earlier(path, _) => Some(path),
             Content::Blob(..) | Content::Made(_) => None,
         }
     }
@@ -41,6 +43,7 @@ impl Content {
             }
             Content::Edited(_, bytes) | Content::Made(bytes) => Ok(bytes.to_vec()),
             Content::Blob(blobs, id) => blobs.lock().unwrap_or_else(PoisonError::into_inner).read(id),
+            Content::Earlier(_, content) => content.read(),
         }
     }
 }

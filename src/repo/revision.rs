@@ -1,38 +1,53 @@
-//! Scans a repository as it was at a Git revision.
+//! A checkout as it was at a Git revision. Its files have the paths of the working tree's, and are read from Git.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail};
 
-use super::files::{files_of_commit, has_commit};
-use super::{ScanOptions, scan};
-use crate::inventory::Repository;
+use super::files::{Content, files_of_commit, has_commit, is_shallow};
+use super::walk::scan_contents;
+use crate::inventory::{Checkout, Repository};
 
-/// The same paths as they were at `revision`.
-pub fn scan_revision(now: &Repository, revision: &str) -> Result<Repository> {
-    let root = &now.checkouts.iter().find(|checkout| checkout.is_git).context("--since needs a Git repository")?.root;
-    ensure!(!revision.starts_with('-') && has_commit(root, revision), "Git has no revision `{revision}`");
-    let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
-    let is_manifest =
-        |name: &str| [".yaml", ".yml", ".json", ".tf", ".sh", "Kustomization"].iter().any(|end| name.ends_with(end));
-    for (name, content) in files_of_commit(root, revision, false)?.iter().filter(|(name, _)| is_manifest(name)) {
-        let path = scratch.path().join(name);
-        fs::create_dir_all(path.parent().unwrap_or(scratch.path()))?;
-        fs::write(path, content.read()?)?;
+pub struct Revision {
+    pub checkout: Checkout,
+    /// Each has a path.
+    pub files: Vec<Content>,
+}
+
+impl Revision {
+    /// Of the first Git repository that was scanned.
+    pub fn of(now: &Repository, revision: &str) -> Result<Self> {
+        let checkout: &Checkout =
+            now.checkouts.iter().find(|it| it.is_git).context("the files are in no Git repository")?;
+        let root: &Path = &checkout.root;
+        if revision.starts_with('-') || !has_commit(root, revision) {
+            let cure: &str = match is_shallow(root) {
+                true => ", and this clone is shallow; run `git fetch --unshallow`, or fetch that revision",
+                false => "; check its name, or run `git fetch`",
+            };
+            bail!("Git has no revision `{revision}`{cure}");
+        }
+        let files = files_of_commit(root, revision, true).or_else(|_| files_of_commit(root, revision, false))?;
+        let files = files.into_iter().map(|(name, content)| Content::Earlier(root.join(name), content.into()));
+        Ok(Self { checkout: checkout.clone(), files: files.collect() })
     }
-    let scratch_root = fs::canonicalize(scratch.path())?;
-    let is_excluded = |path: &Path| {
-        path.strip_prefix(&scratch_root)
-            .ok()
-            .and_then(|name| now.find(&root.join(name)))
-            .is_some_and(|file| !file.in_scope)
-    };
-    let options = ScanOptions {
-        working_directory: Some(&scratch_root),
-        is_excluded: &is_excluded,
-        widen: false,
-        parse_all: false,
-    };
-    scan(std::slice::from_ref(&scratch_root), &options)
+
+    /// Only the files that can name a Flux version, which is all that a partial clone then needs to have.
+    pub fn without_data(mut self) -> Self {
+        const ENDS: [&str; 6] = [".yaml", ".yml", ".json", ".tf", ".sh", "Kustomization"];
+        let is_kept = |path: &Path| ENDS.iter().any(|end| path.to_string_lossy().ends_with(end));
+        self.files.retain(|content| content.path().is_some_and(is_kept));
+        self
+    }
+
+    /// Files for which `is_context` holds are not reported on.
+    pub fn scan(&self, is_context: &(dyn Fn(&Path) -> bool + Sync)) -> Result<Repository> {
+        scan_contents(&self.checkout, &self.files, is_context)
+    }
+
+    /// Whether it is a directory of this checkout that has only been made since.
+    pub fn lacks(&self, directory: &Path) -> bool {
+        super::checkout_around(directory, None).root == self.checkout.root
+            && !self.files.iter().filter_map(Content::path).any(|path| path.starts_with(directory))
+    }
 }

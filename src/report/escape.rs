@@ -46,16 +46,19 @@ pub fn without_log_commands(text: &str) -> String {
 
 /// Indented JSON in which the same characters and log commands are `\u` escapes, so a parser gets them back.
 pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    let mut buffered = BufWriter::with_capacity(JSON_BUFFER_BYTES, out);
-    document.serialize(&mut Serializer::with_formatter(&mut buffered, Escaping(PrettyFormatter::new())))?;
-    buffered.write_all(b"\n")?;
-    buffered.flush()
+    serialize(&mut BufWriter::with_capacity(JSON_BUFFER_BYTES, out), document)
 }
 
 pub fn json(document: &impl Serialize) -> String {
     let mut bytes: Vec<u8> = Vec::new();
-    write_json(&mut bytes, document).expect("a report has only string keys");
+    serialize(&mut bytes, document).expect("a report has only string keys");
     String::from_utf8(bytes).expect("JSON is UTF-8")
+}
+
+fn serialize(out: &mut impl Write, document: &impl Serialize) -> io::Result<()> {
+    document.serialize(&mut Serializer::with_formatter(&mut *out, Escaping(PrettyFormatter::new())))?;
+    out.write_all(b"\n")?;
+    out.flush()
 }
 
 struct Escaping(PrettyFormatter<'static>);

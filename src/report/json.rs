@@ -3,12 +3,19 @@
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
+use rayon::prelude::*;
 use semver::Version;
 use serde::Serialize;
 
 use super::Report;
+use super::escape::json;
 use crate::finding::{Finding, Severity};
 use crate::inventory::{BuildCounts, Gap, Method};
+
+/// No string can hold this, since its line end would be escaped.
+const FINDINGS_KEY: &str = "\n  \"findings\": [";
+const FINDINGS_AT_ONCE: usize = 64;
+const FINDINGS_IN_MEMORY: usize = 16 * FINDINGS_AT_ONCE;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +32,7 @@ struct Document<'r> {
     built_with: Option<&'r str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     clusters: Vec<ClusterFacts<'r>>,
+    /// Empty: [`write_findings`] fills it in.
     findings: &'r [Finding],
     unchecked: &'r [Gap],
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
@@ -97,7 +105,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
         complete: report.gaps.is_empty(),
         built_with: report.inventory.applied.program.as_deref(),
         clusters: clusters.collect(),
-        findings: &report.findings,
+        findings: &[],
         unchecked: &report.gaps,
         notes: &report.notes,
         summary: Summary {
@@ -112,5 +120,23 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
             baselined: NonZeroUsize::new(report.baselined.len()),
         },
     };
-    super::escape::write_json(out, &document)
+    let frame: String = json(&document);
+    let (head, tail) = frame.split_at(frame.find(FINDINGS_KEY).expect("the key is always there") + FINDINGS_KEY.len());
+    out.write_all(head.as_bytes())?;
+    write_findings(out, &report.findings)?;
+    out.write_all(tail.as_bytes())
+}
+
+/// What stands between the brackets of the list. It is nearly all of a large report, so it is made on all cores.
+fn write_findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+    let mut separator: &str = "";
+    for batch in findings.chunks(FINDINGS_IN_MEMORY) {
+        // A list within a list has the indentation of the report's.
+        let parts: Vec<String> = batch.par_chunks(FINDINGS_AT_ONCE).map(|part| json(&[part])).collect();
+        for part in &parts {
+            let items: &str = &part["[\n  [".len()..part.len() - "\n  ]\n]\n".len()];
+            write!(out, "{}{items}", std::mem::replace(&mut separator, ","))?;
+        }
+    }
+    out.write_all(if findings.is_empty() { b"" } else { b"\n  " })
 }

@@ -154,6 +154,11 @@ fn a_word_is_swapped_in_a_literal_patch_but_not_in_a_quoted_one() {
     assert!(swaps("patch: 'kind: Old'\n").is_empty());
 }
 
+#[test]
+fn a_word_is_swapped_before_an_anchor_but_not_in_one_or_through_its_alias() {
+    assert_eq!(swaps("kind: Old\nown: &shared {kind: Old}\nalias: *shared\nmerged: {<<: *shared}\n"), [true]);
+}
+
 /// The trees of both readers with their spans and styles, if the quick one takes the text.
 fn both_trees(text: &str) -> Option<(String, String)> {
     let chunk = Chunk { text, offset: 7, unmasked: None };

@@ -7,7 +7,6 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -18,7 +17,7 @@ const LONGEST_SHARED: usize = 128;
 
 /// One pointer wide, which an `Arc<str>` is not.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Key(Arc<CompactString>);
+pub struct Key(Arc<String>);
 
 impl Key {
     pub fn as_str(&self) -> &str {

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use serde_json::Number;
+use smallvec::SmallVec;
 
 use super::key::Key;
 use super::path::{Path, Step};
@@ -153,11 +154,13 @@ impl Node {
     }
 
     /// The node at a dotted path such as `spec.chart.spec`.
-    pub fn lookup<'n>(&'n self, dotted: &str) -> Option<&'n Node> {
+    pub fn lookup(&self, dotted: &str) -> Option<&Node> {
         // Rules call this for every object, and splitting bytes is much quicker than splitting characters.
-        let child =
-            |node: &'n Node, key: &[u8]| Some(&node.entries().iter().find(|entry| entry.key.as_bytes() == key)?.value);
-        dotted.as_bytes().split(|byte| *byte == b'.').try_fold(self, child)
+        dotted.as_bytes().split(|byte| *byte == b'.').try_fold(self, Self::get_bytes)
+    }
+
+    fn get_bytes(&self, key: &[u8]) -> Option<&Node> {
+        self.entries().iter().find(|entry| entry.key.as_bytes() == key).map(|entry| &entry.value)
     }
 
     /// As [`Self::lookup`], with null for what is absent.
@@ -193,23 +196,29 @@ impl Node {
     /// in each list on the way.
     pub fn each<'n>(&'n self, pattern: &str, visit: &mut impl FnMut(&'n Node, &[usize])) {
         fn walk<'n>(
-            node: &'n Node,
-            pattern: &str,
-            positions: &mut Vec<usize>,
+            mut node: &'n Node,
+            mut pattern: &[u8],
+            positions: &mut SmallVec<[usize; 4]>,
             visit: &mut impl FnMut(&'n Node, &[usize]),
-        ) {
-            let Some(bracket) = pattern.bytes().position(|byte| byte == b'[') else {
-                let found = if pattern.is_empty() { Some(node) } else { node.lookup(pattern) };
-                return found.into_iter().for_each(|found| visit(found, positions));
-            };
-            let rest = pattern.get(bracket + "[].".len()..).unwrap_or_default();
-            for (index, item) in node.at(&pattern[..bracket]).items().iter().enumerate() {
-                positions.push(index);
-                walk(item, rest, positions, visit);
-                positions.pop();
+        ) -> Option<()> {
+            // Most objects lack most fields, so no more of the pattern is read than they have.
+            while !pattern.is_empty() {
+                let end: usize = pattern.iter().position(|byte| matches!(byte, b'.' | b'[')).unwrap_or(pattern.len());
+                node = node.get_bytes(&pattern[..end])?;
+                if pattern.get(end) == Some(&b'[') {
+                    for (index, item) in node.items().iter().enumerate() {
+                        positions.push(index);
+                        walk(item, pattern.get(end + "[].".len()..).unwrap_or_default(), positions, visit);
+                        positions.pop();
+                    }
+                    return Some(());
+                }
+                pattern = pattern.get(end + 1..).unwrap_or_default();
             }
+            visit(node, positions);
+            Some(())
         }
-        walk(self, pattern, &mut Vec::new(), visit);
+        walk(self, pattern.as_bytes(), &mut SmallVec::new(), visit);
     }
 
     /// The nodes that a pattern names, as in [`Self::each`], with their paths.

@@ -47,7 +47,7 @@ impl Reference {
 
 pub struct File {
     pub bytes: Vec<u8>,
-    pub on_disk: Option<PathBuf>,
+    pub scanned_path: Option<PathBuf>,
 }
 
 type Files = BTreeMap<String, File>;
@@ -114,7 +114,7 @@ impl Chart {
         let mut files: Files = loader.files_at(&reference.location, 0)?;
         if !reference.values_files.is_empty() {
             let bytes: Vec<u8> = merged_values(reference, &files)?.to_string().into_bytes();
-            files.insert("values.yaml".to_owned(), File { bytes, on_disk: None });
+            files.insert("values.yaml".to_owned(), File { bytes, scanned_path: None });
         }
         let mut named: BTreeMap<String, Arc<File>> = BTreeMap::new();
         Loader { helm, room: MAX_BYTES }.name(&files, "", "", &mut named, 0)?;
@@ -163,7 +163,7 @@ impl Loader<'_> {
         // `.helmignore` was applied when the chart was packed, and helm would apply it to a directory again.
         Ok(files
             .filter(|(path, _)| path != ".helmignore")
-            .map(|(path, bytes)| (path, File { bytes, on_disk: None }))
+            .map(|(path, bytes)| (path, File { bytes, scanned_path: None }))
             .collect())
     }
 
@@ -189,7 +189,7 @@ impl Loader<'_> {
             self.room = self.room.checked_sub(bytes.len() as u64).ok_or_else(|| unavailable(too_large()))?;
             files.insert(
                 inner[prefix.len()..].to_owned(),
-                File { bytes, on_disk: artifact.on_disk(inner).map(Into::into) },
+                File { bytes, scanned_path: artifact.scanned_path(inner).map(Into::into) },
             );
         }
         self.add_dependencies(&mut files, artifact, path, depth)?;
@@ -283,7 +283,7 @@ impl Loader<'_> {
             self.room = self.room.checked_sub(file.bytes.len() as u64).ok_or_else(|| unavailable(too_large()))?;
             named.insert(
                 format!("{called}{path}"),
-                Arc::new(File { bytes: file.bytes.clone(), on_disk: file.on_disk.clone() }),
+                Arc::new(File { bytes: file.bytes.clone(), scanned_path: file.scanned_path.clone() }),
             );
         }
         let dependencies: Vec<Value> = dependencies_in(files, directory, MANIFESTS);

@@ -50,7 +50,7 @@ impl<'a> Renderer<'_, 'a> {
             values,
             ..Rendering::default()
         };
-        let scanned = self.chart.named.values().filter_map(|file| self.repository.find(file.on_disk.as_ref()?));
+        let scanned = self.chart.named.values().filter_map(|file| self.repository.find(file.scanned_path.as_ref()?));
         let reads = scanned.map(|file| file.id).collect();
         match self.objects(&mut rendering) {
             Ok(objects) => {
@@ -65,7 +65,7 @@ impl<'a> Renderer<'_, 'a> {
     }
 
     fn scanned(&self, template: &str) -> Option<&'a SourceFile> {
-        self.repository.find(self.chart.file(template)?.on_disk.as_ref()?)
+        self.repository.find(self.chart.file(template)?.scanned_path.as_ref()?)
     }
 
     fn may_store(&self) -> bool {

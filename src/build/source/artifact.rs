@@ -110,8 +110,8 @@ impl Artifact {
         self.absent.iter().any(|absent| is_within(path, absent) || is_within(absent, path))
     }
 
-    /// Where a file of the source lies, unless it comes from a commit.
-    pub fn on_disk(&self, path: &str) -> Option<&Path> {
+    /// The path under which a file of the source may have been scanned.
+    pub fn scanned_path(&self, path: &str) -> Option<&Path> {
         self.files.get(path)?.path()
     }
 

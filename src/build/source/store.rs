@@ -1,4 +1,4 @@
-//! The files on disk that sources stand for, each listed once.
+//! The files that sources stand for, each listed once.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Artifact, NamedSource};
-use crate::build::Edits;
+use crate::build::Overlay;
 use crate::inventory::{Checkout, ObjectKey, Repository};
 use crate::repo::files::{Content, Files, name_below};
-use crate::repo::{absent_paths, checkout_around, regular_files};
+use crate::repo::{Revision, absent_paths, checkout_around, regular_files};
 use crate::yaml::Node;
 
 /// The fields of a source that decide which files its artifact has.
@@ -21,8 +21,9 @@ pub struct Sources<'s> {
     repository: &'s Repository,
     named: &'s [NamedSource],
     edits: HashMap<PathBuf, Arc<[u8]>>,
+    revision: Option<&'s Revision>,
     /// By the root of each checkout: its files, and what Git has and it lacks.
-    listings: HashMap<PathBuf, (Vec<PathBuf>, Vec<PathBuf>)>,
+    listings: HashMap<PathBuf, (Vec<Content>, Vec<PathBuf>)>,
     /// Keyed by directory and by the fields that filter its files.
     artifacts: HashMap<Value, Arc<Artifact>>,
 }
@@ -32,14 +33,22 @@ pub fn address(artifact: &Arc<Artifact>) -> usize {
 }
 
 impl<'s> Sources<'s> {
-    pub fn new(repository: &'s Repository, named: &'s [NamedSource], edits: &Edits) -> Self {
-        let edits = edits.iter().cloned().collect();
-        Self { repository, named, edits, listings: HashMap::new(), artifacts: HashMap::new() }
+    pub fn new(repository: &'s Repository, named: &'s [NamedSource], overlay: Overlay<'s>) -> Self {
+        let edits = overlay.edits.iter().cloned().collect();
+        Self {
+            repository,
+            named,
+            edits,
+            revision: overlay.revision,
+            listings: HashMap::new(),
+            artifacts: HashMap::new(),
+        }
     }
 
     /// What `--source` says.
     pub fn named(&self, source: &ObjectKey) -> Option<PathBuf> {
-        self.named.iter().rfind(|named| named.is(source))?.directory.canonicalize().ok()
+        let directory: PathBuf = self.named.iter().rfind(|named| named.is(source))?.directory.canonicalize().ok()?;
+        self.revision.is_none_or(|revision| !revision.lacks(&directory)).then_some(directory)
     }
 
     pub fn artifact(&mut self, root: &Path, source: &Node, included: &[Arc<Artifact>]) -> Result<Arc<Artifact>> {
@@ -58,14 +67,20 @@ impl<'s> Sources<'s> {
         let (mut files, mut absent): (Files, Vec<String>) = Default::default();
         for checkout in &checkouts {
             let (present, lacking) = &*self.listings.entry(checkout.root.clone()).or_insert_with(|| {
+                if let Some(revision) = self.revision.filter(|it| it.checkout.root == checkout.root) {
+                    return (revision.files.clone(), Vec::new());
+                }
+                let content = |path: PathBuf| match self.edits.get(&path) {
+                    Some(bytes) => Content::Edited(path, bytes.clone()),
+                    None => Content::Disk(path),
+                };
                 let lacking = absent_paths(&checkout.root);
-                (regular_files(checkout), [lacking.sparse, lacking.submodules].concat())
+                (
+                    regular_files(checkout).into_iter().map(content).collect(),
+                    [lacking.sparse, lacking.submodules].concat(),
+                )
             });
-            let content = |path: &PathBuf| match self.edits.get(path) {
-                Some(bytes) => Content::Edited(path.clone(), bytes.clone()),
-                None => Content::Disk(path.clone()),
-            };
-            files.extend(present.iter().filter_map(|path| Some((name_below(root, path)?, content(path)))));
+            files.extend(present.iter().filter_map(|it| Some((name_below(root, it.path()?)?, it.clone()))));
             absent.extend(lacking.iter().filter_map(|path| name_below(root, path)));
         }
         let mut artifact = Artifact::new(Arc::new(files), source, included)?;

@@ -89,18 +89,32 @@ impl<'a> Collector<'a, '_> {
             self.mapping(file_node);
         }
         let lists_patch_files = holding_key(&file_node.path) == "patchesStrategicMerge";
-        for (step, child) in node.children() {
-            if matches!(step.as_key(), Some("managedFields" | "kubectl.kubernetes.io/last-applied-configuration")) {
+        // Most values are scalars, for which no step is worth making.
+        let may_hold_use = |child: &Node| {
+            child.is_mapping() || child.is_sequence() || !child.embedded().is_empty() || lists_patch_files
+        };
+        for entry in node.entries() {
+            if matches!(entry.key.as_str(), "managedFields" | "kubectl.kubernetes.io/last-applied-configuration") {
                 // What a server recorded in an exported object is never applied as it stands.
-                self.claim(file_node, child);
-            } else if child.is_mapping() || child.is_sequence() || !child.embedded().is_empty() || lists_patch_files {
-                file_node.path.0.push(step);
-                file_node.node = child;
-                self.walk(file_node);
-                file_node.path.0.pop();
-                file_node.node = node;
+                self.claim(file_node, &entry.value);
+            } else if may_hold_use(&entry.value) {
+                self.walk_child(file_node, entry.step(), &entry.value);
             }
         }
+        for (index, item) in node.items().iter().enumerate().filter(|(_, item)| may_hold_use(item)) {
+            self.walk_child(file_node, Step::Index(index), item);
+        }
+        for (index, root) in node.embedded().iter().enumerate() {
+            self.walk_child(file_node, Step::Embedded(index), root);
+        }
+    }
+
+    fn walk_child(&mut self, file_node: &mut FileNode<'a>, step: Step, child: &'a Node) {
+        let parent: &'a Node = std::mem::replace(&mut file_node.node, child);
+        file_node.path.0.push(step);
+        self.walk(file_node);
+        file_node.path.0.pop();
+        file_node.node = parent;
     }
 
     fn patch(&mut self, file_node: &FileNode<'a>) {

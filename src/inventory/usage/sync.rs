@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{Manifest, ManifestId, Patch, Usage};
 use crate::inventory::graph::{BuildId, Graph};
-use crate::inventory::{FileId, FileNode, KUSTOMIZATION_FILES, Repository, SourceFile, normalise_remote};
+use crate::inventory::{FileId, FileNode, KUSTOMIZATION_FILES, Repository, SourceFile, Subtree, normalise_remote};
 use crate::yaml::{Node, is_unknown_text};
 
 /// A path that Flux is told to read: by a Kustomization, a patch of one, or a FluxInstance.
@@ -60,24 +60,25 @@ pub fn directories_at(repository: &Repository, from: &Path, path: &str) -> Vec<P
 
 /// A part of the path that holds a variable matches any directory with the same fixed text around it.
 fn expand(repository: &Repository, root: &Path, path: &str) -> Vec<PathBuf> {
-    let mut found: Vec<PathBuf> = vec![root.to_path_buf()];
+    let mut found: Vec<Subtree<'_>> = vec![repository.subtree(root.to_path_buf())];
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
         if !is_unknown_text(part) {
-            found.iter_mut().for_each(|directory| *directory = repository.resolve(directory, part));
-            found.retain(|directory| !repository.below(directory).is_empty());
+            found.iter_mut().for_each(|it| *it = repository.subtree(repository.resolve(&it.directory, part)));
+            found.retain(|it| !it.files.is_empty());
             continue;
         }
         let prefix = part.split(['$', '{', '<']).next().unwrap_or_default();
         let suffix = part.rsplit(['}', '>']).next().unwrap_or_default();
         let fits = |name: &str| name.starts_with(prefix) && name.ends_with(suffix);
-        found = found.iter().flat_map(|directory| repository.subdirectories(directory)).collect();
-        found.retain(|child| child.file_name().and_then(|name| name.to_str()).is_some_and(fits));
+        found = found.iter().flat_map(Subtree::children).collect();
+        found.retain(|child| child.directory.file_name().and_then(|name| name.to_str()).is_some_and(fits));
         // One variable often stands for the rest of a path, such as `prod/eu`.
         if path.ends_with(part) {
-            let deeper: Vec<PathBuf> = found.iter().flat_map(|child| repository.subdirectories(child)).collect();
+            let deeper: Vec<Subtree<'_>> = found.iter().flat_map(Subtree::children).collect();
             found.extend(deeper);
         }
     }
+    let mut found: Vec<PathBuf> = found.into_iter().map(|it| it.directory).collect();
     let has_kustomization =
         |directory: &PathBuf| KUSTOMIZATION_FILES.iter().any(|name| repository.find(&directory.join(name)).is_some());
     if found.len() > 1 && found.iter().any(has_kustomization) {

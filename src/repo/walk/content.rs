@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::tree::Entry;
 use super::{Naming, relative_path};
 use crate::inventory::{FileKind, SourceFile, Text};
 use crate::yaml::Encoding;
@@ -26,7 +27,7 @@ impl SourceFile {
         });
         let bytes: Vec<u8> = bytes.with_context(|| format!("cannot read {name}"))?;
         let (text, encoding) = Encoding::decode(&bytes);
-        Ok(Self::new(absolute, &name, FileKind::Manifest, Text::new(&text), encoding))
+        Ok(Self::new(&absolute, &name, FileKind::Manifest, Text::new(&text), encoding))
     }
 }
 
@@ -35,9 +36,7 @@ pub fn cause(error: &io::Error) -> String {
 }
 
 /// None for a binary file.
-pub fn read_file(path: &Path, kind: FileKind) -> io::Result<Option<Vec<u8>>> {
-    let mut file = File::open(path)?;
-    let size = file.metadata()?.len();
+pub fn read_unless_binary(mut file: impl Read, size: u64, kind: FileKind) -> io::Result<Option<Vec<u8>>> {
     let mut head: Vec<u8> = Vec::new();
     if kind == FileKind::Text {
         file.by_ref().take(1024).read_to_end(&mut head)?;
@@ -82,11 +81,11 @@ fn is_binary(head: &[u8]) -> bool {
 }
 
 /// None for files in which an API version is never a use of it.
-pub fn kind_of(path: &Path, naming: Naming) -> Option<FileKind> {
+pub fn kind_of(entry: &Entry<'_>, naming: Naming) -> Option<FileKind> {
     const TEMPLATES: [&str; 7] = ["tpl", "tmpl", "gotmpl", "j2", "jinja", "template", "tftpl"];
     const SKIPPED: [&str; 9] = ["fluxaudit-new", "sarif", "svg", "lock", "sum", "log", "tfstate", "snap", "drawio"];
     const TEXT: [&str; 12] = ["sh", "bash", "tf", "hcl", "md", "toml", "jsonnet", "libsonnet", "cue", "py", "go", "mk"];
-    let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+    let name = entry.name()?.to_string_lossy().to_ascii_lowercase();
     let mut extensions = name.split_once('.').into_iter().flat_map(|(_, all)| all.rsplit('.'));
     let last = extensions.next().unwrap_or_default();
     let is_data = |extension: &str| matches!(extension, "yaml" | "yml" | "json");

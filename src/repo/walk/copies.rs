@@ -3,18 +3,18 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::inventory::{SourceFile, Text};
+use crate::inventory::{Filtered, SourceFile, Text};
 
 const LARGE_BYTES: usize = 64 << 10;
 
 /// The large texts that were read, by their hash.
 #[derive(Default)]
-pub struct Copies(Mutex<HashMap<u64, Text>>);
+pub struct Copies(Mutex<HashMap<u64, Arc<Filtered>>>);
 
 pub fn is_large(text: &str) -> bool {
     text.len() >= LARGE_BYTES
@@ -27,11 +27,11 @@ impl Copies {
         }
         let hash: u64 = FxBuildHasher.hash_one(text);
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found: Option<Text> = known().get(&hash).cloned();
-        let found: Text = found.unwrap_or_else(|| {
-            let new = Text::new(text);
+        let found: Option<Arc<Filtered>> = known().get(&hash).cloned();
+        let found = Text::Shared(found.unwrap_or_else(|| {
+            let new: Arc<Filtered> = Filtered::new(text).into();
             known().entry(hash).or_insert(new).clone()
-        });
+        }));
         // Two texts may share a hash.
         if *found == *text { found } else { Text::new(text) }
     }

@@ -2,28 +2,36 @@
 
 mod content;
 mod copies;
+mod directory;
+mod huge_pages;
 mod relevance;
 mod tracked;
 mod tree;
 
-use std::fs::{self, File, FileType};
+use std::borrow::Cow;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::checkout;
+use super::files::Content;
 use crate::inventory::{Checkout, FileKind, Gap, Repository, STDIN, SourceFile};
 use crate::yaml::{Encoding, Node};
-use content::{cause, is_own_output, kind_of, read_file, read_limited};
+use content::{cause, is_own_output, kind_of, read_limited, read_unless_binary};
 use copies::Copies;
+use directory::EntryKind;
+use huge_pages::HugePages;
 pub use tracked::{absent_paths, enclosing_project};
-use tree::Tree;
+use tree::{Entry, Tree};
 
 /// Room that stays unused costs no memory, whereas a list that grows is held twice while it moves.
 const RESERVED_FILES: usize = 1 << 17;
+/// From this many on, a scan takes huge pages.
+const MANY_FILES: usize = 2048;
 
 pub struct ScanOptions<'o> {
     /// What file names are relative to, if not the process's working directory.
@@ -36,15 +44,12 @@ pub struct ScanOptions<'o> {
     pub parse_all: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("found no YAML or JSON to audit")]
-pub struct NoInput;
-
 #[derive(Default)]
 struct Found {
     files: Vec<SourceFile>,
     links: Vec<(PathBuf, PathBuf)>,
     gaps: Vec<Gap>,
+    huge_pages: Option<HugePages>,
 }
 
 struct Scanner<'o> {
@@ -58,8 +63,7 @@ struct Scanner<'o> {
 pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> {
     let working_directory = fs::canonicalize(options.working_directory.unwrap_or(Path::new(".")))
         .context("cannot read the working directory")?;
-    let found = Mutex::new(Found { files: Vec::with_capacity(RESERVED_FILES), ..Found::default() });
-    let scanner = Scanner { working_directory, options, found, copies: Copies::default() };
+    let scanner = Scanner::new(working_directory, options);
     let mut checkouts: Vec<Checkout> = Vec::new();
     let mut named: Vec<PathBuf> = Vec::new();
     for path in paths {
@@ -89,15 +93,41 @@ pub fn scan(paths: &[PathBuf], options: &ScanOptions<'_>) -> Result<Repository> 
             scanner.walk(&checkout.root, checkout, &named, false);
         }
     }
-    scanner.finish(checkouts)
+    let repository: Repository = scanner.finish(checkouts);
+    let has_input = repository.in_scope().any(|file| match file.kind {
+        FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
+        FileKind::Manifest => !file.text.trim().is_empty(),
+        FileKind::Text => file.mentions("flux"),
+    });
+    ensure!(has_input || !repository.gaps.is_empty(), "found no YAML or JSON to audit");
+    Ok(repository)
+}
+
+/// As [`scan`] of a whole checkout, with these files in the place of those on disk. It fails on any that cannot be
+/// read, since a build may need that.
+pub fn scan_contents(
+    checkout: &Checkout,
+    files: &[Content],
+    is_excluded: &(dyn Fn(&Path) -> bool + Sync),
+) -> Result<Repository> {
+    let options = ScanOptions { working_directory: None, is_excluded, widen: false, parse_all: false };
+    let scanner = Scanner::new(checkout.root.clone(), &options);
+    files.par_iter().filter_map(|it| it.path().zip(Some(it))).try_for_each(|(path, content)| {
+        let bytes: Vec<u8> = content.read().with_context(|| format!("cannot read {}", scanner.name(path)))?;
+        let Some(kind) = kind_of(&Entry::at(path), Naming::Walked) else { return Ok(()) };
+        let bytes = read_unless_binary(&bytes[..], bytes.len() as u64, kind).transpose();
+        scanner.add(bytes.and_then(|bytes| scanner.decode(path, bytes, kind, Naming::Walked)));
+        anyhow::Ok(())
+    })?;
+    Ok(scanner.finish(vec![checkout.clone()]))
 }
 
 /// The regular files that a commit of the work tree would hold.
 pub fn regular_files(checkout: &Checkout) -> Vec<PathBuf> {
     let (sender, receiver) = mpsc::channel::<PathBuf>();
-    let visit = |path: PathBuf, kind: io::Result<FileType>| {
-        if kind.is_ok_and(|kind| kind.is_file()) {
-            _ = sender.send(path);
+    let visit = |entry: &Entry<'_>, kind: io::Result<EntryKind>| {
+        if matches!(kind, Ok(EntryKind::File)) {
+            _ = sender.send(entry.path.to_owned());
         }
     };
     Tree { skipped: &[], visit: &visit }.walk(&checkout.root, &checkout.root);
@@ -113,22 +143,20 @@ enum Naming {
     Context,
 }
 
-impl Scanner<'_> {
-    fn finish(self, checkouts: Vec<Checkout>) -> Result<Repository> {
-        let Found { mut files, links, gaps } = std::mem::take(&mut *self.found());
+impl<'o> Scanner<'o> {
+    fn new(working_directory: PathBuf, options: &'o ScanOptions<'o>) -> Self {
+        let found = Mutex::new(Found { files: Vec::with_capacity(RESERVED_FILES), ..Found::default() });
+        Self { working_directory, options, found, copies: Copies::default() }
+    }
+
+    fn finish(self, checkouts: Vec<Checkout>) -> Repository {
+        let Found { mut files, links, gaps, huge_pages } = std::mem::take(&mut *self.found());
         let large = files.par_iter_mut().filter(|file| copies::is_large(&file.text) && self.is_parsed_at_once(file));
         copies::parse_once(large.collect(), |file| self.parse(file));
+        drop(huge_pages);
         let mut repository = Repository::new(files);
-        let has_input = repository.in_scope().any(|file| match file.kind {
-            FileKind::Manifest if file.is_stdin() => !file.documents().is_empty(),
-            FileKind::Manifest => !file.text.trim().is_empty(),
-            FileKind::Text => file.mentions("flux"),
-        });
-        if !has_input && gaps.is_empty() {
-            bail!(NoInput);
-        }
         (repository.checkouts, repository.links, repository.gaps) = (checkouts, links, gaps);
-        Ok(repository)
+        repository
     }
 
     fn found(&self) -> MutexGuard<'_, Found> {
@@ -137,11 +165,11 @@ impl Scanner<'_> {
 
     fn walk(&self, root: &Path, checkout: &Checkout, skipped: &[PathBuf], in_scope: bool) {
         let naming = if in_scope { Naming::Walked } else { Naming::Context };
-        let visit = |path: PathBuf, kind: io::Result<FileType>| match kind {
-            Ok(kind) if kind.is_file() => self.add(self.read_regular(&path, naming)),
-            Ok(kind) if kind.is_symlink() => self.link(&path, root, naming),
-            Ok(_) => self.read(&path, naming),
-            Err(error) if in_scope => self.gap(&path, cause(&error)),
+        let visit = |entry: &Entry<'_>, kind: io::Result<EntryKind>| match kind {
+            Ok(EntryKind::File) => self.add(self.read_regular(entry, naming)),
+            Ok(EntryKind::Link) => self.link(entry.path, root, naming),
+            Ok(_) => self.read(entry.path, naming),
+            Err(error) if in_scope => self.gap(entry.path, cause(&error)),
             Err(_) => {}
         };
         Tree { skipped, visit: &visit }.walk(root, if checkout.is_git { &checkout.root } else { root });
@@ -162,7 +190,7 @@ impl Scanner<'_> {
     fn read(&self, path: &Path, naming: Naming) {
         let problem = match fs::metadata(path) {
             Ok(metadata) if metadata.is_file() => {
-                let mut file: Option<SourceFile> = self.read_regular(path, naming);
+                let mut file: Option<SourceFile> = self.read_regular(&Entry::at(path), naming);
                 file.iter_mut().for_each(|file| file.is_link = path.is_symlink());
                 return self.add(file);
             }
@@ -170,14 +198,15 @@ impl Scanner<'_> {
             Ok(_) => "it is not a regular file; pipe its content to `-` instead".to_owned(),
             Err(error) => cause(&error),
         };
-        if naming != Naming::Context && kind_of(path, naming) == Some(FileKind::Manifest) {
+        if naming != Naming::Context && kind_of(&Entry::at(path), naming) == Some(FileKind::Manifest) {
             self.gap(path, problem);
         }
     }
 
-    fn read_regular(&self, path: &Path, naming: Naming) -> Option<SourceFile> {
-        let kind: FileKind = kind_of(path, naming)?;
-        self.decode(path, read_file(path, kind).transpose()?, kind, naming)
+    fn read_regular(&self, entry: &Entry<'_>, naming: Naming) -> Option<SourceFile> {
+        let kind: FileKind = kind_of(entry, naming)?;
+        let bytes = entry.open().and_then(|file| read_unless_binary(&file, file.metadata()?.len(), kind));
+        self.decode(entry.path, bytes.transpose()?, kind, naming)
     }
 
     fn read_pipe(&self, bytes: io::Result<Vec<u8>>) {
@@ -207,7 +236,7 @@ impl Scanner<'_> {
         if naming != Naming::Named && is_own_output(&text) {
             return None;
         }
-        let mut file = SourceFile::new(path.to_owned(), &self.name(path), kind, self.copies.share(&text), encoding);
+        let mut file = SourceFile::new(path, &self.name(path), kind, self.copies.share(&text), encoding);
         file.in_scope = in_scope;
         file.is_named = naming == Naming::Named;
         if !copies::is_large(&text) && self.is_parsed_at_once(&file) {
@@ -225,7 +254,11 @@ impl Scanner<'_> {
     }
 
     fn add(&self, file: Option<SourceFile>) {
-        self.found().files.extend(file);
+        let mut found = self.found();
+        found.files.extend(file);
+        if found.files.len() == MANY_FILES {
+            found.huge_pages.get_or_insert_with(HugePages::allow);
+        }
     }
 
     fn gap(&self, path: &Path, why: String) {
@@ -234,12 +267,12 @@ impl Scanner<'_> {
         }
     }
 
-    fn name(&self, path: &Path) -> String {
+    fn name<'p>(&self, path: &'p Path) -> Cow<'p, str> {
         let bytes = path.as_os_str().as_encoded_bytes();
         match bytes.strip_prefix(self.working_directory.as_os_str().as_encoded_bytes()) {
-            Some([b'/', below @ ..]) => String::from_utf8_lossy(below).into_owned(),
-            _ if path.is_relative() => path.display().to_string(),
-            _ => relative_path(&self.working_directory, path).display().to_string(),
+            Some([b'/', below @ ..]) => String::from_utf8_lossy(below),
+            _ if path.is_relative() => path.to_string_lossy(),
+            _ => relative_path(&self.working_directory, path).display().to_string().into(),
         }
     }
 }

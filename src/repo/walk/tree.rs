@@ -3,21 +3,46 @@
 //! Only `.gitignore` counts: a user's global or local excludes would make two machines disagree. It is opened only
 //! where a listing shows one, which spares several system calls for each directory.
 
-use std::ffi::OsString;
-use std::fs::{self, FileType};
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::gitignore::Gitignore;
 use rayon::Scope;
+use rayon::prelude::*;
 
+use super::directory::{Directory, EntryKind};
 use super::tracked::Tracked;
+
+/// Fewer files than twice this are not worth sharing with another thread.
+const FILES_AT_ONCE: usize = 4;
 
 pub struct Tree<'t> {
     pub skipped: &'t [PathBuf],
     /// Gets everything but directories, and the directories that cannot be listed.
-    pub visit: &'t (dyn Fn(PathBuf, io::Result<FileType>) + Sync),
+    pub visit: &'t (dyn Fn(&Entry<'_>, io::Result<EntryKind>) + Sync),
+}
+
+pub struct Entry<'e> {
+    pub path: &'e Path,
+    /// Its directory and its name, if a listing showed it.
+    listed: Option<(&'e Directory, &'e OsStr)>,
+}
+
+impl<'e> Entry<'e> {
+    pub fn at(path: &'e Path) -> Self {
+        Self { path, listed: None }
+    }
+
+    pub fn name(&self) -> Option<&'e OsStr> {
+        self.listed.map(|(_, name)| name).or_else(|| self.path.file_name())
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        self.listed.map_or_else(|| File::open(self.path), |(directory, name)| directory.open(name))
+    }
 }
 
 /// What decides whether Git ignores a path in one directory.
@@ -53,12 +78,9 @@ impl Tree<'_> {
     }
 
     fn list<'s>(&'s self, directory: PathBuf, mut ignores: Ignores, scope: &Scope<'s>) {
-        let entries: io::Result<Vec<(OsString, FileType)>> = fs::read_dir(&directory).and_then(|entries| {
-            entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
-        });
-        let mut entries = match entries {
-            Ok(entries) => entries,
-            Err(error) => return (self.visit)(directory, Err(error)),
+        let (handle, mut entries) = match Directory::list(&directory) {
+            Ok(listed) => listed,
+            Err(error) => return (self.visit)(&Entry::at(&directory), Err(error)),
         };
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         if has(".git") {
@@ -69,19 +91,19 @@ impl Tree<'_> {
         }
         // What is read in the order of its paths lies in memory as the rules will go through it.
         entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        let (mut files, mut directories): (Vec<(PathBuf, FileType)>, Vec<PathBuf>) = Default::default();
-        for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
+        let (mut files, mut directories): (Vec<(PathBuf, &OsStr, EntryKind)>, Vec<PathBuf>) = Default::default();
+        for (name, kind) in entries.iter().filter(|(name, _)| name != ".git") {
             let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + name.len());
-            path.extend([directory.as_os_str(), &name]);
+            path.extend([directory.as_os_str(), name]);
             if self.skipped.contains(&path) {
                 continue;
             }
-            if ignores.name(&path, kind.is_dir()) {
+            if ignores.name(&path, *kind == EntryKind::Directory) {
                 self.visit_tracked(path, &ignores.tracked, scope);
-            } else if kind.is_dir() {
+            } else if *kind == EntryKind::Directory {
                 directories.push(path);
             } else {
-                files.push((path, kind));
+                files.push((path, name, *kind));
             }
         }
         // A thread takes up first what it spawned last.
@@ -89,22 +111,25 @@ impl Tree<'_> {
             let ignores: Ignores = ignores.clone();
             scope.spawn(move |scope| self.list(path, ignores, scope));
         }
-        for (path, kind) in files.into_iter().rev() {
-            scope.spawn(move |_| (self.visit)(path, Ok(kind)));
-        }
+        files.par_iter().with_min_len(FILES_AT_ONCE).for_each(|(path, name, kind)| {
+            (self.visit)(&Entry { path, listed: Some((&handle, name)) }, Ok(*kind));
+        });
     }
 
     fn visit_tracked<'s>(&'s self, ignored: PathBuf, tracked: &Tracked, scope: &Scope<'s>) {
         let files = match tracked.below(&ignored) {
             Ok(files) => files,
-            Err(error) => return (self.visit)(ignored, Err(error)),
+            Err(error) => return (self.visit)(&Entry::at(&ignored), Err(error)),
         };
-        for path in files.iter().cloned() {
-            match fs::symlink_metadata(&path).map(|metadata| metadata.file_type()) {
+        for path in files {
+            match EntryKind::of(path) {
                 // A submodule.
-                Ok(kind) if kind.is_dir() => self.list(path.clone(), Ignores::new(&path), scope),
+                Ok(EntryKind::Directory) => self.list(path.clone(), Ignores::new(path), scope),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                kind => scope.spawn(move |_| (self.visit)(path, kind)),
+                kind => {
+                    let path: PathBuf = path.clone();
+                    scope.spawn(move |_| (self.visit)(&Entry::at(&path), kind));
+                }
             }
         }
     }

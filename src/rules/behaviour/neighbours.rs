@@ -47,7 +47,7 @@ impl<'c> Neighbours<'c> {
                     .unbuilt_cluster_groups_of(file)
                     .iter()
                     .flat_map(|cluster_group| &cluster_group.installs);
-                (install.reads.is_empty() || install.has_file(file)) && installs.any(|other| is_install(other))
+                installs.any(|other| is_install(other)) && (install.reads.is_empty() || install.has_file(file))
             }
         };
         let lists: Vec<_> = name.map_or_else(|| by_name.values().collect(), |name| Vec::from_iter(by_name.get(name)));

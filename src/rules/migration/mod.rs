@@ -35,6 +35,18 @@ use destination::Destinations;
 /// Their findings are held twice while they are gathered.
 const MANIFESTS_AT_ONCE: usize = 1024;
 
+/// The checks of what names a version or a field without being a manifest.
+const BESIDE_MANIFESTS: [for<'c> fn(&'c Context<'c>, &Destinations<'c>, &mut Output); 8] = [
+    |context, destinations, output| selector::check(context, destinations, output),
+    |context, destinations, output| json_patch::check(context, destinations, output),
+    |context, destinations, output| json_value::check(context, destinations, output),
+    |context, _, output| crd_patch::check(context, output),
+    |context, _, output| reference::check(context, output),
+    |context, _, output| text::check(context, output),
+    |context, _, output| schema_comment::check(context, output),
+    |context, destinations, output| unread::check(context, destinations, output),
+];
+
 pub fn check<'c>(context: &'c Context<'c>, output: &mut Output) {
     let destinations = Destinations::new(context);
     let count: usize = context.inventory.usage.manifests.len();
@@ -56,12 +68,5 @@ pub fn check<'c>(context: &'c Context<'c>, output: &mut Output) {
             schema::check(context, &destinations, *subject, crds.of(subject), output);
         }
     });
-    selector::check(context, &destinations, output);
-    json_patch::check(context, &destinations, output);
-    json_value::check(context, &destinations, output);
-    crd_patch::check(context, output);
-    reference::check(context, output);
-    text::check(context, output);
-    schema_comment::check(context, output);
-    unread::check(context, &destinations, output);
+    output.gather(BESIDE_MANIFESTS.par_iter(), |check, output| check(context, &destinations, output));
 }

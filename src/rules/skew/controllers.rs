@@ -42,6 +42,9 @@ fn skew(context: &Context<'_>, install: &Install, controller: &Controller) -> Op
     let missing: Vec<String> =
         needed.filter(|(kind, api)| !installed.serves(kind, api)).map(|(kind, api)| format!("{kind} {api}")).collect();
     let fitting = installed.controllers.get(name);
+    if missing.is_empty() && fitting.is_none_or(|fitting| minor_of(fitting) == minor_of(&version)) {
+        return None;
+    }
     let remedy = Remedy::manual(match fitting {
         Some(fitting) => format!(
             "run {name} v{fitting}, or upgrade the CRDs and every controller together to Flux {}",
@@ -58,8 +61,6 @@ fn skew(context: &Context<'_>, install: &Install, controller: &Controller) -> Op
             Severity::Error,
             format!("{origin} and needs {}, which the installed CRDs do not serve", listed(&missing, usize::MAX)),
         )
-    } else if fitting.is_none_or(|fitting| minor_of(fitting) == minor_of(&version)) {
-        return None;
     } else if position(own).abs_diff(position(installed)) > 1 {
         (
             Severity::Warning,

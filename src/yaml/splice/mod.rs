@@ -57,7 +57,8 @@ pub fn swapped_word<'o>(text: &str, document: &Document, operation: &'o Operatio
     // Only in `|` does a string's content stand in the file as it is.
     let mut strings =
         (0..path.len()).filter(|at| matches!(path[*at], Step::Embedded(_))).map(|at| root.find(&path[..at]));
-    let has_anchor_or_tag: bool = memchr::memchr2(b'&', b'!', text[document.span.range()].as_bytes()).is_some();
+    // One that bears on a node stands before it.
+    let has_anchor_or_tag: bool = text.get(document.span.range().start..old.span().range().start)?.contains(['&', '!']);
     let is_simple: bool = !document.templated
         && !has_anchor_or_tag
         && strings.all(|string| string.is_some_and(|string| string.style() == Style::Literal))

@@ -189,3 +189,14 @@ fn large_reports_stay_within_githubs_limits() {
     let comment = workspace.read("comment.md");
     assert!(comment.len() < 65_536 && comment.contains("Left out for length") && comment.contains("25010 errors"));
 }
+
+/// Both the scan and the report work in batches, and these are more than either takes at once.
+#[test]
+fn json_lists_the_findings_of_many_files_in_their_order() {
+    let workspace = Workspace::new();
+    let names: Vec<String> = (0..2_100).map(|number| format!("apps/{number:04}.yaml")).collect();
+    names.iter().for_each(|name| workspace.write(name, old_source("one")));
+    let report: Value = audit(&workspace, &["--no-build", "--format", "json"]).json();
+    let files = report["findings"].as_array().unwrap().iter().map(|finding| finding["file"].as_str().unwrap());
+    assert!(files.eq(&names));
+}

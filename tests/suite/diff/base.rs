@@ -160,3 +160,27 @@ fn a_named_source_inside_the_repository_is_read_at_the_base_too() {
     let run = workspace.run(&["diff", "--base", "HEAD", "--format", "json", "--source", "flux-system/other=bundle"]);
     assert_eq!(briefs(&run), ["changed ConfigMap/a"]);
 }
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_named_source_that_the_base_lacks_is_not_taken_from_the_working_tree() {
+    let workspace: Workspace = committed(&["prod"], "", &[]);
+    let other: String = kustomization("v1", "other", "./", "").replace("name: flux-system", "name: other");
+    workspace.write("clusters/prod/other.yaml", other);
+    workspace.write("bundle/a.yaml", config_map("a", "{a: b}"));
+    let arguments = ["diff", "--base", "HEAD", "--format", "json", "--source", "flux-system/other=bundle"];
+    assert_eq!(briefs(&workspace.run(&arguments)), ["created ConfigMap/a", "created Kustomization/other"]);
+}
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_base_with_a_file_that_git_lacks_is_not_compared() {
+    let list: &str = "configMapGenerator: [{name: logo, files: [logo.svg]}]
+";
+    let workspace: Workspace =
+        committed(&["prod"], "", &[("apps/logo.svg", "<svg/>"), ("apps/kustomization.yaml", list)]);
+    let id: String = git(&workspace, &["rev-parse", "HEAD:apps/logo.svg"]);
+    remove_file(workspace.path().join(format!(".git/objects/{}/{}", &id[..2], &id[2..]))).unwrap();
+    let run = diff(&workspace);
+    assert!(run.code == 2 && run.stderr.contains("cannot read apps/logo.svg"), "{run:?}");
+}

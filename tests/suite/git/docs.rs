@@ -34,3 +34,9 @@ fn the_readme_quotes_the_demo_truly() {
         assert!(demo.contains(paragraph), "the demo does not print:\n{paragraph}");
     }
 }
+
+#[test]
+fn the_demo_blames_no_flag_for_what_it_does_not_build() {
+    let demo = Workspace::new().run(&["demo"]).stdout;
+    assert!(demo.contains("did not build what the clusters apply: the demo runs no other program"), "{demo}");
+}
