@@ -94,7 +94,7 @@ fn ensure_built(inventory: &Inventory<'_>) -> Result<()> {
 
 fn against_revision(inputs: &Inputs, path: Option<&PathBuf>, revision: &str) -> Result<Diff> {
     let scope: PathBuf = path.map_or_else(|| PathBuf::from("."), Clone::clone).canonicalize()?;
-    let commit = Revision::of(&inputs.repository, revision).context("--base")?;
+    let commit = Revision::whole(&inputs.repository, revision).context("--base")?;
     let is_context = |path: &Path| !path.starts_with(&scope) || inputs.config.excludes(path);
     let (now, earlier) = rayon::join(|| inputs.inventory(), || commit.scan(&is_context));
     let (now, earlier): (_, Repository) = (now?, earlier.with_context(|| format!("cannot read {revision}"))?);

@@ -42,9 +42,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut migrated = Migrated::new();
     if let Some(revision) = &args.since {
         let is_context = |path: &Path| inputs.repository.find(path).is_some_and(|file| !file.in_scope);
-        let earlier = Revision::of(&inputs.repository, revision)
-            .and_then(|it| it.without_data().scan(&is_context))
-            .context("--since")?;
+        let earlier =
+            Revision::manifests(&inputs.repository, revision).and_then(|it| it.scan(&is_context)).context("--since")?;
         let now = inputs.inventory()?;
         let earlier = Inventory::new(&inputs.catalog, &earlier, &[], Stated::default());
         let then = earlier

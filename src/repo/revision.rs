@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::files::{Content, files_of_commit, has_commit, is_shallow};
+use super::files::{Content, Files, files_of_commit, has_commit, is_shallow};
 use super::walk::scan_contents;
 use crate::inventory::{Checkout, Repository};
 
@@ -15,8 +15,25 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// Every file, and those of its submodules if all are there.
+    pub fn whole(now: &Repository, revision: &str) -> Result<Self> {
+        Self::of(now, revision, |root| {
+            files_of_commit(root, revision, true).or_else(|_| files_of_commit(root, revision, false))
+        })
+    }
+
+    /// Only its own files that can name a Flux version, which is all that a partial clone then needs to have.
+    pub fn manifests(now: &Repository, revision: &str) -> Result<Self> {
+        const ENDS: [&str; 6] = [".yaml", ".yml", ".json", ".tf", ".sh", "Kustomization"];
+        Self::of(now, revision, |root| {
+            let mut files: Files = files_of_commit(root, revision, false)?;
+            files.retain(|name, _| ENDS.iter().any(|end| name.ends_with(end)));
+            Ok(files)
+        })
+    }
+
     /// Of the first Git repository that was scanned.
-    pub fn of(now: &Repository, revision: &str) -> Result<Self> {
+    fn of(now: &Repository, revision: &str, list: impl Fn(&Path) -> Result<Files>) -> Result<Self> {
         let checkout: &Checkout =
             now.checkouts.iter().find(|it| it.is_git).context("the files are in no Git repository")?;
         let root: &Path = &checkout.root;
@@ -27,17 +44,8 @@ impl Revision {
             };
             bail!("Git has no revision `{revision}`{cure}");
         }
-        let files = files_of_commit(root, revision, true).or_else(|_| files_of_commit(root, revision, false))?;
-        let files = files.into_iter().map(|(name, content)| Content::Earlier(root.join(name), content.into()));
+        let files = list(root)?.into_iter().map(|(name, content)| Content::Earlier(root.join(name), content.into()));
         Ok(Self { checkout: checkout.clone(), files: files.collect() })
-    }
-
-    /// Only the files that can name a Flux version, which is all that a partial clone then needs to have.
-    pub fn without_data(mut self) -> Self {
-        const ENDS: [&str; 6] = [".yaml", ".yml", ".json", ".tf", ".sh", "Kustomization"];
-        let is_kept = |path: &Path| ENDS.iter().any(|end| path.to_string_lossy().ends_with(end));
-        self.files.retain(|content| content.path().is_some_and(is_kept));
-        self
     }
 
     /// Files for which `is_context` holds are not reported on.

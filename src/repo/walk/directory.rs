@@ -53,8 +53,10 @@ impl Directory {
                 _ if name == "." || name == ".." => continue,
                 FileType::RegularFile => EntryKind::File,
                 FileType::Directory => EntryKind::Directory,
-                // Rare, except on file systems whose listings have no types.
-                _ => EntryKind::of(&path.join(name))?,
+                FileType::Symlink => EntryKind::Link,
+                // Some file systems' listings have no types.
+                FileType::Unknown => EntryKind::of(&path.join(name))?,
+                _ => EntryKind::Other,
             };
             entries.push((name.to_owned(), kind));
         }
