@@ -1,6 +1,6 @@
 //! The files of a commit, or of a directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 /// Far above what fits in a Kubernetes object or a bundle of CRDs.
 const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// A file is read to be scanned, and again by each build. Asking Git takes ten times as long as asking the disk.
+const KEPT_BLOB_BYTES: usize = 16 << 20;
 
 /// Regular files by their path from the root, with `/` between the parts.
 pub type Files = BTreeMap<String, Content>;
@@ -57,15 +60,31 @@ fn check_size(bytes: u64) -> Result<()> {
 pub struct Blobs {
     process: Child,
     output: BufReader<ChildStdout>,
+    /// By id, up to [`KEPT_BLOB_BYTES`] in all.
+    kept: HashMap<String, Vec<u8>>,
+    kept_bytes: usize,
 }
 
 impl Blobs {
     fn start(directory: &Path) -> Result<Self> {
         let mut process = git(directory).args(["cat-file", "--batch"]).stdin(Stdio::piped()).spawn()?;
-        Ok(Self { output: BufReader::new(process.stdout.take().context("git has no output")?), process })
+        let output = BufReader::new(process.stdout.take().context("git has no output")?);
+        Ok(Self { process, output, kept: HashMap::new(), kept_bytes: 0 })
     }
 
     fn read(&mut self, id: &str) -> Result<Vec<u8>> {
+        if let Some(content) = self.kept.get(id) {
+            return Ok(content.clone());
+        }
+        let content: Vec<u8> = self.ask(id)?;
+        if self.kept_bytes + content.len() <= KEPT_BLOB_BYTES {
+            self.kept_bytes += content.len();
+            self.kept.insert(id.to_owned(), content.clone());
+        }
+        Ok(content)
+    }
+
+    fn ask(&mut self, id: &str) -> Result<Vec<u8>> {
         writeln!(self.process.stdin.as_ref().context("git has no input")?, "{id}")?;
         let mut header = String::new();
         self.output.read_line(&mut header)?;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use sha2::{Digest, Sha256};
 
 /// Part of every name and key, so that entries of another format are never read.
@@ -26,8 +26,14 @@ fn derive(purpose: &str, digest: &[u8; 32]) -> [u8; 32] {
     Sha256::new().chain_update(FORMAT).chain_update(purpose).chain_update(digest).finalize().into()
 }
 
-fn key(digest: &[u8; 32]) -> Option<RandomizedNonceKey> {
-    RandomizedNonceKey::new(&AES_256_GCM, &derive("key", digest)).ok()
+fn key(digest: &[u8; 32]) -> Option<LessSafeKey> {
+    UnboundKey::new(&AES_256_GCM, &derive("key", digest)).ok().map(LessSafeKey::new)
+}
+
+/// From the system, since aws-lc's own generator takes 45 ms to start.
+fn random_nonce() -> Option<[u8; NONCE_LEN]> {
+    let mut nonce = [0; NONCE_LEN];
+    getrandom::fill(&mut nonce).ok().map(|()| nonce)
 }
 
 impl Cache {
@@ -54,11 +60,12 @@ impl Cache {
         let write = || {
             let directory: &PathBuf = self.directory.as_ref()?;
             let mut sealed: Vec<u8> = text.into();
-            let nonce: Nonce = key(digest)?.seal_in_place_append_tag(Aad::empty(), &mut sealed).ok()?;
+            let nonce: [u8; NONCE_LEN] = random_nonce()?;
+            key(digest)?.seal_in_place_append_tag(Nonce::from(&nonce), Aad::empty(), &mut sealed).ok()?;
             DirBuilder::new().recursive(true).create(directory).ok()?;
             // Renamed into place, so that another run sees all of it or none.
             let mut file = tempfile::NamedTempFile::new_in(directory).ok()?;
-            file.write_all(nonce.as_ref()).and_then(|()| file.write_all(&sealed)).ok()?;
+            file.write_all(&nonce).and_then(|()| file.write_all(&sealed)).ok()?;
             file.persist(self.path(digest)?).ok()
         };
         self.has_grown.fetch_or(write().is_some(), Ordering::Relaxed);
@@ -93,6 +100,17 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+
+    #[test]
+    fn no_nonce_is_used_twice() {
+        let directory = tempfile::tempdir().unwrap();
+        let cache = Cache::new(Some(directory.path().into()));
+        let entries: [Vec<u8>; 2] = [(); 2].map(|()| {
+            cache.store(&[0; 32], b"text");
+            fs::read(cache.path(&[0; 32]).unwrap()).unwrap()
+        });
+        assert_ne!(entries[0][..NONCE_LEN], entries[1][..NONCE_LEN]);
+    }
 
     #[test]
     fn past_its_limit_it_drops_what_was_used_longest_ago() {
