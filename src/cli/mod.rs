@@ -93,6 +93,8 @@ enum Command {
 }
 
 /// Runs the command line in `arguments`, the program's name first, and returns its exit code.
+///
+/// It is meant to be called once: the memory that holds the files which it read is not freed.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let code = dispatch(arguments.into_iter().collect()).unwrap_or_else(|error| {
         // It may have failed before the arguments were read.

@@ -102,7 +102,7 @@ impl SourceFile {
     /// Parsed on first use. Test [`Self::mentions`] first where most files cannot matter.
     pub fn documents(&self) -> &[Document] {
         self.documents.get_or_init(|| match self.kind {
-            FileKind::Manifest => yaml::parse_manifests(&self.text).into(),
+            FileKind::Manifest => yaml::parse_lasting_manifests(self.text.lasting()).into(),
             FileKind::Text => Box::default(),
         })
     }

@@ -33,7 +33,7 @@ pub use identity::{ObjectRef, is_flux_crd, split_api_version};
 pub use install::{Controller, Image, Install, Method, range_admits};
 pub use repository::{Checkout, Repository, Subtree, normalise_remote, split_user};
 pub use selector::{Target, selector_matches};
-pub use text::{Filtered, Text};
+pub use text::Text;
 
 use crate::catalog::{Catalog, LooseVersion, Release};
 use crate::yaml::Node;

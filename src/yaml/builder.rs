@@ -45,6 +45,8 @@ pub struct Chunk<'t> {
     pub offset: usize,
     /// When `text` is a masked template: the text before masking, of the same length.
     pub unmasked: Option<&'t str>,
+    /// The whole file, if it is never freed, or else nothing. Strings may point into it instead of holding a copy.
+    pub lasting: &'static str,
 }
 
 fn parser(text: &str, with_comments: bool) -> Parser<'_, StrInput<'_>> {

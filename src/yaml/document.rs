@@ -31,20 +31,25 @@ impl Document {
 
 /// Every document of `text` that holds more than comments. Strings that hold YAML stay strings.
 pub fn parse(text: &str) -> Vec<Document> {
-    parse_at(text, 0, MAX_EMBEDDING, &mut Budget::for_text(text))
+    parse_at(text, "", 0, MAX_EMBEDDING, &mut Budget::for_text(text))
 }
 
 /// As [`parse`], and also reads inline patches and manifests that are embedded in strings.
 pub fn parse_manifests(text: &str) -> Vec<Document> {
-    parse_at(text, 0, 0, &mut Budget::for_text(text))
+    parse_at(text, "", 0, 0, &mut Budget::for_text(text))
 }
 
-fn parse_at(text: &str, offset: usize, level: usize, budget: &mut Budget) -> Vec<Document> {
+/// As [`parse_manifests`], with no copy of the strings that stand in `text` as they are.
+pub fn parse_lasting_manifests(text: &'static str) -> Vec<Document> {
+    parse_at(text, text, 0, 0, &mut Budget::for_text(text))
+}
+
+fn parse_at(text: &str, lasting: &'static str, offset: usize, level: usize, budget: &mut Budget) -> Vec<Document> {
     // Most texts hold one, and a vector would start with room for four.
     let mut documents: Vec<Document> = Vec::with_capacity(1);
     for range in split(text) {
         let source = &text[range.clone()];
-        let chunk = Chunk { text: source, offset: offset + range.start, unmasked: None };
+        let chunk = Chunk { text: source, offset: offset + range.start, unmasked: None, lasting };
         let mut root = build(chunk, budget);
         if budget.is_spent && root.is_err() {
             documents.push(Document { span: Span::new(chunk.offset..offset + text.len()), root, templated: false });
@@ -151,9 +156,10 @@ fn embedded_roots(node: &Node, text: &str, chunk: Chunk<'_>, level: usize, budge
     let content = verbatim_content(node, chunk.text, chunk.offset);
     let documents = match &content {
         Some(range) => {
-            parse_at(&chunk.text[range.start - chunk.offset..range.end - chunk.offset], range.start, level + 1, budget)
+            let written: &str = &chunk.text[range.start - chunk.offset..range.end - chunk.offset];
+            parse_at(written, chunk.lasting, range.start, level + 1, budget)
         }
-        None => parse_at(text, 0, level + 1, budget),
+        None => parse_at(text, "", 0, level + 1, budget),
     };
     let mut roots: Box<[Node]> = documents.into_iter().map(|document| document.root.ok()).collect::<Option<_>>()?;
     if roots.is_empty() || !roots.iter().all(|root| root.is_mapping() || root.is_sequence()) {
@@ -220,6 +226,24 @@ mod tests {
             Err(error) => format!("error at {}: {error}", error.offset),
         };
         parse_manifests(text).into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn long_strings_of_a_lasting_text_are_not_copied() {
+        let text: &'static str = "a: 1\n---\nplain: plain-and-longer-than-24-bytes\nflow: ['quoted and longer than 24 bytes']\n\
+                            patch: |\n  image: embedded-and-longer-than-24-bytes\nescaped: 'it''s longer than 24 bytes too'\n";
+        fn strings<'n>(node: &'n Node, all: &mut Vec<&'n str>) {
+            match &node.value {
+                Value::String(text) => all.push(text),
+                _ => node.children().for_each(|(_, child)| strings(child, all)),
+            }
+        }
+        let documents: Vec<Document> = parse_lasting_manifests(text);
+        assert_eq!(format!("{documents:?}"), format!("{:?}", parse_manifests(text)));
+        let mut all: Vec<&str> = Vec::new();
+        strings(documents[1].root.as_ref().unwrap(), &mut all);
+        let in_text: Vec<bool> = all.iter().map(|it| text.as_bytes().as_ptr_range().contains(&it.as_ptr())).collect();
+        assert_eq!(in_text, [true, true, true, false]);
     }
 
     #[test]

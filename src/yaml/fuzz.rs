@@ -161,7 +161,7 @@ fn a_word_is_swapped_before_an_anchor_but_not_in_one_or_through_its_alias() {
 
 /// The trees of both readers with their spans and styles, if the quick one takes the text.
 fn both_trees(text: &str) -> Option<(String, String)> {
-    let chunk = Chunk { text, offset: 7, unmasked: None };
+    let chunk = Chunk { text, offset: 7, unmasked: None, lasting: "" };
     let (quick, _) = block::read(chunk, usize::MAX)?;
     let full = builder::build(chunk, &mut Budget::for_text(text));
     let describe = |root: Node| if root.is_null() { String::new() } else { format!("{root:?}") };

@@ -24,7 +24,7 @@ mod unknown;
 pub use booleans::{old_boolean, read_old_booleans};
 pub use builder::comments;
 pub use data::{from_data_file, to_manifest};
-pub use document::{Document, parse, parse_manifests};
+pub use document::{Document, parse, parse_lasting_manifests, parse_manifests};
 pub use edit::Operation;
 pub use encoding::Encoding;
 pub use lines::{Lines, Position};

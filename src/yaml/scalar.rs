@@ -4,13 +4,17 @@ use serde_json::Number;
 
 use super::node::Value;
 
-/// `yes` and `on` stay strings, a leading zero is octal, and `_` may separate digits.
 pub fn resolve(text: &str) -> Value {
+    unless_string(text).unwrap_or_else(|| Value::String(text.into()))
+}
+
+/// `yes` and `on` stay strings, a leading zero is octal, and `_` may separate digits.
+pub fn unless_string(text: &str) -> Option<Value> {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" => Value::Bool(true),
-        "false" | "False" | "FALSE" => Value::Bool(false),
-        _ => number(text).map_or_else(|| Value::String(text.into()), Value::Number),
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "true" | "True" | "TRUE" => Some(Value::Bool(true)),
+        "false" | "False" | "FALSE" => Some(Value::Bool(false)),
+        _ => number(text).map(Value::Number),
     }
 }
 

@@ -3,18 +3,18 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::inventory::{Filtered, SourceFile, Text};
+use crate::inventory::{SourceFile, Text};
 
 const LARGE_BYTES: usize = 64 << 10;
 
 /// The large texts that were read, by their hash.
 #[derive(Default)]
-pub struct Copies(Mutex<HashMap<u64, Arc<Filtered>>>);
+pub struct Copies(Mutex<HashMap<u64, Text>>);
 
 pub fn is_large(text: &str) -> bool {
     text.len() >= LARGE_BYTES
@@ -26,12 +26,9 @@ impl Copies {
             return Text::new(text);
         }
         let hash: u64 = FxBuildHasher.hash_one(text);
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found: Option<Arc<Filtered>> = known().get(&hash).cloned();
-        let found = Text::Shared(found.unwrap_or_else(|| {
-            let new: Arc<Filtered> = Filtered::new(text).into();
-            known().entry(hash).or_insert(new).clone()
-        }));
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let found: Text = *known.entry(hash).or_insert_with(|| Text::new(text));
+        drop(known);
         // Two texts may share a hash.
         if *found == *text { found } else { Text::new(text) }
     }

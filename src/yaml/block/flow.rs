@@ -4,13 +4,12 @@ use super::{BlockReader, LONGEST_KEY};
 use crate::yaml::builder::{MAX_DEPTH, reject_duplicates};
 use crate::yaml::key::Key;
 use crate::yaml::node::{Entry, Node, Value};
-use crate::yaml::scalar;
 use crate::yaml::span::Style;
 
 /// As the column of a parent, it leaves a quoted string no second line.
 const ONE_LINE: usize = usize::MAX;
 
-impl BlockReader<'_> {
+impl<'t> BlockReader<'t> {
     /// A collection or a scalar in one, whose lines are indented by at least `indent`. Leaves the reader just after it.
     pub(super) fn flow(&mut self, indent: usize, depth: usize) -> Option<Node> {
         let start: usize = self.at;
@@ -26,7 +25,7 @@ impl BlockReader<'_> {
                 (Value::Mapping(entries), Style::Flow)
             }
             b'"' | b'\'' => self.flow_string()?,
-            _ => (scalar::resolve(self.word()?), Style::Plain),
+            _ => (self.word().map(|word| self.unquoted(word))?, Style::Plain),
         };
         Some(Node::written(value, self.span(start, self.at), style))
     }
@@ -68,7 +67,7 @@ impl BlockReader<'_> {
         Some((value, style))
     }
 
-    fn word(&mut self) -> Option<&str> {
+    fn word(&mut self) -> Option<&'t str> {
         let (start, rest): (usize, &[u8]) = (self.at, self.text.as_bytes().get(self.at..)?);
         let length: usize = rest.iter().take_while(|it| it.is_ascii_alphanumeric() || b"_./-=".contains(it)).count();
         // Dashes or dots alone can be a list's item or a document's marker.

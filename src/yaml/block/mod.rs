@@ -4,6 +4,8 @@
 
 mod flow;
 
+use compact_str::CompactString;
+
 use super::builder::{Chunk, MAX_DEPTH, reject_duplicates};
 use super::key::Key;
 use super::node::{Entry, Node, Value};
@@ -25,6 +27,7 @@ pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
     let mut reader = BlockReader {
         text,
         offset: chunk.offset,
+        lasting: chunk.lasting,
         at: 0,
         line: 0,
         nodes_left: most_nodes,
@@ -43,6 +46,7 @@ pub fn read(chunk: Chunk<'_>, most_nodes: usize) -> Option<(Node, usize)> {
 struct BlockReader<'t> {
     text: &'t str,
     offset: usize,
+    lasting: &'static str,
     at: usize,
     /// Where the line of `at` starts.
     line: usize,
@@ -64,6 +68,17 @@ impl BlockReader<'_> {
     /// The end of the text reads as a line end.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(b'\n')
+    }
+
+    /// `part` is a slice of the text.
+    fn string(&self, part: &str) -> Value {
+        let start: Option<usize> = part.as_ptr().addr().checked_sub(self.lasting.as_ptr().addr());
+        let in_file: Option<&'static str> = start.and_then(|start| self.lasting.get(start..start + part.len()));
+        Value::String(in_file.map_or_else(|| part.into(), CompactString::const_new))
+    }
+
+    fn unquoted(&self, part: &str) -> Value {
+        scalar::unless_string(part).unwrap_or_else(|| self.string(part))
     }
 
     fn is_gap(&self, at: usize) -> bool {
@@ -248,8 +263,7 @@ impl BlockReader<'_> {
             let continues = |next: &NextLine| next.content - next.start > parent && self.byte(next.content) != b'#';
             let next = if self.byte(stop) == b'\n' { self.next_line(stop).filter(continues) } else { None };
             let Some(next) = next else {
-                let value =
-                    if folded.is_empty() { scalar::resolve(part) } else { Value::String((folded + part).into()) };
+                let value = if folded.is_empty() { self.unquoted(part) } else { Value::String((folded + part).into()) };
                 return Some((value, Style::Plain, start + part.len()));
             };
             fold(&mut folded, part, &next);
@@ -275,7 +289,7 @@ impl BlockReader<'_> {
                 (b'\\', letter @ (b'"' | b'\\')) => letter.into(),
                 (b'\\', b'n') => '\n',
                 (b'\\', _) => return None,
-                _ if value.is_empty() => return Some((Value::String(part.into()), style, stop + 1)),
+                _ if value.is_empty() => return Some((self.string(part), style, stop + 1)),
                 _ => return Some((Value::String((value + part).into()), style, stop + 1)),
             };
             value += part;
