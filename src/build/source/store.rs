@@ -19,7 +19,8 @@ const FILTERS: [&str; 4] = ["spec.ignore", "spec.include", "spec.sparseCheckout"
 
 pub struct Sources<'s> {
     repository: &'s Repository,
-    named: &'s [NamedSource],
+    /// Each with the real path of its directory, if that is there.
+    named: Vec<(&'s NamedSource, Option<PathBuf>)>,
     edits: HashMap<PathBuf, Arc<[u8]>>,
     revision: Option<&'s Revision>,
     /// By the root of each checkout: its files, and what Git has and it lacks.
@@ -34,11 +35,11 @@ pub fn address(artifact: &Arc<Artifact>) -> usize {
 
 impl<'s> Sources<'s> {
     pub fn new(repository: &'s Repository, named: &'s [NamedSource], overlay: Overlay<'s>) -> Self {
-        let edits = overlay.edits.iter().cloned().collect();
+        let is_there = |directory: &PathBuf| overlay.revision.is_none_or(|revision| !revision.lacks(directory));
         Self {
             repository,
-            named,
-            edits,
+            named: named.iter().map(|it| (it, it.directory.canonicalize().ok().filter(is_there))).collect(),
+            edits: overlay.edits.iter().cloned().collect(),
             revision: overlay.revision,
             listings: HashMap::new(),
             artifacts: HashMap::new(),
@@ -47,8 +48,7 @@ impl<'s> Sources<'s> {
 
     /// What `--source` says.
     pub fn named(&self, source: &ObjectKey) -> Option<PathBuf> {
-        let directory: PathBuf = self.named.iter().rfind(|named| named.is(source))?.directory.canonicalize().ok()?;
-        self.revision.is_none_or(|revision| !revision.lacks(&directory)).then_some(directory)
+        self.named.iter().rfind(|(named, _)| named.is(source))?.1.clone()
     }
 
     pub fn artifact(&mut self, root: &Path, source: &Node, included: &[Arc<Artifact>]) -> Result<Arc<Artifact>> {
@@ -58,7 +58,7 @@ impl<'s> Sources<'s> {
         if let Some(known) = self.artifacts.get(&key) {
             return Ok(known.clone());
         }
-        let is_named: bool = self.named.iter().any(|it| it.directory.canonicalize().is_ok_and(|it| it == root));
+        let is_named: bool = self.named.iter().any(|(_, directory)| directory.as_deref() == Some(root));
         // Outside Git, the scanned directory may be a part of the source.
         let scanned =
             self.repository.checkouts.iter().filter(|it| root.starts_with(&it.root) || it.root.starts_with(root));
