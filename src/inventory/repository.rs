@@ -42,12 +42,6 @@ pub fn hash_path(path: &Path) -> u64 {
     FxBuildHasher.hash_one(bytes(path))
 }
 
-/// Those of some sorted files that are in a directory or below it.
-fn below<'f>(files: &'f [SourceFile], directory: &Path) -> &'f [SourceFile] {
-    let prefix = directory.join("");
-    starting_with(&files[files.partition_point(|file| bytes(&file.path) < bytes(&prefix))..], bytes(&prefix))
-}
-
 /// The first of some sorted files, as far as their paths start with `prefix`.
 fn starting_with<'f>(files: &'f [SourceFile], prefix: &[u8]) -> &'f [SourceFile] {
     let is_inside = |file: &SourceFile| bytes(&file.path).starts_with(prefix);
@@ -118,7 +112,9 @@ impl Repository {
 
     /// Every file in a directory and below it.
     pub fn below(&self, directory: &Path) -> &[SourceFile] {
-        below(&self.files, directory)
+        let prefix: PathBuf = directory.join("");
+        let first: usize = self.files.partition_point(|file| bytes(&file.path) < bytes(&prefix));
+        starting_with(&self.files[first..], bytes(&prefix))
     }
 
     pub fn subtree(&self, directory: PathBuf) -> Subtree<'_> {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 /// Far above what fits in a Kubernetes object or a bundle of CRDs.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// A file is read to be scanned, and again by each build. Asking Git takes ten times as long as asking the disk.
+/// A file is read to be scanned, and again by each build, and each read is a round trip to Git.
 const KEPT_BLOB_BYTES: usize = 16 << 20;
 
 /// Regular files by their path from the root, with `/` between the parts.

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{WEB, briefs, changes, committed, config_map, diff, replace};
 use crate::git::manifests::{helm_release, kustomization};
 use crate::support::Workspace;
-use crate::support::git::{commit, git};
+use crate::support::git::{commit, git, lose_content};
 
 const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {accessModes: [ReadWriteOnce]}}\n";
 
@@ -175,12 +175,10 @@ fn a_named_source_that_the_base_lacks_is_not_taken_from_the_working_tree() {
 #[test]
 #[ignore = "needs kustomize"]
 fn a_base_with_a_file_that_git_lacks_is_not_compared() {
-    let list: &str = "configMapGenerator: [{name: logo, files: [logo.svg]}]
-";
+    let list: &str = "configMapGenerator: [{name: logo, files: [logo.svg]}]\n";
     let workspace: Workspace =
         committed(&["prod"], "", &[("apps/logo.svg", "<svg/>"), ("apps/kustomization.yaml", list)]);
-    let id: String = git(&workspace, &["rev-parse", "HEAD:apps/logo.svg"]);
-    remove_file(workspace.path().join(format!(".git/objects/{}/{}", &id[..2], &id[2..]))).unwrap();
+    lose_content(&workspace, "apps/logo.svg");
     let run = diff(&workspace);
     assert!(run.code == 2 && run.stderr.contains("cannot read apps/logo.svg"), "{run:?}");
 }

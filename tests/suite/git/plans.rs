@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::installs::two_clusters;
 use super::manifests::*;
 use crate::support::Workspace;
-use crate::support::git::{commit, git};
+use crate::support::git::{commit, git, lose_content};
 
 fn plan(workspace: &Workspace, arguments: &str) -> Value {
     workspace.run(&words(&format!("plan --format json {arguments}"))).json()
@@ -126,10 +126,7 @@ fn notes_since_a_revision_need_no_file_of_a_submodule() {
     let address: &str = vendored.path().to_str().unwrap();
     git(&workspace, &["-c", "protocol.file.allow=always", "submodule", "add", "-q", address, "vendored"]);
     commit(&workspace);
-    // As in a partial clone of it.
-    let blob: String = git(&vendored, &["rev-parse", "HEAD:web.yaml"]);
-    let objects = workspace.path().join(".git/modules/vendored/objects");
-    std::fs::remove_file(objects.join(&blob[..2]).join(&blob[2..])).unwrap();
+    lose_content(&workspace, "vendored/web.yaml");
     let run = workspace.run(&words("notes --since HEAD --target 2.7.5"));
     assert!(run.stdout.starts_with("# Flux 2.6.4 to 2.7.5"), "{}", run.stderr);
 }

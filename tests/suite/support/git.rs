@@ -20,6 +20,14 @@ pub fn commit(repository: &Workspace) -> String {
     format!("main@sha1:{}", git(repository, &["rev-parse", "HEAD"]))
 }
 
+/// Takes a committed file's content out of Git, as a partial clone lacks it. The file may be in a submodule.
+pub fn lose_content(repository: &Workspace, file: &str) {
+    let (directory, name) = file.rsplit_once('/').unwrap();
+    let id: String = git(repository, &["-C", directory, "rev-parse", &format!("HEAD:./{name}")]);
+    let store: String = git(repository, &["-C", directory, "rev-parse", "--absolute-git-dir"]);
+    std::fs::remove_file(format!("{store}/objects/{}/{}", &id[..2], &id[2..])).unwrap();
+}
+
 impl Workspace {
     /// The same, as a work tree without a commit.
     pub fn in_git(self) -> Self {
